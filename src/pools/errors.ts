@@ -1,0 +1,34 @@
+/** The one error catalogue. Each edge translates it once: to an HTTP status, or an exit code. */
+export type ErrorCode =
+  | 'BadSetting'
+  | 'BadRequest'
+  | 'Unauthorized'
+  | 'Forbidden'
+  | 'NotFound'
+  | 'Conflict'
+  | 'RateLimited'
+  /** The store, or another server, cannot do this now. Waiting may cure it. */
+  | 'Unavailable'
+  /** A stored payload is gone or does not match its digest. Only a new render cures it. */
+  | 'PayloadLost';
+
+/** An expected failure. Its message is one line for a person, and holds no secret. */
+export class PilotlightError extends Error {
+  override readonly name = 'PilotlightError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function hasCode(error: unknown, code: ErrorCode): error is PilotlightError {
+  return error instanceof PilotlightError && error.code === code;
+}
+
+export function messageOf(error: unknown): string {
+  // A refused connection to a name with several addresses is an AggregateError with no message.
+  if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,92 @@
+import { digestOf, KEEP_ENDED_MS, mintSecret, type TokenState } from './token.ts';
+
+/** HyperShift's rotation period, and so the time that it leaves a replaced token working. */
+export const DEFAULT_GRACE_MS = 19_800_000;
+
+/** Bounds the record of a pool that is rotated in a loop. Live tokens are never dropped. */
+const MAX_ENDED_TOKENS = 200;
+
+export interface CurrentToken {
+  /** Kept in the clear, because user data must contain it. */
+  secret: string;
+  issuedAt?: number | undefined;
+}
+
+export interface PreviousToken {
+  digest: string;
+  issuedAt?: number | undefined;
+  /** When it ends or ended. Absent if another server replaced it: the next rotation decides. */
+  expiresAt?: number | undefined;
+  /** Written down so that no clock, however wrong, brings the token back. */
+  ended?: 'expired' | 'revoked' | undefined;
+}
+
+/** The tokens that all nodes of a pool share. */
+export interface Keyring {
+  current?: CurrentToken | undefined;
+  /** Newest first. */
+  previous: PreviousToken[];
+}
+
+export function newKeyring(now: number): Keyring {
+  return { current: { secret: mintSecret(), issuedAt: now }, previous: [] };
+}
+
+export function previousState(token: PreviousToken, now: number): TokenState {
+  return token.ended ?? (now >= (token.expiresAt ?? Infinity) ? 'expired' : 'live');
+}
+
+/** Makes `secret` current. Tokens replaced earlier keep the grace periods that they were given. */
+export function rotate(keyring: Keyring, secret: string, graceMs: number, now: number): Keyring {
+  const { current } = keyring;
+  const previous = keyring.previous.map((token) => ({
+    ...token,
+    expiresAt: token.expiresAt ?? (current?.issuedAt ?? now) + DEFAULT_GRACE_MS,
+  }));
+  if (current) {
+    const digest = digestOf(current.secret);
+    // A token that was put back by hand keeps the end that it already had.
+    if (!previous.some((token) => token.digest === digest && token.ended)) {
+      previous.unshift({ digest, issuedAt: current.issuedAt, expiresAt: now + graceMs });
+    }
+  }
+  const unique = previous.filter((a, i) => previous.findIndex((b) => b.digest === a.digest) === i);
+  return tidy({ current: { secret, issuedAt: now }, previous: unique }, now);
+}
+
+/** Ends a token now. If it is the current one, `replacement` takes its place in the same step. */
+export function revoke(
+  keyring: Keyring,
+  digest: string,
+  replacement: string,
+  now: number,
+): Keyring {
+  const isCurrent = keyring.current && digestOf(keyring.current.secret) === digest;
+  const { current, previous } = isCurrent ? rotate(keyring, replacement, 0, now) : keyring;
+  return {
+    current,
+    previous: previous.map((token) =>
+      token.digest === digest ? { ...token, expiresAt: now, ended: 'revoked' } : token,
+    ),
+  };
+}
+
+/** Marks the tokens whose grace is over, and forgets those that ended long ago. */
+export function tidy(keyring: Keyring, now: number): Keyring {
+  let ended = 0;
+  const previous = keyring.previous.flatMap((token): PreviousToken[] => {
+    if (previousState(token, now) === 'live') return [token];
+    const forget = now >= (token.expiresAt ?? now) + KEEP_ENDED_MS || ++ended > MAX_ENDED_TOKENS;
+    return forget ? [] : [{ ...token, ended: token.ended ?? 'expired' }];
+  });
+  return { current: keyring.current, previous };
+}
+
+/** The first moment at which `tidy` has something to do; Infinity if there is none. */
+export function tidyDueAt(keyring: Keyring): number {
+  return keyring.previous.reduce(
+    (due, token) =>
+      Math.min(due, (token.expiresAt ?? Infinity) + (token.ended ? KEEP_ENDED_MS : 0)),
+    Infinity,
+  );
+}

@@ -1,0 +1,67 @@
+import type { Spec } from '../ignition/spec.ts';
+import type { Keyring } from './keyring.ts';
+import type { Source } from './source.ts';
+
+export const POOL_STATES = ['warming', 'ready', 'stale', 'failed', 'missing'] as const;
+export type PoolState = (typeof POOL_STATES)[number];
+
+export const FAILURE_CODES = [
+  'InvalidConfig',
+  'InvalidPayload',
+  'InputMissing',
+  'InputPending',
+  'Unreachable',
+  'ImagePullDenied',
+  'ImagePullFailed',
+  'Unschedulable',
+  'PodLost',
+  'StepFailed',
+  'Timeout',
+] as const;
+export type FailureCode = (typeof FAILURE_CODES)[number];
+
+export interface Failure {
+  /** The render key that failed. The failure says nothing about any other input. */
+  key: string;
+  code: FailureCode;
+  stage: string;
+  message: string;
+}
+
+/** A pointer from a render key to the payload that it gave. */
+export interface Render {
+  key: string;
+  /** SHA-256 of the payload, in hex. */
+  digest: string;
+  bytes: number;
+  spec: Spec;
+  hasKernelArguments: boolean;
+  renderedAt: number;
+  warnings: string[];
+}
+
+/** The part of a pool that Pilotlight writes. All times here are milliseconds since the epoch. */
+export interface PoolRecord {
+  keyring: Keyring;
+  /** The last good render, which is what nodes get. */
+  render?: Render | undefined;
+  failure?: Failure | undefined;
+  /** Set to a new value to ask, from any replica, for a render although no input changed. */
+  renderRequest?: string | undefined;
+  /** The last `renderRequest` that a render answered. */
+  renderAnswer?: string | undefined;
+}
+
+/** An immutable snapshot: a change gives a new object. */
+export interface Pool extends PoolRecord {
+  name: string;
+  /** Tells this pool from an earlier one of the same name. */
+  uid: string;
+  source: Source;
+  /** When the pool's tokens stop working and the pool is deleted. */
+  expiresAt?: number | undefined;
+  /** A controller rewrites this pool's user data, so its token can rotate by the clock. */
+  managed?: boolean;
+  /** Why the pool has no current token and none should be minted for it. */
+  tokenProblem?: string | undefined;
+}

@@ -1,0 +1,56 @@
+import type { ConfigFile } from '../ignition/folder.ts';
+
+export const RENDERERS = ['merge', 'url', 'pod'] as const;
+export type RendererName = (typeof RENDERERS)[number];
+
+export interface MergeSource {
+  kind: 'merge';
+  files: ConfigFile[];
+  roles?: string[];
+  /** The pool's folder, whose name may select a MachineConfig role. */
+  folderName?: string;
+}
+
+export interface UrlSource {
+  kind: 'url';
+  url: string;
+  /** PEM certificates to trust in place of the system's. */
+  ca?: string;
+  refreshMs: number;
+}
+
+export interface PodSource {
+  kind: 'pod';
+  /** The release image's pull spec. */
+  release: string;
+  /** Decoded YAML documents; may be empty. */
+  config: Uint8Array;
+  osStream?: string;
+  /** What the namespace's objects should hash to. An absent hash skips its check. */
+  hashes: {
+    pullSecret?: string;
+    trustBundle?: string;
+    configuration?: string;
+    cloudConfig?: string;
+  };
+}
+
+/** The pool's definition could not be read. The last good payload keeps serving. */
+export interface InvalidSource {
+  kind: 'invalid';
+  renderer: RendererName;
+  message: string;
+}
+
+/** The pool's folder is gone. Its tokens are kept, and nothing is served. */
+export interface MissingSource {
+  kind: 'missing';
+  renderer: RendererName;
+}
+
+/** What a pool is rendered from. A store keeps the same object for as long as nothing changes. */
+export type Source = MergeSource | UrlSource | PodSource | InvalidSource | MissingSource;
+
+export function rendererOf(source: Source): RendererName {
+  return source.kind === 'invalid' || source.kind === 'missing' ? source.renderer : source.kind;
+}
