@@ -1,0 +1,67 @@
+import { spawn, type ChildProcess } from 'node:child_process';
+
+export interface ChildOptions {
+  cwd?: string;
+  env?: NodeJS.ProcessEnv;
+  /** Kills the program. */
+  signal?: AbortSignal;
+}
+
+export type Command = readonly [program: string, ...args: string[]];
+
+/** Prefixed to a command, has the kernel kill it when its parent ends, even by SIGKILL. */
+export const DIE_WITH_PARENT: Command = ['setpriv', '--pdeathsig', 'KILL', '--'];
+
+/** A running program that cannot outlive this process. */
+export class Child {
+  /** The exit code, or null if it was killed or could not start. Never rejects. */
+  readonly exited: Promise<number | null>;
+  readonly #process: ChildProcess;
+  #output = '';
+  #running = true;
+
+  constructor(command: Command, { signal, ...options }: ChildOptions = {}) {
+    const [program, ...args] = [...DIE_WITH_PARENT, ...command];
+    this.#process = spawn(program, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] });
+    for (const stream of [this.#process.stdout, this.#process.stderr]) {
+      stream?.setEncoding('utf8').on('data', (text: string) => (this.#output += text));
+    }
+    this.#process.on('error', (error) => (this.#output += `${error.message}\n`));
+
+    const kill = () => this.#process.kill('SIGKILL');
+    if (signal?.aborted) kill();
+    signal?.addEventListener('abort', kill);
+    this.exited = new Promise((resolve) => {
+      this.#process.on('close', (code) => {
+        signal?.removeEventListener('abort', kill);
+        this.#running = false;
+        resolve(this.#process.pid === undefined ? null : code);
+      });
+    });
+  }
+
+  /** Standard output and standard error so far. */
+  get output(): string {
+    return this.#output;
+  }
+
+  get running(): boolean {
+    return this.#running;
+  }
+
+  /** Resolves once the program has ended. */
+  async kill(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
+    this.#process.kill(signal);
+    await this.exited;
+  }
+}
+
+/** Runs a program to its end and gives its output. A failure is an error of one line. */
+export async function run(command: Command, options: ChildOptions = {}): Promise<string> {
+  const child = new Child(command, options);
+  if ((await child.exited) === 0) return child.output;
+  options.signal?.throwIfAborted();
+  throw new Error(`${command[0]} failed: ${child.output.trim().split('\n').at(-1)}`, {
+    cause: child.output,
+  });
+}
