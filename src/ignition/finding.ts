@@ -1,0 +1,28 @@
+/** Something wrong with a config. It names keys and places, and never quotes a value. */
+export interface Finding {
+  /** An error keeps the payload from being served; a warning does not. */
+  severity: 'error' | 'warning';
+  /** The broken rule, such as `path-not-absolute`. */
+  code: string;
+  message: string;
+  file?: string;
+  /** Counted from 1, as is `column`. */
+  line?: number;
+  column?: number;
+  /** Within the document, such as `storage.files[2].path`. */
+  path?: string;
+}
+
+/** One line that is safe for a terminal: `a.ign:4:15: error: storage.files[0].path: …`. */
+export function formatFinding({ severity, message, file, line, column, path }: Finding): string {
+  const place = [file, line, column].filter((part) => part !== undefined).join(':');
+  return printable([place, severity, path, message].filter(Boolean).join(': '));
+}
+
+/** Spells out, as JSON would, the characters that move a cursor, end a line or reorder text. */
+export function printable(text: string): string {
+  return text.replace(
+    /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
