@@ -25,11 +25,13 @@ const PROGRAMS = {
   'ignition-validate': debian('ignition'),
   etcd: debian('etcd-server'),
   openssl: debian('openssl'),
+  // Debian's would be unpacked without its libraries.
+  curl: condaForge('curl', '8'),
   'kube-apiserver': condaForge('kubernetes-server', KUBERNETES),
   'kube-controller-manager': condaForge('kubernetes-server', KUBERNETES),
   'kube-scheduler': condaForge('kubernetes-server', KUBERNETES),
-  kubelet: condaForge('kubernetes-node', KUBERNETES),
-  'kube-proxy': condaForge('kubernetes-node', KUBERNETES),
+  kubelet: condaForge('kubernetes-server', KUBERNETES),
+  'kube-proxy': condaForge('kubernetes-server', KUBERNETES),
   kubectl: condaForge('kubernetes-client', KUBERNETES),
   helm: condaForge('kubernetes-helm', '4'),
 } satisfies Record<string, Program>;
