@@ -1,0 +1,30 @@
+import { RenderError, renderKey, type Renderer } from '../payloads/renderer.ts';
+import type { UrlSource } from '../pools/source.ts';
+import { download, placeOf, type DownloadLimits } from './download.ts';
+
+const REVISION = '1';
+
+/** Fetches a pool's payload from a running machine-config-server, or any server like it. */
+export function urlRenderer(limits: Partial<DownloadLimits> = {}): Renderer<UrlSource> {
+  return {
+    plan({ url: address, ca, refreshMs }) {
+      const url = parseUrl(address);
+      return {
+        key: renderKey('url', REVISION, url.href, ca ?? ''),
+        cost: 'remote',
+        refreshMs,
+        async *render(signal) {
+          yield { name: 'fetch', detail: `waiting for ${placeOf(url)}` };
+          return { bytes: await download(url, { ca, limits, signal }), warnings: [] };
+        },
+      };
+    },
+  };
+}
+
+function parseUrl(address: string): URL {
+  const url = URL.canParse(address) ? new URL(address) : undefined;
+  if (url?.protocol === 'http:' || url?.protocol === 'https:') return url;
+  // The address is not quoted: there is no telling which part of it is secret.
+  throw new RenderError('InvalidConfig', 'url is not an http or https URL', { permanent: true });
+}
