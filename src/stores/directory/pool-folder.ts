@@ -1,0 +1,113 @@
+import { X509Certificate } from 'node:crypto';
+import { constants, type Stats } from 'node:fs';
+import { readdir, readFile } from 'node:fs/promises';
+import { basename, resolve } from 'node:path';
+import { belongsToPool, type ConfigFile } from '../../ignition/folder.ts';
+import { MAX_CONFIG_BYTES } from '../../ignition/limits.ts';
+import { decodeText } from '../../ignition/text.ts';
+import { messageOf } from '../../pools/errors.ts';
+import type { RendererName, Source } from '../../pools/source.ts';
+import { causeOf, isAbsent } from './fs-errors.ts';
+import { parsePoolSettings, type PoolSettings, SETTINGS_FILE } from './pool-settings.ts';
+import { Stamps } from './stamps.ts';
+
+/**
+ * What a pool folder defines. Never rejects: a problem gives an `invalid` source that names the
+ * file and the cause. Every path that the result depends on is entered in `stamps`.
+ */
+export async function readPoolFolder(dir: string, stamps = new Stamps()): Promise<Source> {
+  const folder = new Folder(resolve(dir), stamps);
+  let renderer: RendererName = 'merge';
+  try {
+    const names = await folder.list();
+    const misnamed = names.find((name) => name !== SETTINGS_FILE && /^pool\.ya?ml$/i.test(name));
+    if (misnamed) throw problem(misnamed, `a pool's settings must be named ${SETTINGS_FILE}`);
+    const settings: PoolSettings = names.includes(SETTINGS_FILE)
+      ? await parsePoolSettings(await folder.text(SETTINGS_FILE))
+      : { kind: 'merge' };
+    if (settings.kind === 'invalid') return settings;
+    renderer = settings.kind;
+    if (settings.kind === 'merge') {
+      return { ...settings, files: await folder.configs(names), folderName: basename(folder.dir) };
+    }
+    const { caFile, ...source } = settings;
+    return caFile === undefined ? source : { ...source, ca: await folder.certificates(caFile) };
+  } catch (error) {
+    return { kind: 'invalid', renderer, message: messageOf(error) };
+  }
+}
+
+/** Reads whose errors are one line that starts with the file's name. */
+class Folder {
+  readonly dir: string;
+  readonly #stamps: Stamps;
+
+  constructor(dir: string, stamps: Stamps) {
+    this.dir = dir;
+    this.#stamps = stamps;
+  }
+
+  async list(): Promise<string[]> {
+    try {
+      await this.#stamps.stat(this.dir);
+      return (await readdir(this.dir)).sort();
+    } catch (error) {
+      this.#stamps.distrust(this.dir);
+      throw problem(this.dir, causeOf(error));
+    }
+  }
+
+  async configs(names: string[]): Promise<ConfigFile[]> {
+    const files: ConfigFile[] = [];
+    for (const name of names) {
+      if (!belongsToPool(name)) continue;
+      const stats = await this.#stat(name);
+      if (stats.isDirectory()) continue;
+      files.push({ name, bytes: await this.#read(name, stats), modifiedAtMs: stats.mtimeMs });
+    }
+    return files;
+  }
+
+  async text(name: string): Promise<string> {
+    const text = decodeText(await this.#read(name, await this.#stat(name)));
+    if (text === undefined) throw problem(name, 'not UTF-8 or UTF-16 text');
+    return text;
+  }
+
+  async certificates(name: string): Promise<string> {
+    const pem = await this.text(name);
+    try {
+      new X509Certificate(pem);
+      return pem;
+    } catch {
+      throw problem(name, 'holds no PEM certificate');
+    }
+  }
+
+  async #stat(name: string): Promise<Stats> {
+    try {
+      return await this.#stamps.stat(resolve(this.dir, name));
+    } catch (error) {
+      throw problem(name, isAbsent(error) ? 'no such file, or a broken symlink' : causeOf(error));
+    }
+  }
+
+  async #read(name: string, stats: Stats): Promise<Buffer> {
+    if (!stats.isFile()) throw problem(name, 'not a regular file');
+    if (stats.size > MAX_CONFIG_BYTES) {
+      throw problem(name, `larger than the limit of ${MAX_CONFIG_BYTES / 2 ** 20} MiB`);
+    }
+    const path = resolve(this.dir, name);
+    try {
+      // Without O_NONBLOCK, a FIFO that has just taken the file's place would hang the read.
+      return await readFile(path, { flag: constants.O_RDONLY | constants.O_NONBLOCK });
+    } catch (error) {
+      this.#stamps.distrust(path);
+      throw problem(name, causeOf(error));
+    }
+  }
+}
+
+function problem(name: string, cause: string): Error {
+  return new Error(`${name.replace(/\p{Cc}/gu, '?')}: ${cause}`);
+}

@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import { DURATION_HINT, parseDuration } from '../../pools/duration.ts';
+import type { RendererName } from '../../pools/source.ts';
+
+export const SETTINGS_FILE = 'pool.yaml';
+
+const DEFAULT_REFRESH_MS = 300_000;
+const MIN_REFRESH_MS = 1000;
+const ROLES_HINT = 'must be a list of role names, such as [worker]';
+
+// No message repeats a value: a URL may hold a password.
+const schema = z.strictObject(
+  {
+    roles: z.array(z.string(ROLES_HINT).min(1, ROLES_HINT), ROLES_HINT).min(1, ROLES_HINT),
+    url: z.url({ protocol: /^https?$/, error: 'must be an http:// or https:// URL' }),
+    caFile: z.string('must be a file name').min(1, 'must be a file name'),
+    refreshEvery: z
+      .string(`must be ${DURATION_HINT}`)
+      .transform(parseDuration)
+      .pipe(z.number(`must be ${DURATION_HINT}`).min(MIN_REFRESH_MS, 'must be 1s or more')),
+  },
+  'must hold "key: value" lines',
+);
+
+export type PoolSettings =
+  | { kind: 'merge'; roles?: string[] }
+  | { kind: 'url'; url: string; caFile: string | undefined; refreshMs: number }
+  | { kind: 'invalid'; renderer: RendererName; message: string };
+
+/** Reads the text of a `pool.yaml`. The first problem is reported, with its line and column. */
+export async function parsePoolSettings(text: string): Promise<PoolSettings> {
+  const { isMap, isScalar, LineCounter, parseDocument } = await import('yaml');
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, logLevel: 'error' });
+  const keys = isMap(document.contents) ? document.contents.items.map(({ key }) => key) : [];
+  const offsetOf = (name: unknown): number | undefined =>
+    keys.find((key) => isScalar(key) && String(key.value) === name)?.range[0];
+  const invalid = (offset: number | undefined, cause: string): PoolSettings => {
+    const { line, col } = lineCounter.linePos(offset ?? 0);
+    const renderer = offsetOf('url') === undefined ? 'merge' : 'url';
+    return { kind: 'invalid', renderer, message: `${SETTINGS_FILE}:${line}:${col}: ${cause}` };
+  };
+
+  const [error] = [...document.errors, ...document.warnings];
+  if (error) {
+    // The library's own message may quote the text.
+    return invalid(error.pos[0], `not valid YAML (${error.code.toLowerCase().replace(/_/g, ' ')})`);
+  }
+  let value: unknown;
+  try {
+    value = document.toJS() ?? {};
+  } catch {
+    return invalid(0, 'not valid YAML (an alias is unknown or expands too far)');
+  }
+
+  const { data, error: refusal } = schema.partial().safeParse(value);
+  if (!data) {
+    const [issue] = refusal.issues;
+    if (issue?.code === 'unrecognized_keys')
+      return invalid(offsetOf(issue.keys[0]), unknown(issue));
+    return invalid(offsetOf(issue?.path[0]), [issue?.path[0], issue?.message].join(' ').trim());
+  }
+
+  const { roles, url, caFile, refreshEvery } = data;
+  if (url === undefined) {
+    const stray = (['caFile', 'refreshEvery'] as const).find((key) => data[key] !== undefined);
+    if (stray) return invalid(offsetOf(stray), `${stray} needs url`);
+    return { kind: 'merge', ...(roles && { roles }) };
+  }
+  if (roles) return invalid(offsetOf('roles'), 'roles cannot be used together with url');
+  return { kind: 'url', url, caFile, refreshMs: refreshEvery ?? DEFAULT_REFRESH_MS };
+}
+
+function unknown({ keys: [key = ''] }: { keys: string[] }): string {
+  const named = /^[\w-]{1,40}$/.test(key) ? ` "${key}"` : '';
+  return `unknown key${named}; the keys are ${Object.keys(schema.shape).join(', ')}`;
+}

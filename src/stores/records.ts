@@ -1,0 +1,107 @@
+import { z } from 'zod';
+import { SPECS } from '../ignition/spec.ts';
+import type { CurrentToken, Keyring, PreviousToken } from '../pools/keyring.ts';
+import type { NodeToken } from '../pools/node-token.ts';
+import { FAILURE_CODES, type Failure, type PoolRecord, type Render } from '../pools/pool.ts';
+
+/** The version of everything stored. Raise it with any change to a schema, a new field included. */
+export const FORMAT = 1;
+
+/** A schema for each field of `T`, so that a field added to `T` alone does not compile. */
+type Fields<T> = { [K in keyof Required<T>]: z.ZodType<T[K]> };
+
+export const DIGEST = /^[0-9a-f]{64}$/;
+const digest = z.string().regex(DIGEST);
+const time = z.number();
+
+const keyring = z.strictObject({
+  current: z
+    .strictObject({
+      secret: z.string().min(1),
+      issuedAt: time.optional(),
+    } satisfies Fields<CurrentToken>)
+    .optional(),
+  previous: z.array(
+    z.strictObject({
+      digest,
+      issuedAt: time.optional(),
+      expiresAt: time.optional(),
+      ended: z.enum(['expired', 'revoked']).optional(),
+    } satisfies Fields<PreviousToken>),
+  ),
+} satisfies Fields<Keyring>);
+
+const render = z.strictObject({
+  key: z.string(),
+  digest,
+  bytes: z.number(),
+  spec: z.enum(SPECS),
+  hasKernelArguments: z.boolean(),
+  renderedAt: time,
+  warnings: z.array(z.string()),
+} satisfies Fields<Render>);
+
+const failure = z.strictObject({
+  key: z.string(),
+  code: z.enum(FAILURE_CODES),
+  stage: z.string(),
+  message: z.string(),
+} satisfies Fields<Failure>);
+
+export const poolRecordSchema = z.strictObject({
+  keyring,
+  render: render.optional(),
+  failure: failure.optional(),
+  renderRequest: z.string().optional(),
+  renderAnswer: z.string().optional(),
+} satisfies Fields<PoolRecord>);
+
+export const nodeTokenSchema = z.strictObject({
+  digest,
+  pool: z.string(),
+  poolUid: z.string(),
+  issuedAt: time,
+  expiresAt: time.optional(),
+  maxUses: z.number().optional(),
+  uses: z.number(),
+  ended: z.strictObject({ as: z.enum(['revoked', 'spent']), at: time }).optional(),
+  hostname: z.string().optional(),
+  config: z.string().optional(),
+} satisfies Fields<NodeToken>);
+
+/** The stored fields of a pool, without the rest. */
+export function recordOf(pool: PoolRecord): PoolRecord {
+  const { keyring, render, failure, renderRequest, renderAnswer } = pool;
+  const record = { keyring, render, failure, renderRequest, renderAnswer };
+  return record satisfies Record<keyof PoolRecord, unknown>;
+}
+
+/** One line of JSON. Throws rather than give a text that `decodeRecord` would call damaged. */
+export function encodeRecord<T extends object>(schema: z.ZodType<T>, value: T): string {
+  return `${JSON.stringify({ format: FORMAT, ...schema.parse(value) })}\n`;
+}
+
+/** `problem` completes a sentence that starts with the record's name, and quotes none of it. */
+export type Decoded<T> = { kind: 'ok'; value: T } | { kind: 'damaged' | 'newer'; problem: string };
+
+const envelope = z.looseObject({ format: z.number().min(1) });
+
+export function decodeRecord<T>(schema: z.ZodType<T>, text: string): Decoded<T> {
+  let json: unknown;
+  try {
+    json = JSON.parse(text);
+  } catch {
+    return { kind: 'damaged', problem: 'is damaged: not JSON' };
+  }
+  const stored = envelope.safeParse(json).data;
+  if (!stored) return { kind: 'damaged', problem: 'is damaged: no format version' };
+  const { format, ...fields } = stored;
+  if (format > FORMAT) {
+    const problem = `has format ${format}, from a newer Pilotlight; this one reads format ${FORMAT}`;
+    return { kind: 'newer', problem };
+  }
+  const { data, error } = schema.safeParse(fields);
+  if (!error) return { kind: 'ok', value: data };
+  const field = error.issues[0]?.path.join('.');
+  return { kind: 'damaged', problem: `is damaged: ${field ? `bad ${field}` : 'unknown field'}` };
+}
