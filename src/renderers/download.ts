@@ -81,7 +81,8 @@ export async function download(address: string | URL, options: DownloadOptions):
   const { Client } = await import('undici');
   signal.throwIfAborted();
 
-  // The socket needs a signal of its own: undici cannot drop one that is still connecting.
+  // The socket is given a signal too, since undici cannot drop one that is still connecting.
+  // It is not the caller's, on which the socket would leave its listener for good.
   const hangUp = new AbortController();
   const abort = () => hangUp.abort();
   signal.addEventListener('abort', abort);

@@ -1,0 +1,101 @@
+import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { createAuthority, issueServingCertificate } from '../../src/tls/issue.ts';
+import { selfMadeIdentity } from '../../src/tls/self-made.ts';
+import { captureLog } from '../support/log.ts';
+import { DAY_MS, handshake, testController } from './pki.ts';
+
+const MINUTE_MS = 60_000;
+const authority = await createAuthority();
+
+beforeEach(() => void vi.useFakeTimers({ toFake: ['Date', 'setInterval', 'clearInterval'] }));
+afterEach(() => void vi.useRealTimers());
+
+async function start() {
+  const { log, lines } = captureLog();
+  const controller = testController();
+  const issue = vi.fn(issueServingCertificate);
+  const hosts = ['boot.example.test'];
+  const identity = await selfMadeIdentity({
+    authority,
+    hosts,
+    issue,
+    log,
+    signal: controller.signal,
+  });
+  const nextChange = () => new Promise<void>((resolve) => identity.subscribe(resolve));
+  return { identity, issue, lines, controller, nextChange };
+}
+
+/** Moves the clock without running a timer, as a suspend or NTP does. */
+const jumpDays = (days: number) => vi.setSystemTime(Date.now() + days * DAY_MS);
+
+describe('a self-made identity', () => {
+  it('covers the given hosts and loopback', async () => {
+    const { identity, lines } = await start();
+    const hosts = ['boot.example.test', 'localhost', '127.0.0.1', '[::1]', 'other.example.test'];
+    expect(hosts.filter((host) => !identity.covers(host))).toEqual(['other.example.test']);
+    expect(await handshake(identity.pair, identity.ca)).toBe(identity.pair.cert);
+    expect(lines).toEqual([]);
+  });
+
+  it('keeps its certificate for three months, then renews it under the same CA', async () => {
+    const { identity, issue, nextChange } = await start();
+    const { pair, expiresAt } = identity;
+    vi.advanceTimersByTime(30 * DAY_MS);
+    jumpDays(60);
+    vi.advanceTimersByTime(MINUTE_MS);
+    expect(issue).toHaveBeenCalledTimes(1);
+
+    jumpDays(10);
+    vi.advanceTimersByTime(MINUTE_MS);
+    await nextChange();
+    expect(identity.pair.key).not.toBe(pair.key);
+    expect(identity.expiresAt).toBeGreaterThan(expiresAt + 98 * DAY_MS);
+    expect(await handshake(identity.pair, authority.cert)).toBe(identity.pair.cert);
+
+    vi.advanceTimersByTime(DAY_MS);
+    expect(issue).toHaveBeenCalledTimes(2);
+  });
+
+  it('recovers within a minute when a clock that began in 1970 is set', async () => {
+    const now = Date.now();
+    vi.setSystemTime(0);
+    const { identity, nextChange } = await start();
+    await expect(handshake(identity.pair, identity.ca)).rejects.toThrow(/expired/);
+
+    vi.setSystemTime(now);
+    vi.advanceTimersByTime(MINUTE_MS);
+    await nextChange();
+    expect(await handshake(identity.pair, identity.ca)).toBe(identity.pair.cert);
+  });
+
+  it('keeps serving and tries again after a renewal that fails or hangs', async () => {
+    const { identity, issue, lines, nextChange } = await start();
+    const { pair } = identity;
+    issue
+      .mockRejectedValueOnce(new Error('thread died'))
+      .mockReturnValueOnce(new Promise(() => {}));
+    jumpDays(100);
+    await vi.advanceTimersByTimeAsync(2 * MINUTE_MS);
+    expect(lines).toMatchObject([{ msg: 'certificate not renewed', reason: 'thread died' }]);
+    expect(identity.pair).toBe(pair);
+
+    vi.advanceTimersByTime(MINUTE_MS);
+    await nextChange();
+    expect(identity.pair).not.toBe(pair);
+  });
+
+  it('warns when the CA nears its end', async () => {
+    jumpDays(19.5 * 365);
+    const { lines } = await start();
+    expect(lines).toMatchObject([{ msg: 'the self-made CA has expired or soon will' }]);
+  });
+
+  it('stops renewing when its signal aborts', async () => {
+    const { issue, controller } = await start();
+    controller.abort();
+    jumpDays(400);
+    vi.advanceTimersByTime(MINUTE_MS);
+    expect(issue).toHaveBeenCalledTimes(1);
+  });
+});
