@@ -1,0 +1,89 @@
+import type { Finding } from './finding.ts';
+import { readInline } from './inline.ts';
+import { mergeConfigs, SPECIAL_BITS, SPECIAL_BITS_SPEC } from './merge.ts';
+import { readPayload, writePayload } from './payload.ts';
+import { errorsOnly, Review, type Report } from './review.ts';
+import { checkConfig } from './rules/config.ts';
+import { requireSpec } from './rules/resources.ts';
+import { CONFIG, type Config } from './schema.ts';
+import { eachObject, fieldsOf, type Fields, type Shape } from './shape.ts';
+import { compareSpecs, isSpec, type Spec } from './spec.ts';
+import { encodeDataUrl } from './syntax/data-url.ts';
+import { placeOf } from './syntax/place.ts';
+
+/** OpenShift's first-boot service parses the config in this file, and may be as old as the client. */
+const ENCAPSULATED_PATH = '/etc/ignition-machine-config-encapsulated.json';
+
+export interface Lowered {
+  /** Absent if, and only if, there is an error. */
+  payload?: Uint8Array;
+  findings: Finding[];
+}
+
+/**
+ * Translates a valid payload for a client that reads nothing newer than `spec`. If anything would
+ * be lost, each field in the way is an error. A payload that is old enough comes back unchanged.
+ */
+export function lowerPayload(bytes: Uint8Array, spec: Spec): Lowered {
+  const review = new Review();
+  const config = readPayload(bytes, review);
+  let payload: Uint8Array | undefined;
+  if (config && !review.failed) {
+    const isOldEnough = compareSpecs(config.ignition.version, spec) <= 0;
+    payload = isOldEnough ? bytes : writePayload(lower(config, spec, review), review);
+  }
+  const findings = review.findings().filter(({ severity }) => severity === 'error');
+  return payload ? { payload, findings } : { findings };
+}
+
+function lower(original: Config, spec: Spec, review: Review): Config {
+  const report = errorsOnly(review, `so the payload cannot be lowered to ${spec}`);
+  const config = mergeConfigs([original]);
+  const { files = [], directories = [] } = config.storage ?? {};
+  if (compareSpecs(config.ignition.version, SPECIAL_BITS_SPEC) >= 0) {
+    for (const node of [...directories, ...files].filter(({ mode = 0 }) => mode & SPECIAL_BITS)) {
+      const what = 'a setuid, setgid or sticky bit';
+      requireSpec(SPECIAL_BITS_SPEC, what, placeOf(node, 'mode'), { spec, report });
+    }
+  }
+  dropNewerFields(config, spec, report);
+  config.ignition.version = spec;
+  checkConfig(config, report);
+
+  const encapsulated = files.find(({ path }) => path === ENCAPSULATED_PATH);
+  const text = encapsulated?.contents && readInline(encapsulated.contents, review)?.toString();
+  const lowered = text && lowerMachineConfig(text, spec);
+  if (lowered) encapsulated.contents = { source: encodeDataUrl(lowered) };
+  return config;
+}
+
+function dropNewerFields(config: Config, spec: Spec, report: Report): void {
+  eachObject(CONFIG, config, (shape, fields) => {
+    for (const [name, field] of fieldsOf(shape)) {
+      if (!field.since || compareSpecs(field.since, spec) <= 0) continue;
+      if (!isNeutral(field, fields[name])) {
+        report.error(placeOf(fields, name), 'key-too-new', `needs spec ${field.since} or later`);
+      }
+      fields[name] = undefined;
+    }
+  });
+}
+
+function isNeutral(shape: Shape, value: unknown): boolean {
+  if (value === undefined || value === shape.neutral) return true;
+  if (shape.kind !== 'object') return false;
+  return fieldsOf(shape).every(([name, field]) => isNeutral(field, (value as Fields)[name]));
+}
+
+/** Undefined if the text is no MachineConfig, or needs no change. */
+function lowerMachineConfig(text: string, spec: Spec): string | undefined {
+  try {
+    const parsed = JSON.parse(text) as { spec?: { config?: { ignition?: Fields } } } | null;
+    const ignition = parsed?.spec?.config?.ignition;
+    if (!isSpec(ignition?.version) || compareSpecs(ignition.version, spec) <= 0) return undefined;
+    ignition.version = spec;
+    return JSON.stringify(parsed);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,67 @@
+import { composeConfigs, readFiles } from './compose.ts';
+import type { Finding } from './finding.ts';
+import { readPayload, summarize, writePayload, type Summary } from './payload.ts';
+import { Review } from './review.ts';
+import type { Config } from './schema.ts';
+import { OLDEST_SPEC } from './spec.ts';
+import { encodeDataUrl } from './syntax/data-url.ts';
+import { Place } from './syntax/place.ts';
+
+const HOSTNAME_PATH = '/etc/hostname';
+/** The kernel's limit. systemd ignores a longer name. */
+const MAX_HOSTNAME_LENGTH = 64;
+const HOSTNAME_LABEL = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/i;
+
+/** What a node token adds to its pool's payload. */
+export interface Overlay {
+  hostname?: string;
+  /** An Ignition config, as text. */
+  config?: string;
+}
+
+export interface Overlaid {
+  /** Absent, as is `summary`, if and only if there is an error. */
+  payload?: Uint8Array;
+  summary?: Summary;
+  findings: Finding[];
+}
+
+/** Merges an overlay over a payload and validates the result; with no payload, the overlay alone. */
+export function overlayPayload(bytes: Uint8Array | undefined, overlay: Overlay): Overlaid {
+  const review = new Review();
+  const base = bytes && readPayload(bytes, review);
+  // An empty config stands in for a missing payload, so that a remote `replace` is never alone.
+  let configs: Config[] = [base ?? { ignition: { version: OLDEST_SPEC } }];
+  if (overlay.config !== undefined) {
+    const file = { name: 'config', bytes: Buffer.from(overlay.config) };
+    configs = configs.concat(readFiles([file], {}, review));
+  }
+  if (overlay.hostname !== undefined) {
+    configs = [...configs.map(withoutHostname), hostnameConfig(overlay.hostname, review)];
+  }
+
+  const config = composeConfigs(configs, review);
+  const payload = writePayload(config, review);
+  // Warnings about the payload, which has no file name, belong to its pool.
+  const findings = review.findings().filter(({ severity, file }) => severity === 'error' || file);
+  return payload ? { payload, summary: summarize(config), findings } : { findings };
+}
+
+/** The token's file must not inherit the hash, headers or appended text of another. */
+function withoutHostname(config: Config): Config {
+  const files = config.storage?.files?.filter(({ path }) => path !== HOSTNAME_PATH);
+  return { ...config, storage: { ...config.storage, files } };
+}
+
+function hostnameConfig(hostname: string, review: Review): Config {
+  const ignition = { version: OLDEST_SPEC };
+  const isShort = hostname.length <= MAX_HOSTNAME_LENGTH;
+  if (!isShort || !hostname.split('.').every((label) => HOSTNAME_LABEL.test(label))) {
+    const message = `must be a host name: at most ${MAX_HOSTNAME_LENGTH} letters, digits, inner dashes and dots`;
+    review.error(Place.ofFile('hostname'), 'invalid-hostname', message);
+    return { ignition };
+  }
+  const contents = { source: encodeDataUrl(`${hostname}\n`) };
+  const file = { path: HOSTNAME_PATH, overwrite: true, mode: 0o644, contents };
+  return { ignition, storage: { files: [file] } };
+}

@@ -1,0 +1,46 @@
+import { printable } from './finding.ts';
+import { MAX_CONFIG_BYTES, mebibytes } from './limits.ts';
+import { readConfig } from './read-config.ts';
+import { errorsOnly, type Review } from './review.ts';
+import { checkConfig } from './rules/config.ts';
+import { checkOutcome } from './rules/outcome.ts';
+import type { Config } from './schema.ts';
+import type { Spec } from './spec.ts';
+import { readServedJson } from './syntax/documents.ts';
+
+export interface Summary {
+  /** The oldest spec that a client must read to take the payload as it is. */
+  spec: Spec;
+  hasKernelArguments: boolean;
+}
+
+/** Reads a payload as a node does. */
+export function readPayload(bytes: Uint8Array, review: Review): Config | undefined {
+  const root = readServedJson(bytes, undefined, review);
+  return root && readConfig(root, { review, as: 'payload' });
+}
+
+/** Validates the result of a merge. Valid configs can merge into a fatal one. */
+export function checkMerged(config: Config, review: Review): void {
+  // After an error in an input, this would only say the same again.
+  if (!review.failed) checkConfig(config, errorsOnly(review, 'once the configs are merged'));
+  checkOutcome(config, review);
+}
+
+/** The bytes to serve for a merged config, unless the review has failed or now fails. */
+export function writePayload(config: Config, review: Review): Uint8Array | undefined {
+  if (review.failed) return undefined;
+  const bytes = new TextEncoder().encode(printable(JSON.stringify(config)));
+  if (bytes.length <= MAX_CONFIG_BYTES) return bytes;
+  const message = `the payload is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`;
+  review.error(undefined, 'too-large', message);
+  return undefined;
+}
+
+export function summarize({ ignition, kernelArguments = {} }: Config): Summary {
+  const { shouldExist = [], shouldNotExist = [] } = kernelArguments;
+  return {
+    spec: ignition.version,
+    hasKernelArguments: shouldExist.length + shouldNotExist.length > 0,
+  };
+}

@@ -1,0 +1,112 @@
+import type { Report } from '../review.ts';
+import type { Config, Resource } from '../schema.ts';
+import { compareSpecs, type Spec } from '../spec.ts';
+import { dataUrlProblem, isDataUrl } from '../syntax/data-url.ts';
+import { placeOf, type Place } from '../syntax/place.ts';
+import { isHttp, schemeOf } from '../syntax/url.ts';
+
+const SCHEMES = new Map<string, Spec>([
+  ['http', '3.0.0'],
+  ['https', '3.0.0'],
+  ['tftp', '3.0.0'],
+  ['s3', '3.0.0'],
+  ['gs', '3.2.0'],
+  ['arn', '3.4.0'],
+]);
+const HASHES = new Map<string, { since: Spec; digits: number }>([
+  ['sha512', { since: '3.0.0', digits: 128 }],
+  ['sha256', { since: '3.1.0', digits: 64 }],
+]);
+
+/** What the rules for one config are given. */
+export interface Scope {
+  spec: Spec;
+  report: Report;
+}
+
+/** A value newer than the spec is fatal, unlike a field, which is only ignored. */
+export function requireSpec(since: Spec, what: string, place: Place, scope: Scope): void {
+  if (compareSpecs(scope.spec, since) >= 0) return;
+  scope.report.error(place, 'value-too-new', `${what} needs spec ${since} or later`);
+}
+
+/** Everything in a config that has a `source`. */
+export function resourcesOf({ ignition, storage }: Config): Resource[] {
+  return [
+    ignition.config?.replace,
+    ...(ignition.config?.merge ?? []),
+    ...(ignition.security?.tls?.certificateAuthorities ?? []),
+    ...(storage?.luks ?? []).map(({ keyFile }) => keyFile),
+    ...(storage?.files ?? []).flatMap(({ contents, append = [] }) => [contents, ...append]),
+  ].filter((resource) => resource !== undefined);
+}
+
+export function checkResource(resource: Resource, scope: Scope): void {
+  const { source, compression, verification, httpHeaders = [] } = resource;
+  const { report } = scope;
+  if (source) checkSource(source, placeOf(resource, 'source'), scope);
+  if (compression && compression !== 'gzip') {
+    report.error(placeOf(resource, 'compression'), 'unknown-compression', 'must be gzip or empty');
+  }
+  if (verification?.hash !== undefined) {
+    const place = placeOf(verification, 'hash');
+    if (source === undefined) report.error(place, 'hash-without-source', 'needs a source');
+    checkHash(verification.hash, place, scope);
+  }
+
+  if (httpHeaders.length > 0 && !isHttp(source)) {
+    const message = 'only an http or https source takes httpHeaders';
+    report.error(placeOf(resource, 'httpHeaders'), 'headers-without-http', message);
+  }
+  for (const header of httpHeaders) {
+    if (!header.name) report.error(placeOf(header, 'name'), 'required', 'is required');
+    if (header.value === '') report.error(placeOf(header, 'value'), 'empty-header', 'is empty');
+  }
+}
+
+export function checkHttpUrl(url: string | undefined, place: Place, { report }: Scope): void {
+  if (!isHttp(url)) report.error(place, 'invalid-url', 'must be a valid http or https URL');
+}
+
+function checkSource(url: string, place: Place, scope: Scope): void {
+  const { report } = scope;
+  if (isDataUrl(url)) {
+    const problem = dataUrlProblem(url);
+    if (problem) report.error(place, 'invalid-data-url', `the data: URL ${problem}`);
+    return;
+  }
+
+  const scheme = schemeOf(url);
+  const since = SCHEMES.get(scheme ?? '');
+  if (scheme === undefined) report.error(place, 'invalid-url', 'is not a valid URL');
+  else if (!since) {
+    const message = `must be a URL with one of the schemes data, ${[...SCHEMES.keys()].join(', ')}`;
+    report.error(place, 'unknown-scheme', message);
+  } else requireSpec(since, `the scheme ${scheme}:`, place, scope);
+
+  if (scheme === 'arn' && !isS3Arn(url)) {
+    report.error(place, 'invalid-url', 'is not the ARN of an S3 object');
+  }
+  if (scheme === 's3' || scheme === 'arn') {
+    const query = new URLSearchParams(/^[^?#]*\?([^#]*)/.exec(url)?.[1]);
+    if (query.get('versionId') === '') report.error(place, 'invalid-url', 'has an empty versionId');
+  }
+}
+
+function isS3Arn(url: string): boolean {
+  const [arn = ''] = url.split(/[?#]/, 1);
+  const resource = /^arn:[^:]*:s3:[^:]*:[^:]*:(.*)/i.exec(arn)?.[1];
+  if (resource === undefined) return false;
+  return arn.split('/').length > (resource.startsWith('accesspoint/') ? 2 : 1);
+}
+
+function checkHash(hash: string, place: Place, scope: Scope): void {
+  const [name = ''] = hash.split('-', 1);
+  const known = HASHES.get(name);
+  if (known && Buffer.byteLength(hash) === name.length + 1 + known.digits) {
+    requireSpec(known.since, name, place, scope);
+  } else {
+    const message = 'must be sha512- and 128 hex digits, or sha256- and 64';
+    scope.report.error(place, 'malformed-hash', message);
+  }
+}

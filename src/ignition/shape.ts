@@ -1,0 +1,96 @@
+import type { Spec } from './spec.ts';
+import type { Placed } from './syntax/place.ts';
+
+/** Describes a part of a config, for decoding, merging and lowering alike. */
+export type Shape = (ScalarShape | ObjectShape | ListShape) & Availability;
+
+interface Availability {
+  /** The first spec that has this field. */
+  since?: Spec;
+  /** The value that means the same as leaving the field out. */
+  neutral?: string | boolean;
+}
+
+export interface ScalarShape {
+  /** A `mode` is an integer that people think of in octal. */
+  kind: 'string' | 'boolean' | 'integer' | 'mode';
+}
+
+export interface ObjectShape {
+  kind: 'object';
+  /** In the order in which a payload lists them. */
+  fields: Record<string, Shape>;
+}
+
+export interface ListShape<I = Shape> {
+  kind: 'list';
+  item: I;
+  /** What identifies an entry. A list without keys allows repeats, and merges by concatenation. */
+  key?: (item: never) => string;
+  /** Sibling lists with the same space share their keys. */
+  space?: string;
+}
+
+/** The type of a decoded value. Every field is optional, as it is to Ignition's own decoder. */
+export type Value<S> = S extends { kind: 'object'; fields: infer F }
+  ? { [K in keyof F]?: Value<F[K]> } & Placed
+  : S extends { kind: 'list'; item: infer I }
+    ? Value<I>[]
+    : S extends { kind: 'string' }
+      ? string
+      : S extends { kind: 'boolean' }
+        ? boolean
+        : number;
+
+/** A decoded object, to code that follows a shape. */
+export type Fields = Record<string, unknown> & Placed;
+
+export const string = { kind: 'string' } as const;
+export const boolean = { kind: 'boolean' } as const;
+export const integer = { kind: 'integer' } as const;
+export const mode = { kind: 'mode' } as const;
+
+export function object<F extends Record<string, Shape>>(fields: F): { kind: 'object'; fields: F } {
+  return { kind: 'object', fields };
+}
+
+export function list<I extends Shape>(
+  item: I,
+  key?: (item: Value<I>) => string,
+  space?: string,
+): ListShape<I> {
+  return { kind: 'list', item, key, space };
+}
+
+/** Strings that may not repeat, and merge as a union. */
+export function stringSet(space?: string): ListShape<typeof string> {
+  return list(string, (item) => item, space);
+}
+
+export function since<S extends Shape>(spec: Spec, shape: S, neutral?: string | boolean): S {
+  return { ...shape, since: spec, neutral };
+}
+
+/** Calls `visit` for an object and then for each one that is still within it. */
+export function eachObject(
+  shape: Shape,
+  value: unknown,
+  visit: (shape: ObjectShape, value: Fields) => void,
+): void {
+  if (value === undefined) return;
+  if (shape.kind === 'list') {
+    for (const item of value as unknown[]) eachObject(shape.item, item, visit);
+  } else if (shape.kind === 'object') {
+    const fields = value as Fields;
+    visit(shape, fields);
+    for (const [name, field] of fieldsOf(shape)) eachObject(field, fields[name], visit);
+  }
+}
+
+const entries = new WeakMap<ObjectShape, [string, Shape][]>();
+
+export function fieldsOf(shape: ObjectShape): [string, Shape][] {
+  let fields = entries.get(shape);
+  if (!fields) entries.set(shape, (fields = Object.entries(shape.fields)));
+  return fields;
+}

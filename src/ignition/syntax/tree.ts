@@ -1,0 +1,65 @@
+/** A JSON or YAML value that knows where in its text it starts. */
+export type Tree = ObjectTree | ListTree | ScalarTree;
+
+export interface ObjectTree {
+  kind: 'object';
+  offset: number;
+  /** In the order written. JSON may repeat a key. */
+  members: Member[];
+}
+
+export interface Member {
+  key: string;
+  offset: number;
+  value: Tree;
+}
+
+export interface ListTree {
+  kind: 'list';
+  offset: number;
+  items: Tree[];
+}
+
+export interface ScalarTree {
+  /** `plain` is unquoted YAML, whose type is that of the field it is given to. */
+  kind: 'string' | 'number' | 'boolean' | 'null' | 'plain';
+  offset: number;
+  text: string;
+}
+
+/** Ends the reading of a text. The message quotes none of it. */
+export class Unreadable extends Error {
+  readonly code: string;
+  readonly offset: number;
+
+  constructor(code: string, message: string, offset: number) {
+    super(message);
+    this.code = code;
+    this.offset = offset;
+  }
+}
+
+/** Ignition matches keys whatever their case, by Unicode's folding. */
+export function foldKey(key: string): string {
+  return key.toLowerCase().replaceAll('\u017f', 's');
+}
+
+/** The value under a key or at an index, with `null` taken as absent. */
+export function childOf(tree: Tree | undefined, step: string | number): Tree | undefined {
+  if (typeof step === 'number') return tree?.kind === 'list' ? tree.items[step] : undefined;
+  if (tree?.kind !== 'object') return undefined;
+  const wanted = foldKey(step);
+  return tree.members.findLast(({ key, value }) => value.kind !== 'null' && foldKey(key) === wanted)
+    ?.value;
+}
+
+export function textOf(tree: Tree | undefined): string | undefined {
+  return tree?.kind === 'string' || tree?.kind === 'plain' ? tree.text : undefined;
+}
+
+/** Whether it holds nothing but nulls, empty strings and empty collections. */
+export function isBlank(tree: Tree | undefined): boolean {
+  if (tree?.kind === 'object') return tree.members.every(({ value }) => isBlank(value));
+  if (tree?.kind === 'list') return tree.items.length === 0;
+  return !tree || tree.kind === 'null' || tree.text === '';
+}

@@ -1,0 +1,161 @@
+import { Composer, isAlias, isMap, isScalar, Lexer, Parser } from 'yaml';
+import type { Alias, CST, ErrorCode, ParsedNode, Scalar, YAMLMap } from 'yaml';
+import {
+  MAX_ALIASED_VALUES,
+  MAX_DEPTH,
+  MAX_EXPANDED_BYTES,
+  MAX_VALUES,
+  mebibytes,
+} from '../limits.ts';
+import type { Allowance } from '../review.ts';
+import { tooDeep, tooManyValues } from './json.ts';
+import { Unreadable, type Member, type Tree } from './tree.ts';
+
+/** The library's own messages can quote the text. */
+const REASONS: Partial<Record<ErrorCode, string>> = {
+  BAD_DQ_ESCAPE: 'a backslash must be doubled inside double quotes',
+  BAD_INDENT: 'this is wrongly indented, or a bracket before it is not closed',
+  BAD_SCALAR_START: 'a value that starts with this character needs quotes',
+  BLOCK_AS_IMPLICIT_KEY: 'this is wrongly indented, or is a value with ": " that needs quotes',
+  MISSING_CHAR: 'a quote, colon, comma, dash or space is missing',
+  MULTILINE_IMPLICIT_KEY: 'this is wrongly indented, or its key lacks a colon and a space',
+  TAB_AS_INDENT: 'indent with spaces, not tabs',
+};
+const SCALAR_TAG = /^tag:yaml\.org,2002:(str|int|bool|null|float)$/;
+
+/**
+ * The documents of a YAML text, with aliases and `<<` resolved. Scalars stay text, because only
+ * their field can tell whether `0644` or `no` is meant as a string.
+ */
+export function parseYaml(text: string, allowance: Allowance): Tree[] {
+  // The library's checks of keys and aliases take quadratic time, so `TreeBuilder` makes them.
+  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, logLevel: 'silent' });
+  const builder = new TreeBuilder(allowance);
+  const trees: Tree[] = [];
+  for (const { errors, contents } of composer.compose(boundedTokens(text))) {
+    const [error] = errors;
+    if (error) {
+      const reason = REASONS[error.code] ?? 'check the indentation and the quoting here';
+      throw invalid(reason, error.pos[0]);
+    }
+    trees.push(builder.document(contents));
+  }
+  return trees;
+}
+
+/** Stops a text that is too deep or too long before the library has built all of it. */
+function* boundedTokens(text: string): Generator<CST.Token> {
+  const parser = new Parser();
+  let count = 0;
+  for (const lexeme of new Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    // The stack also holds the document and a scalar.
+    if (parser.stack.length > MAX_DEPTH + 2) throw tooDeep(parser.offset);
+    if (++count > MAX_VALUES) {
+      throw new Unreadable('too-large', `holds more than ${MAX_VALUES} YAML tokens`, parser.offset);
+    }
+  }
+  yield* parser.end();
+}
+
+interface Anchored {
+  tree: Tree;
+  values: number;
+  characters: number;
+}
+
+class TreeBuilder {
+  readonly #allowance: Allowance;
+  readonly #anchors = new Map<string, Anchored>();
+  #characters = 0;
+  #aliasedValues = 0;
+
+  constructor(allowance: Allowance) {
+    this.#allowance = allowance;
+  }
+
+  document(contents: ParsedNode | null): Tree {
+    this.#anchors.clear();
+    return this.#tree(contents, 0, 1);
+  }
+
+  #tree(node: ParsedNode | null, fallbackOffset: number, depth: number): Tree {
+    if (!node) return { kind: 'null', offset: fallbackOffset, text: '' };
+    if (isAlias(node)) return this.#aliased(node);
+    const [values, characters] = [this.#allowance.values, this.#characters];
+    const [offset] = node.range;
+    if (--this.#allowance.values < 0) throw tooManyValues(offset);
+
+    let tree: Tree;
+    if (isScalar(node)) tree = this.#scalar(node);
+    else if (depth > MAX_DEPTH) throw tooDeep(offset);
+    else if (isMap(node)) tree = { kind: 'object', offset, members: this.#members(node, depth) };
+    else {
+      const items = node.items.map((item) => this.#tree(item, offset, depth + 1));
+      tree = { kind: 'list', offset, items };
+    }
+
+    if (node.anchor) {
+      this.#anchors.set(node.anchor, {
+        tree,
+        values: values - this.#allowance.values,
+        characters: this.#characters - characters,
+      });
+    }
+    return tree;
+  }
+
+  #scalar({ source: text, tag, type, range: [offset] }: Scalar.Parsed): Tree {
+    if (tag && !SCALAR_TAG.test(tag)) {
+      throw invalid('this tag is not supported; a value that starts with ! needs quotes', offset);
+    }
+    this.#characters += text.length;
+    if (tag ? tag.endsWith('str') : type !== 'PLAIN') return { kind: 'string', offset, text };
+    return { kind: /^(~|null|Null|NULL|)$/.test(text) ? 'null' : 'plain', offset, text };
+  }
+
+  #members(map: YAMLMap.Parsed, depth: number): Member[] {
+    const members = new Map<string, Member>();
+    const inherited: Tree[] = [];
+    for (const pair of map.items) {
+      const key = this.#tree(pair.key, map.range[0], depth + 1);
+      const value = this.#tree(pair.value, key.offset, depth + 1);
+      if (!('text' in key)) {
+        throw invalid('a key must be text; a value that starts with {{ needs quotes', key.offset);
+      }
+      if (key.kind === 'plain' && key.text === '<<') inherited.push(value);
+      else if (members.has(key.text)) {
+        throw invalid('this key is repeated; is a - or a --- missing above it?', key.offset);
+      } else members.set(key.text, { key: key.text, offset: key.offset, value });
+    }
+
+    for (const base of inherited.flatMap((tree) => (tree.kind === 'list' ? tree.items : tree))) {
+      if (base.kind !== 'object') throw invalid('<< takes mappings only', base.offset);
+      for (const member of base.members) {
+        if (!members.has(member.key)) members.set(member.key, member);
+      }
+    }
+    return [...members.values()];
+  }
+
+  /** Shares the anchor's tree, but is charged as the copy that it will become. */
+  #aliased({ source, range: [offset] }: Alias.Parsed): Tree {
+    const anchored = this.#anchors.get(source);
+    if (!anchored) {
+      throw invalid('this alias has no anchor; a value that starts with * needs quotes', offset);
+    }
+    this.#characters += anchored.characters;
+    this.#aliasedValues += anchored.values;
+    this.#allowance.values -= anchored.values;
+    this.#allowance.expandedBytes -= anchored.characters;
+    if (this.#aliasedValues > MAX_ALIASED_VALUES || this.#allowance.expandedBytes < 0) {
+      const limit = `${MAX_ALIASED_VALUES} values or ${mebibytes(MAX_EXPANDED_BYTES)}`;
+      throw new Unreadable('too-many-aliases', `YAML aliases expand to over ${limit}`, offset);
+    }
+    return anchored.tree;
+  }
+}
+
+function invalid(reason: string, offset: number): Unreadable {
+  return new Unreadable('invalid-yaml', `not valid YAML: ${reason}`, offset);
+}
