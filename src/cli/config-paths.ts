@@ -1,0 +1,87 @@
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { composePayload, type Composed } from '../ignition/compose.ts';
+import type { Finding } from '../ignition/finding.ts';
+import type { ConfigFile } from '../ignition/folder.ts';
+import { MAX_CONFIG_BYTES } from '../ignition/limits.ts';
+import { PilotlightError } from '../pools/errors.ts';
+import { causeOf } from '../stores/directory/fs-errors.ts';
+import { readPoolFolder } from '../stores/directory/pool-folder.ts';
+
+const STANDARD_INPUT = '-';
+
+/** What makes one payload: a pool folder, or config files that merge. */
+export type Target = { folder: string } | { files: string[] };
+
+/** Each folder is a pool of its own. All the other paths together are one more. */
+export async function targetsOf(paths: string[]): Promise<Target[]> {
+  if (paths.length === 0) {
+    throw new PilotlightError('BadSetting', 'name a pool folder or config files');
+  }
+  const targets: Target[] = [];
+  const files: string[] = [];
+  for (const path of new Set(paths)) {
+    const stats = await stat(path).catch(() => undefined);
+    if (stats?.isDirectory()) targets.push({ folder: path });
+    else files.push(path);
+  }
+  return files.length > 0 ? [...targets, { files }] : targets;
+}
+
+/** Findings name files as the user did. A pool that merges nothing has no payload and no error. */
+export function composeTarget(target: Target, roles?: string[]): Promise<Composed> {
+  return 'folder' in target
+    ? composeFolder(target.folder, roles)
+    : composeFiles(target.files, roles);
+}
+
+async function composeFolder(folder: string, roles?: string[]): Promise<Composed> {
+  const source = await readPoolFolder(folder);
+  if (source.kind === 'invalid') return { findings: [unreadable(folder, source.message)] };
+  if (source.kind !== 'merge') {
+    const message = `this pool uses the ${source.kind} renderer, so only a server can render it`;
+    return { findings: [{ severity: 'warning', code: 'not-merged', message, file: folder }] };
+  }
+  const { files, folderName } = source;
+  const composed = composePayload(files, {
+    folderName,
+    roles: roles?.length ? roles : source.roles,
+  });
+  const findings = composed.findings.map((one) => ({ ...one, file: join(folder, one.file ?? '') }));
+  return { ...composed, findings };
+}
+
+async function composeFiles(paths: string[], roles?: string[]): Promise<Composed> {
+  const files: ConfigFile[] = [];
+  const failures: Finding[] = [];
+  for (const path of paths) {
+    try {
+      files.push(await readConfigFile(path));
+    } catch (error) {
+      failures.push(unreadable(path, causeOf(error)));
+    }
+  }
+  if (failures.length === 0) return composePayload(files, { roles });
+  const others = files.length > 0 ? composePayload(files, { roles }).findings : [];
+  return { findings: [...failures, ...others] };
+}
+
+/** Reads no further than is needed to tell that a file, or a pipe, is over the limit. */
+async function readConfigFile(path: string): Promise<ConfigFile> {
+  const isPiped = path === STANDARD_INPUT;
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of isPiped ? process.stdin : createReadStream(path)) {
+    chunks.push(chunk as Buffer);
+    length += (chunk as Buffer).length;
+    if (length > MAX_CONFIG_BYTES) break;
+  }
+  const bytes = Buffer.concat(chunks);
+  if (isPiped) return { name: 'stdin', bytes };
+  return { name: path, bytes, modifiedAtMs: (await stat(path)).mtimeMs };
+}
+
+function unreadable(file: string, message: string): Finding {
+  return { severity: 'error', code: 'unreadable', message, file };
+}
