@@ -1,11 +1,11 @@
-import { randomUUID } from 'node:crypto';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Child, type Command } from './child.ts';
+import { Child, type Command, type Wrapper } from './child.ts';
 import { createAccount, type Account, type Rule } from './kube-accounts.ts';
-import { KubeAdmin } from './kube-admin.ts';
+import { ignoreStatus, KubeAdmin } from './kube-admin.ts';
 import { AUDIT_POLICY, readRequests, type ApiRequest, type RequestFilter } from './kube-audit.ts';
+import { writeKubeconfig } from './kube-config.ts';
 import { makePki } from './kube-pki.ts';
 import { freePort } from './ports.ts';
 import { programPath } from './programs.ts';
@@ -23,7 +23,10 @@ export interface ApiServer {
   readonly port: number;
   /** The PEM of the CA that it serves under. */
   readonly ca: string;
+  readonly caFile: string;
   readonly admin: KubeAdmin;
+  /** The path of a kubeconfig with every right. */
+  readonly adminKubeconfig: string;
   /** Makes a namespace that admits pods, and gives its name. */
   createNamespace(options?: { labels?: Record<string, string> }): Promise<string>;
   /** Makes a ServiceAccount bound to a Role of these rules. */
@@ -40,25 +43,51 @@ export interface ApiServer {
   stop(): Promise<void>;
 }
 
+/** The network that an API server runs on. */
+export interface Site {
+  address: string;
+  /** The folder to keep its files under. */
+  dir: string;
+  command: Wrapper;
+  /** Gives a port on this machine's loopback that leads to a port there. */
+  forward(host: string, port: number): Promise<number>;
+}
+
+const LOOPBACK = '127.0.0.1';
+const THIS_MACHINE: Site = {
+  address: LOOPBACK,
+  dir: tmpdir(),
+  command: (command) => command,
+  forward: async (_host, port) => port,
+};
+
+export const SERVICE_RANGE = '10.96.0.0/24';
+/** Where pods find the API server. */
+export const API_SERVICE_ADDRESS = '10.96.0.1';
+
 /** `flags` are added to those of kube-apiserver. */
 export async function startApiServer({
   flags = [],
-}: { flags?: string[] } = {}): Promise<ApiServer> {
+  site = THIS_MACHINE,
+}: { flags?: string[]; site?: Site } = {}): Promise<ApiServer> {
   const [port, etcdPort, peerPort] = await Promise.all([freePort(), freePort(), freePort()]);
   const etcdCommand: Command = [await programPath('etcd'), ...etcdFlags(etcdPort, peerPort)];
   const serverCommand: Command = [
     await programPath('kube-apiserver'),
-    ...apiServerFlags(port, etcdPort),
+    ...apiServerFlags(site.address, port, etcdPort),
     ...flags,
   ];
 
-  const dir = await mkdtemp(join(tmpdir(), 'pilotlight-kube-'));
+  const dir = await mkdtemp(join(site.dir, 'pilotlight-kube-'));
   await writeFile(join(dir, 'audit-policy.json'), JSON.stringify(AUDIT_POLICY));
-  const credentials = await makePki(dir);
-  const admin = new KubeAdmin(loopback(port), credentials);
+  const credentials = await makePki(dir, [LOOPBACK, site.address, API_SERVICE_ADDRESS]);
+  const { ca, cert, key } = credentials;
+  const url = `https://${site.address}:${port}`;
+  const admin = new KubeAdmin(loopback(await site.forward(site.address, port)), credentials);
 
   // An empty environment keeps out proxies, and the ETCD_ variables that clash with flags.
-  const launch = (command: Command) => new Child(command, { cwd: dir, env: {} });
+  const launch = (command: Command) =>
+    new Child(command, { cwd: dir, env: {}, wrapper: site.command });
   const etcd = launch(etcdCommand);
   let server = launch(serverCommand);
 
@@ -75,26 +104,34 @@ export async function startApiServer({
   }
 
   return {
-    url: loopback(port),
+    url,
     port,
-    ca: credentials.ca,
+    ca,
+    caFile: join(dir, 'ca.crt'),
     admin,
+    adminKubeconfig: await writeKubeconfig(
+      dir,
+      { server: url, ca, namespace: 'default' },
+      { cert, key },
+    ),
     async createNamespace({ labels } = {}) {
       const { metadata } = await admin
         .resource('namespaces')
         .create({ metadata: { generateName: 'test-', labels } });
+      // Where controllers run, they may be first.
       await admin
         .resource('serviceaccounts', metadata.name)
-        .create({ metadata: { name: 'default' } });
+        .create({ metadata: { name: 'default' } })
+        .catch(ignoreStatus(409));
       return metadata.name;
     },
     createAccount: (namespace, rules) => createAccount(admin, namespace, rules),
-    async kubeconfig(account, options) {
-      const path = join(dir, `kubeconfig-${randomUUID()}`);
-      const config = kubeconfigFor(account, loopback(options?.port ?? port), credentials.ca);
-      await writeFile(path, JSON.stringify(config));
-      return path;
-    },
+    kubeconfig: ({ namespace, token }, options) =>
+      writeKubeconfig(
+        dir,
+        { server: options?.port ? loopback(options.port) : url, ca, namespace },
+        { token },
+      ),
     requests: (filter = {}) => readRequests(join(dir, 'audit.log'), filter),
     kill: (signal) => server.kill(signal),
     async restart() {
@@ -107,25 +144,16 @@ export async function startApiServer({
 }
 
 function loopback(port: number, scheme = 'https'): string {
-  return `${scheme}://127.0.0.1:${port}`;
+  return `${scheme}://${LOOPBACK}:${port}`;
 }
 
-async function untilReady(admin: KubeAdmin, etcd: Child, server: Child) {
-  const lastLines = (child: Child) => child.output.split('\n').slice(-10).join('\n');
-  try {
-    await waitUntil('/readyz', async () => {
-      if (!etcd.running || !server.running) throw new Error('it or its etcd has exited');
-      return admin.request('GET', '/readyz').then(
-        () => true,
-        () => false,
-      );
-    });
-  } catch (cause) {
-    throw new Error(
-      `kube-apiserver did not become ready\n${lastLines(server)}\netcd:\n${lastLines(etcd)}`,
-      { cause },
+function untilReady(admin: KubeAdmin, etcd: Child, server: Child) {
+  const isReady = () =>
+    admin.request('GET', '/readyz').then(
+      () => true,
+      () => false,
     );
-  }
+  return waitUntil('kube-apiserver', isReady, { etcd, 'kube-apiserver': server });
 }
 
 function etcdFlags(port: number, peerPort: number): string[] {
@@ -143,18 +171,21 @@ function etcdFlags(port: number, peerPort: number): string[] {
   ];
 }
 
-function apiServerFlags(port: number, etcdPort: number): string[] {
+function apiServerFlags(address: string, port: number, etcdPort: number): string[] {
   return [
     `--etcd-servers=${loopback(etcdPort, 'http')}`,
     `--secure-port=${port}`,
-    '--bind-address=127.0.0.1',
-    '--advertise-address=127.0.0.1',
+    `--bind-address=${address}`,
+    `--advertise-address=${address}`,
     // The endpoint reconciler refuses a loopback address.
-    '--endpoint-reconciler-type=none',
-    '--service-cluster-ip-range=10.96.0.0/24',
+    `--endpoint-reconciler-type=${address === LOOPBACK ? 'none' : 'lease'}`,
+    `--service-cluster-ip-range=${SERVICE_RANGE}`,
     '--tls-cert-file=serving.crt',
     '--tls-private-key-file=serving.key',
     '--client-ca-file=ca.crt',
+    '--kubelet-client-certificate=admin.crt',
+    '--kubelet-client-key=admin.key',
+    '--kubelet-preferred-address-types=InternalIP',
     '--authorization-mode=RBAC',
     '--service-account-issuer=https://kubernetes.default.svc',
     '--service-account-key-file=tokens.key',
@@ -166,15 +197,4 @@ function apiServerFlags(port: number, etcdPort: number): string[] {
     '--shutdown-watch-termination-grace-period=1s',
     '--profiling=false',
   ];
-}
-
-function kubeconfigFor({ namespace, token }: Account, server: string, ca: string): object {
-  return {
-    apiVersion: 'v1',
-    kind: 'Config',
-    'current-context': 'test',
-    contexts: [{ name: 'test', context: { cluster: 'test', user: 'test', namespace } }],
-    clusters: [{ name: 'test', cluster: { server, 'certificate-authority-data': btoa(ca) } }],
-    users: [{ name: 'test', user: { token } }],
-  };
 }

@@ -5,9 +5,13 @@ export interface ChildOptions {
   env?: NodeJS.ProcessEnv;
   /** Kills the program. */
   signal?: AbortSignal;
+  wrapper?: Wrapper;
 }
 
 export type Command = readonly [program: string, ...args: string[]];
+
+/** Makes a command run somewhere else, such as on the test node's network. */
+export type Wrapper = (command: Command) => Command;
 
 /** Prefixed to a command, has the kernel kill it when its parent ends, even by SIGKILL. */
 export const DIE_WITH_PARENT: Command = ['setpriv', '--pdeathsig', 'KILL', '--'];
@@ -20,8 +24,8 @@ export class Child {
   #output = '';
   #running = true;
 
-  constructor(command: Command, { signal, ...options }: ChildOptions = {}) {
-    const [program, ...args] = [...DIE_WITH_PARENT, ...command];
+  constructor(command: Command, { signal, wrapper, ...options }: ChildOptions = {}) {
+    const [program, ...args] = [...DIE_WITH_PARENT, ...(wrapper?.(command) ?? command)];
     this.#process = spawn(program, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] });
     for (const stream of [this.#process.stdout, this.#process.stderr]) {
       stream?.setEncoding('utf8').on('data', (text: string) => (this.#output += text));
@@ -43,6 +47,11 @@ export class Child {
   /** Standard output and standard error so far. */
   get output(): string {
     return this.#output;
+  }
+
+  /** The end of the output, for an error message. */
+  get lastLines(): string {
+    return this.#output.split('\n').slice(-10).join('\n');
   }
 
   get running(): boolean {

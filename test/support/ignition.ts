@@ -11,7 +11,7 @@ import {
 } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Child, DIE_WITH_PARENT, run, type Command } from './child.ts';
+import { Child, DIE_WITH_PARENT, run, type Command, type Wrapper } from './child.ts';
 import { programPath } from './programs.ts';
 
 /** A config as text or bytes, passed on untouched, or as an object. */
@@ -20,6 +20,8 @@ export type UserData = string | Uint8Array | object;
 export interface NodeOptions {
   /** Stops the client, which otherwise retries without end. */
   signal?: AbortSignal;
+  /** Where the client runs, if not on this machine's network. */
+  wrapper?: Wrapper;
 }
 
 export type RootEntry = { mode: number; uid: number; gid: number } & (
@@ -71,7 +73,11 @@ export async function fetchConfig(
   return { code, log, config };
 }
 
-function startStages(stages: string[], userData: UserData, { signal }: NodeOptions): BootingNode {
+function startStages(
+  stages: string[],
+  userData: UserData,
+  { signal, wrapper }: NodeOptions,
+): BootingNode {
   const stopper = new AbortController();
   const stopped = signal ? AbortSignal.any([signal, stopper.signal]) : stopper.signal;
   const children: Child[] = [];
@@ -81,7 +87,7 @@ function startStages(stages: string[], userData: UserData, { signal }: NodeOptio
   const done = inScratch(userData, async (scratch): Promise<BootResult> => {
     let code: number | null = 0;
     for (const stage of stages) {
-      const child = await startStage(stage, scratch, stopped);
+      const child = await startStage(stage, scratch, { signal: stopped, wrapper });
       children.push(child);
       code = await child.exited;
       if (code === null || code === 1) break;
@@ -133,7 +139,7 @@ async function inScratch<T>(userData: UserData, action: (scratch: string) => Pro
   }
 }
 
-async function startStage(stage: string, scratch: string, signal: AbortSignal): Promise<Child> {
+async function startStage(stage: string, scratch: string, options: NodeOptions): Promise<Child> {
   const client: Command = [
     await programPath('ignition'),
     '--platform=file',
@@ -144,8 +150,8 @@ async function startStage(stage: string, scratch: string, signal: AbortSignal): 
     `--neednet=${scratch}/neednet`,
     '--log-to-stdout',
   ];
-  const wrapper = await (isolation ??= chooseIsolation());
-  return new Child(wrapper ? [...wrapper, ...DIE_WITH_PARENT, ...client] : client, {
+  const unshare = await (isolation ??= chooseIsolation());
+  return new Child(unshare ? [...unshare, ...DIE_WITH_PARENT, ...client] : client, {
     cwd: scratch,
     // Nothing is inherited, least of all a proxy.
     env: {
@@ -153,7 +159,7 @@ async function startStage(stage: string, scratch: string, signal: AbortSignal): 
       IGNITION_CONFIG_FILE: join(scratch, 'user-data.ign'),
       IGNITION_SYSTEM_CONFIG_DIR: join(scratch, 'none'),
     },
-    signal,
+    ...options,
   });
 }
 

@@ -33,6 +33,13 @@ export class KubeError extends Error {
   }
 }
 
+/** For `.catch`: turns one status into undefined, and lets other errors through. */
+export function ignoreStatus(status: number): (error: unknown) => undefined {
+  return (error) => {
+    if (!(error instanceof KubeError && error.status === status)) throw error;
+  };
+}
+
 const REQUEST_TIMEOUT_MS = 60_000;
 
 /** The tests' own way into the API server, which shares no code with the client under test. */

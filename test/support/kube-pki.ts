@@ -11,7 +11,7 @@ export interface AdminCredentials {
 }
 
 /** Writes `ca`, `serving` and `admin` (each a `.crt` and a `.key`) and `tokens.key` into a folder. */
-export async function makePki(dir: string): Promise<AdminCredentials> {
+export async function makePki(dir: string, addresses: string[]): Promise<AdminCredentials> {
   const program = await programPath('openssl');
   // The machine's own settings would add extensions of their own.
   const env = { OPENSSL_CONF: '/dev/null' };
@@ -29,9 +29,10 @@ export async function makePki(dir: string): Promise<AdminCredentials> {
     );
   }
 
+  const names = [...new Set(addresses)].map((address) => `IP:${address}`).join();
   await makeKey('tokens');
   await makeCertificate('ca', '/CN=test-ca', 'basicConstraints=critical,CA:TRUE');
-  await makeCertificate('serving', '/CN=kube-apiserver', 'subjectAltName=IP:127.0.0.1');
+  await makeCertificate('serving', '/CN=kube-apiserver', `subjectAltName=${names}`);
   await makeCertificate('admin', '/O=system:masters/CN=admin', 'extendedKeyUsage=clientAuth');
 
   const read = (file: string) => readFile(join(dir, file), 'utf8');

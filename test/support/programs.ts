@@ -6,6 +6,8 @@ interface Program {
   from: Package;
   /** Where its package puts it: under `/` when installed, under `.tools/` when fetched. */
   folder: string;
+  /** It works only together with other packages, so it is never fetched. */
+  mustBeInstalled?: true;
 }
 
 const KUBERNETES = '1.34';
@@ -13,6 +15,10 @@ const KUBERNETES = '1.34';
 const debian = (name: string, folder = 'usr/bin'): Program => ({
   from: { source: 'debian', name },
   folder,
+});
+const installed = (name: string, folder?: string): Program => ({
+  ...debian(name, folder),
+  mustBeInstalled: true,
 });
 const condaForge = (name: string, version: string): Program => ({
   from: { source: 'conda-forge', name, version },
@@ -34,6 +40,15 @@ const PROGRAMS = {
   'kube-proxy': condaForge('kubernetes-server', KUBERNETES),
   kubectl: condaForge('kubernetes-client', KUBERNETES),
   helm: condaForge('kubernetes-helm', '4'),
+  busybox: debian('busybox-static', 'bin'),
+  // `.ci/install-packages` installs these.
+  containerd: installed('containerd'),
+  ctr: installed('containerd'),
+  runc: installed('runc', 'usr/sbin'),
+  ip: installed('iproute2'),
+  iptables: installed('iptables', 'usr/sbin'),
+  'host-local': installed('containernetworking-plugins', 'usr/lib/cni'),
+  'docker-registry': installed('docker-registry'),
 } satisfies Record<string, Program>;
 
 export type ProgramName = keyof typeof PROGRAMS;
@@ -46,19 +61,31 @@ export type ProgramName = keyof typeof PROGRAMS;
  *
  * If one cannot be had, it prints how to get it and gives undefined. With `CI=true` it throws.
  */
-export async function findPrograms<Name extends ProgramName>(
+export function findPrograms<Name extends ProgramName>(
   ...names: Name[]
 ): Promise<Record<Name, string> | undefined> {
-  const paths = {} as Record<Name, string>;
+  return orSkip(() => programPaths(...names));
+}
+
+/** Gives what a suite needs, or else prints why it is skipped. With `CI=true` it throws instead. */
+export async function orSkip<T>(prepare: () => Promise<T>): Promise<T | undefined> {
   try {
-    for (const name of names) paths[name] = await programPath(name);
-    return paths;
+    return await prepare();
   } catch (error) {
     if (process.env.CI === 'true') throw error;
     // Not `console`: vitest may drop what a wholly skipped file logs.
     process.stderr.write(`Skipping tests: ${(error as Error).message}\n`);
     return undefined;
   }
+}
+
+/** `programPath` for several. */
+export async function programPaths<Name extends ProgramName>(
+  ...names: Name[]
+): Promise<Record<Name, string>> {
+  const paths = {} as Record<Name, string>;
+  for (const name of names) paths[name] = await programPath(name);
+  return paths;
 }
 
 const located = new Map<ProgramName, Promise<string>>();
@@ -71,11 +98,13 @@ export function programPath(name: ProgramName): Promise<string> {
 }
 
 async function locate(name: ProgramName): Promise<string> {
-  const { from, folder } = PROGRAMS[name];
-  const installed = [...(process.env.PATH?.split(delimiter) ?? []), join('/', folder)]
+  const { from, folder, mustBeInstalled } = PROGRAMS[name];
+  const own = [...(process.env.PATH?.split(delimiter) ?? []), join('/', folder)]
     .map((directory) => resolve(directory, name))
     .find(isProgram);
-  if (installed) return installed;
+  if (own) return own;
+  if (mustBeInstalled)
+    throw new Error(`${name} is not installed. Get it with: ${installCommand(from)}`);
 
   try {
     const fetched = join(await fetchPackage(from), folder, name);

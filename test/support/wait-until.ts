@@ -1,13 +1,28 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Child } from './child.ts';
 
 const TIMEOUT_MS = 120_000;
 const INTERVAL_MS = 50;
 
-/** Polls, for set-up code that must also run outside vitest. An error in `check` ends the wait. */
-export async function waitUntil(what: string, check: () => Promise<boolean>): Promise<void> {
+/**
+ * Polls, for set-up code that must also run outside vitest. An error in `check` ends the wait.
+ * So does the end of one of the `programs` that it depends on, whose output then explains it.
+ */
+export async function waitUntil(
+  what: string,
+  check: () => Promise<boolean>,
+  programs: Record<string, Child> = {},
+): Promise<void> {
   const deadline = performance.now() + TIMEOUT_MS;
+  const named = Object.entries(programs);
   while (!(await check())) {
-    if (performance.now() > deadline) throw new Error(`waited ${TIMEOUT_MS / 1000} s for ${what}`);
+    for (const [name, { running, lastLines }] of named) {
+      if (!running) throw new Error(`${name} exited during the wait for ${what}:\n${lastLines}`);
+    }
+    if (performance.now() > deadline) {
+      const output = named.map(([name, { lastLines }]) => `\n${name}:\n${lastLines}`).join('');
+      throw new Error(`waited ${TIMEOUT_MS / 1000} s for ${what}${output}`);
+    }
     await sleep(INTERVAL_MS);
   }
 }
