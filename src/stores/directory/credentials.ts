@@ -1,0 +1,73 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { PilotlightError } from '../../pools/errors.ts';
+import type { KeyPair } from '../../pools/store.ts';
+import { mintSecret } from '../../pools/token.ts';
+import type { StateDirectory } from './state-directory.ts';
+import { Turns } from './turns.ts';
+
+const ADMIN_TOKEN = 'admin-token';
+/** The key and then the certificate, so that one atomic write makes the whole CA. */
+const CA_KEY = 'tls/ca.key';
+/** A copy of the certificate alone, to hand out. */
+const CA_CERT = 'tls/ca.crt';
+
+/** The server's own secrets: the admin token and the self-made CA. */
+export class Credentials {
+  readonly #state: StateDirectory;
+  readonly #turns = new Turns();
+
+  constructor(state: StateDirectory) {
+    this.#state = state;
+  }
+
+  adminToken(): Promise<string> {
+    return this.#turns.take(ADMIN_TOKEN, async () => {
+      const stored = (await this.#text(ADMIN_TOKEN))?.trim();
+      if (stored) return stored;
+      if (stored === '') {
+        // Minting now could overwrite what an editor is about to save.
+        const message = `${ADMIN_TOKEN} in the state directory is empty; fill or delete it`;
+        throw new PilotlightError('Unavailable', message);
+      }
+      const token = mintSecret();
+      await this.#state.write(ADMIN_TOKEN, `${token}\n`);
+      return token;
+    });
+  }
+
+  authority(create: () => Promise<KeyPair>): Promise<KeyPair> {
+    return this.#turns.take(CA_KEY, async () => {
+      const [stored, copy] = await Promise.all([this.#text(CA_KEY), this.#text(CA_CERT)]);
+      let pair: KeyPair | undefined;
+      if (stored === undefined && copy === undefined) {
+        pair = await create();
+        await this.#state.write(CA_KEY, `${pair.key}\n${pair.cert}`);
+      } else {
+        pair = parsePair(stored ?? '');
+      }
+      if (!pair) {
+        throw this.#state.badSetting(
+          `${CA_KEY} is ${stored === undefined ? 'gone' : 'damaged'}; restore it, or delete tls/ ` +
+            'to make a new CA, which existing user data will not trust',
+        );
+      }
+      if (copy !== pair.cert) await this.#state.write(CA_CERT, pair.cert);
+      return pair;
+    });
+  }
+
+  async #text(file: string): Promise<string | undefined> {
+    return (await this.#state.read(file))?.toString();
+  }
+}
+
+function parsePair(pem: string): KeyPair | undefined {
+  const end = pem.indexOf('\n-----BEGIN CERTIFICATE-----');
+  const [key, cert] = [pem.slice(0, end), pem.slice(end + 1)];
+  try {
+    const matches = new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
+    return matches ? { cert, key } : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,62 @@
+import { mkdir, open, rename, rm, unlink } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { hasErrno, isAbsent } from './fs-errors.ts';
+
+// When a function here resolves, its work survives a power cut.
+
+/** Replaces `path` in one step. `draft` is an unused path on the same file system. */
+export async function replaceFile(
+  path: string,
+  draft: string,
+  content: string | Uint8Array,
+): Promise<void> {
+  const file = await open(draft, 'wx', 0o600);
+  try {
+    await file
+      .writeFile(content)
+      .then(() => file.sync())
+      .finally(() => file.close());
+    await rename(draft, path);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  }
+  await syncFolder(dirname(path));
+}
+
+export async function removeFile(path: string): Promise<void> {
+  try {
+    await unlink(path);
+  } catch (error) {
+    if (isAbsent(error)) return;
+    throw error;
+  }
+  await syncFolder(dirname(path));
+}
+
+/** Makes a private folder, unless something is there already. Its parent must exist. */
+export async function makeFolder(path: string): Promise<void> {
+  try {
+    await mkdir(path, 0o700);
+  } catch (error) {
+    if (hasErrno(error, 'EEXIST')) return;
+    throw error;
+  }
+  await syncFolder(dirname(path));
+}
+
+/** `makeFolder`, with its parents. */
+export async function makeFolders(path: string): Promise<void> {
+  try {
+    await makeFolder(path);
+  } catch (error) {
+    if (!hasErrno(error, 'ENOENT')) throw error;
+    await makeFolders(dirname(path));
+    await makeFolder(path);
+  }
+}
+
+async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path);
+  await folder.sync().finally(() => folder.close());
+}

@@ -1,0 +1,112 @@
+import { randomBytes, randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { chmod, open, readdir, rm } from 'node:fs/promises';
+import { connect, createServer, type Server } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hasErrno, isAbsent } from './fs-errors.ts';
+
+/** What fits a socket address on Linux (108 bytes) and macOS (104). Node cuts a longer path. */
+const MAX_SOCKET_PATH_BYTES = 103;
+const NAME_LENGTH = 12;
+const SOCKET_NAME = new RegExp(`^[0-9a-f]{${NAME_LENGTH}}$`);
+const ATTEMPTS = 5;
+
+export interface Lock {
+  release(): Promise<void>;
+}
+
+/**
+ * Takes the lock that `dir` stands for. Undefined if a running process holds it.
+ *
+ * Each contender listens on a Unix socket of its own in `dir`, and only then calls the others, so
+ * of two at least one hears the other. The kernel stops a socket when its process ends, however it
+ * ends: there is no pid to mistake and no lease to wait out. It works across containers too.
+ */
+export async function takeLock(dir: string): Promise<Lock | undefined> {
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    // Two that start together may both stand back. Chance then puts one ahead.
+    if (attempt > 0) await sleep(randomInt(10, 100));
+    const lock = await contend(dir);
+    if (lock) return lock;
+  }
+  return undefined;
+}
+
+/** Whether a running process holds the lock. Writes nothing. */
+export async function isLocked(dir: string): Promise<boolean> {
+  try {
+    const folder = await openSocketFolder(dir);
+    return await anyAnswers(folder.path, await socketsIn(dir)).finally(folder.close);
+  } catch (error) {
+    if (isAbsent(error)) return false;
+    throw error;
+  }
+}
+
+async function contend(dir: string): Promise<Lock | undefined> {
+  const folder = await openSocketFolder(dir);
+  const own = randomBytes(NAME_LENGTH / 2).toString('hex');
+  const server = createServer((caller) => caller.destroy()).unref();
+  const release = async (): Promise<void> => {
+    // Closing removes the socket by its path, which may lead through the open folder.
+    await new Promise((resolve) => server.close(resolve));
+    await folder.close();
+  };
+  try {
+    await listen(server, join(folder.path, own));
+    const others = (await socketsIn(dir)).filter((name) => name !== own);
+    if (!(await anyAnswers(folder.path, others))) {
+      await chmod(join(dir, own), 0o600);
+      await Promise.all(others.map((name) => rm(join(dir, name), { force: true })));
+      return { release };
+    }
+  } catch (error) {
+    await release();
+    throw error;
+  }
+  await release();
+  return undefined;
+}
+
+async function listen(server: Server, path: string): Promise<void> {
+  await once(server.listen(path), 'listening');
+  // Failing to accept a call, for want of file descriptors, does not cost the lock.
+  server.on('error', () => undefined);
+}
+
+/** A path to `dir` that is short enough for the sockets in it, until `close`. */
+async function openSocketFolder(
+  dir: string,
+): Promise<{ path: string; close: () => Promise<void> }> {
+  if (Buffer.byteLength(dir) + 1 + NAME_LENGTH <= MAX_SOCKET_PATH_BYTES) {
+    return { path: dir, close: () => Promise.resolve() };
+  }
+  if (process.platform !== 'linux') throw new Error('the path is too long for a Unix socket');
+  const handle = await open(dir);
+  return { path: `/proc/self/fd/${handle.fd}`, close: () => handle.close() };
+}
+
+async function socketsIn(dir: string): Promise<string[]> {
+  return (await readdir(dir)).filter((name) => SOCKET_NAME.test(name));
+}
+
+async function anyAnswers(dir: string, names: string[]): Promise<boolean> {
+  return (await Promise.all(names.map((name) => answers(join(dir, name))))).includes(true);
+}
+
+/** Needs no deadline: the kernel answers at once, even for a process that is stopped. */
+async function answers(path: string): Promise<boolean> {
+  const socket = connect(path);
+  try {
+    await once(socket, 'connect');
+    return true;
+  } catch (error) {
+    // Its queue of callers is full, or it is a contender that is just standing back.
+    if (hasErrno(error, 'EAGAIN', 'ECONNRESET')) return true;
+    if (hasErrno(error, 'ECONNREFUSED', 'ENOENT', 'ENOTSOCK')) return false;
+    throw error;
+  } finally {
+    socket.destroy();
+  }
+}

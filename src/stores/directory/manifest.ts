@@ -1,0 +1,27 @@
+import { z } from 'zod';
+import { decodeRecord, encodeRecord } from '../records.ts';
+import type { StateDirectory } from './state-directory.ts';
+
+const FILE = 'state.json';
+
+const schema = z.strictObject({
+  /** Tells a pools directory that has vanished from a mistyped one. */
+  poolsDir: z.string(),
+});
+
+/** Its format version stands for the whole directory, the files that carry none included. */
+export type Manifest = z.infer<typeof schema>;
+
+/** Undefined for a directory that has not been used yet. */
+export async function readManifest(state: StateDirectory): Promise<Manifest | undefined> {
+  const bytes = await state.read(FILE);
+  if (!bytes) return undefined;
+  const decoded = decodeRecord(schema, bytes.toString());
+  if (decoded.kind === 'ok') return decoded.value;
+  const advice = decoded.kind === 'damaged' ? '; restore or delete it' : '';
+  throw state.badSetting(`${FILE} ${decoded.problem}${advice}`);
+}
+
+export function writeManifest(state: StateDirectory, manifest: Manifest): Promise<void> {
+  return state.write(FILE, encodeRecord(schema, manifest));
+}

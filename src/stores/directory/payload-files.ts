@@ -1,0 +1,45 @@
+import { PilotlightError } from '../../pools/errors.ts';
+import { digestOf } from '../../pools/token.ts';
+import { DIGEST } from '../records.ts';
+import { hasErrno } from './fs-errors.ts';
+import type { StateDirectory } from './state-directory.ts';
+
+const FOLDER = 'payloads';
+
+/** Payloads as they are served, each in a file named after its digest. */
+export class PayloadFiles {
+  readonly #state: StateDirectory;
+
+  constructor(state: StateDirectory) {
+    this.#state = state;
+  }
+
+  async put(digest: string, bytes: Buffer): Promise<void> {
+    await this.#state.write(fileOf(digest), bytes);
+  }
+
+  async read(digest: string): Promise<Buffer> {
+    const file = fileOf(digest);
+    const bytes = await this.#state.read(file).catch((error: unknown) => {
+      // A bad block does not heal, and a new copy gets another.
+      if (!(error instanceof Error && hasErrno(error.cause, 'EIO'))) throw error;
+      throw new PilotlightError('PayloadLost', error.message, { cause: error });
+    });
+    if (bytes && digestOf(bytes) === digest) return bytes;
+    const cause = bytes ? 'does not match its digest' : 'is gone';
+    throw new PilotlightError('PayloadLost', `${file} in the state directory ${cause}`);
+  }
+
+  async list(): Promise<string[]> {
+    return (await this.#state.list(FOLDER)).filter((name) => DIGEST.test(name));
+  }
+
+  async delete(digest: string): Promise<void> {
+    await this.#state.remove(fileOf(digest));
+  }
+}
+
+function fileOf(digest: string): string {
+  if (!DIGEST.test(digest)) throw new TypeError('a payload is named by its SHA-256 in hex');
+  return `${FOLDER}/${digest}`;
+}

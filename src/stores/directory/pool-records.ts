@@ -1,0 +1,147 @@
+import { randomUUID } from 'node:crypto';
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import type { Catalog } from '../../pools/catalog.ts';
+import { messageOf, PilotlightError } from '../../pools/errors.ts';
+import { newKeyring } from '../../pools/keyring.ts';
+import type { Pool, PoolRecord } from '../../pools/pool.ts';
+import { RENDERERS, rendererOf, type Source } from '../../pools/source.ts';
+import { poolRecordSchema, recordOf } from '../records.ts';
+import { RecordFolder } from './record-folder.ts';
+import type { StateDirectory } from './state-directory.ts';
+import { Turns } from './turns.ts';
+
+const schema = poolRecordSchema.extend({
+  name: z.string(),
+  uid: z.string().min(1),
+  /** For the status of a pool whose folder is missing. */
+  renderer: z.enum(RENDERERS),
+});
+type StoredPool = z.infer<typeof schema>;
+
+/** Joins what the pool folders define with what is stored for them, and shows it in the catalog. */
+export class PoolRecords {
+  readonly #catalog: Catalog;
+  readonly #log: Logger;
+  readonly #files: RecordFolder<StoredPool>;
+  readonly #turns = new Turns();
+  readonly #stored = new Map<string, StoredPool>();
+  /** Of the folders that exist. */
+  readonly #sources = new Map<string, Source>();
+  /** Pools that have a folder and wait for their first record. */
+  readonly #unstored = new Set<string>();
+
+  constructor(state: StateDirectory, catalog: Catalog, log: Logger) {
+    this.#catalog = catalog;
+    this.#log = log;
+    this.#files = new RecordFolder(state, log, {
+      folder: 'records',
+      schema,
+      nameOf: ({ name }) => name,
+    });
+  }
+
+  get damage(): ReadonlyMap<string, string> {
+    return this.#files.damage;
+  }
+
+  /** Reads the records, and gives their names. A pool shows from its first `setSource`. */
+  async load(): Promise<string[]> {
+    for (const stored of await this.#files.readAll()) this.#stored.set(stored.name, stored);
+    return [...this.#stored.keys(), ...this.damage.keys()];
+  }
+
+  /** `source` is undefined if the pool has no folder. Never rejects. */
+  setSource(name: string, source: Source | undefined): Promise<void> {
+    return this.#turns.take(name, async () => {
+      if (source) this.#sources.set(name, source);
+      else this.#sources.delete(name);
+      await this.#admit(name);
+    });
+  }
+
+  /** Looks again at the pools whose record is damaged or could not be written. Never rejects. */
+  async retry(): Promise<void> {
+    for (const name of [...this.damage.keys(), ...this.#unstored]) {
+      await this.#turns.take(name, async () => {
+        const stored = this.damage.has(name) && this.#files.read(name);
+        if (stored) this.#stored.set(name, stored);
+        if (!this.damage.has(name)) await this.#admit(name);
+      });
+    }
+  }
+
+  update(name: string, change: (pool: Pool) => Partial<PoolRecord> | undefined): Promise<Pool> {
+    return this.#turns.take(name, async () => {
+      const pool = this.#catalog.pool(name);
+      if (!pool) throw new PilotlightError('NotFound', `there is no pool named ${name}`);
+      const changes = change(pool);
+      if (!changes) return pool;
+      const damage = this.damage.get(name);
+      if (damage) throw new PilotlightError('Unavailable', damage);
+      const updated = { ...pool, ...recordOf({ ...pool, ...changes }) };
+      await this.#store(updated);
+      this.#catalog.putPool(updated);
+      return updated;
+    });
+  }
+
+  /** If the pool's folder is still there, a new pool takes the name at the next `retry`. */
+  delete(name: string, condition: (pool: Pool) => boolean): Promise<boolean> {
+    return this.#turns.take(name, async () => {
+      const pool = this.#catalog.pool(name);
+      if (!pool || !condition(pool)) return false;
+      await this.#files.remove(name);
+      this.#stored.delete(name);
+      if (this.#sources.has(name)) this.#unstored.add(name);
+      this.#catalog.removePool(name);
+      return true;
+    });
+  }
+
+  /** Shows the pool as it now is, first minting the keyring of a new one. */
+  async #admit(name: string): Promise<void> {
+    const source = this.#sources.get(name);
+    if (source && !this.#stored.has(name) && !this.damage.has(name)) await this.#mint(name, source);
+    else this.#unstored.delete(name);
+    const pool = this.#poolOf(name, source);
+    if (pool) this.#catalog.putPool(pool);
+    else this.#catalog.removePool(name);
+  }
+
+  async #mint(name: string, source: Source): Promise<void> {
+    try {
+      await this.#store({ name, uid: randomUUID(), source, keyring: newKeyring(Date.now()) });
+      this.#unstored.delete(name);
+    } catch (error) {
+      if (this.#unstored.has(name)) return;
+      this.#unstored.add(name);
+      this.#log.error({ pool: name, cause: messageOf(error) }, 'new pool cannot be stored yet');
+    }
+  }
+
+  async #store(pool: Pool): Promise<void> {
+    const { name, uid, source } = pool;
+    const stored = { name, uid, renderer: rendererOf(source), ...recordOf(pool) };
+    await this.#files.write(stored);
+    this.#stored.set(name, stored);
+  }
+
+  #poolOf(name: string, source: Source | undefined): Pool | undefined {
+    const stored = this.#stored.get(name);
+    const known = source ?? this.#catalog.pool(name)?.source;
+    const renderer = known ? rendererOf(known) : (stored?.renderer ?? 'merge');
+    const missing: Source = { kind: 'missing', renderer };
+    if (stored) return { name, uid: stored.uid, source: source ?? missing, ...recordOf(stored) };
+
+    const message = this.damage.get(name);
+    if (!message) return undefined;
+    return {
+      name,
+      uid: 'damaged',
+      source: source ? { kind: 'invalid', renderer, message } : missing,
+      keyring: { previous: [] },
+      tokenProblem: message,
+    };
+  }
+}

@@ -1,0 +1,160 @@
+import type { Stats } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import type { Source } from '../../pools/source.ts';
+import { FollowedFolder, SETTLE_MS } from './followed-folder.ts';
+import { causeOf } from './fs-errors.ts';
+import { Stamps } from './stamps.ts';
+import { inBatches } from './turns.ts';
+
+/** Bounds the idle cost of looking for what no watch reports, such as a symlink's target. */
+const POLLED_PATHS_PER_CHECK = 40;
+/** Leaves room for the suffix of the pool's record in a file name. */
+const MAX_NAME_BYTES = 250;
+
+const STILL_CHANGING: Source = {
+  kind: 'invalid',
+  renderer: 'merge',
+  message: "the pool's folder is still being written",
+};
+
+interface Options {
+  path: string;
+  log: Logger;
+  /** The state directory, which is no pool even if it lies among them. */
+  except: Stats;
+  /** `source` is undefined if the pool has no folder. Must not reject. */
+  onChange: (name: string, source: Source | undefined) => Promise<void>;
+}
+
+/** Follows the subfolders of `--pools`. Its owner calls `check` again and again, one at a time. */
+export class PoolsDirectory {
+  readonly #options: Options;
+  readonly #folders = new Map<string, FollowedFolder>();
+  /** Folders that the next check looks at: reported by a watch, or awaiting a second read. */
+  readonly #suspects = new Set<string>();
+  #rotation: Iterator<[string, FollowedFolder], undefined> = this.#folders.entries();
+  #pollCredit = 0;
+  #stamps = new Stamps();
+  #listed = new Set<string>();
+  #listAgain = false;
+  #problem: string | undefined;
+  #closed = false;
+
+  constructor(options: Options) {
+    this.#options = options;
+  }
+
+  /** Reports every folder once, and every one of the `known` pools that has none. */
+  async open(known: string[], signal: AbortSignal): Promise<void> {
+    await this.#list();
+    this.#listAgain = this.#stamps.changedAtMs > Date.now() - SETTLE_MS;
+    await inBatches(this.#folders.values(), async (folder) => {
+      signal.throwIfAborted();
+      await folder.checkAtStart();
+    });
+    const young = [...this.#folders.values()].filter((folder) => !folder.settled);
+    // A timer may fire a little early.
+    if (young.length > 0) await sleep(SETTLE_MS + 5, undefined, { signal });
+    await inBatches(young, (folder) => folder.check());
+    // One restless folder must not hold up the start, and its last good payload can serve.
+    for (const folder of young) if (!folder.settled) folder.source = STILL_CHANGING;
+
+    await inBatches(new Set([...known, ...this.#folders.keys()]), async (name) => {
+      signal.throwIfAborted();
+      await this.#options.onChange(name, this.#folders.get(name)?.source);
+    });
+  }
+
+  /** Never rejects. */
+  async check(): Promise<void> {
+    const changed = !(await this.#stamps.hold());
+    if (changed || this.#listAgain) await this.#list();
+    // A second change within one step of the file system's clock leaves the stamp as it is.
+    this.#listAgain = changed;
+
+    const names = new Set([...this.#suspects, ...this.#nextInRotation()]);
+    this.#suspects.clear();
+    await inBatches(names, (name) => this.#checkFolder(name));
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const folder of this.#folders.values()) folder.close();
+    this.#folders.clear();
+  }
+
+  async #checkFolder(name: string): Promise<void> {
+    const folder = this.#folders.get(name);
+    if (!folder) return;
+    const before = folder.source;
+    await folder.check();
+    if (this.#closed) return;
+    if (!folder.settled) this.#suspects.add(name);
+    else if (!folder.source && !this.#listed.has(name)) this.#folders.delete(name);
+    if (folder.source !== before) await this.#options.onChange(name, folder.source);
+  }
+
+  /** Makes every folder a suspect, since one swapped symlink may stand for them all. */
+  async #list(): Promise<void> {
+    const { path, log, except } = this.#options;
+    const names = await this.#names();
+    if (this.#closed) return;
+    for (const name of names) {
+      if (this.#folders.has(name)) continue;
+      if (Buffer.byteLength(name) > MAX_NAME_BYTES || /[\p{Cc}\uFFFD]/u.test(name)) {
+        if (!this.#listed.has(name)) log.warn({ name }, 'not usable as a pool name; ignored');
+        continue;
+      }
+      const folder = new FollowedFolder({
+        path: join(path, name),
+        isPool: (stats) => stats.isDirectory() && !isSameFile(stats, except),
+        onEvent: () => this.#suspects.add(name),
+      });
+      this.#folders.set(name, folder);
+    }
+    this.#listed = new Set(names);
+    for (const name of this.#folders.keys()) this.#suspects.add(name);
+  }
+
+  async #names(): Promise<string[]> {
+    const { path, log } = this.#options;
+    this.#stamps = new Stamps();
+    try {
+      await this.#stamps.stat(path);
+      const names = await readdir(path).catch((error: unknown) => {
+        this.#stamps.distrust(path);
+        throw error;
+      });
+      if (this.#problem) log.info({ dir: path }, 'pools directory is back');
+      this.#problem = undefined;
+      return names.filter((name) => !name.startsWith('.') && name !== 'lost+found');
+    } catch (error) {
+      const cause = causeOf(error);
+      if (cause !== this.#problem) log.error({ dir: path, cause }, 'pools directory unreadable');
+      this.#problem = cause;
+      return [];
+    }
+  }
+
+  *#nextInRotation(): Generator<string> {
+    // A folder with more paths than one check may poll is paid for by the checks that follow.
+    this.#pollCredit = Math.min(this.#pollCredit, 0) + POLLED_PATHS_PER_CHECK;
+    while (this.#pollCredit > 0) {
+      const { value: next } = this.#rotation.next();
+      if (!next) {
+        this.#rotation = this.#folders.entries();
+        return;
+      }
+      const [name, folder] = next;
+      this.#pollCredit -= folder.stamps.size;
+      yield name;
+    }
+  }
+}
+
+export function isSameFile(a: Stats, b: Stats): boolean {
+  return a.dev === b.dev && a.ino === b.ino;
+}

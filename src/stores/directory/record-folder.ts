@@ -1,0 +1,99 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setImmediate as breathe } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import type { z } from 'zod';
+import { type Decoded, decodeRecord, encodeRecord } from '../records.ts';
+import { causeOf, isAbsent } from './fs-errors.ts';
+import type { StateDirectory } from './state-directory.ts';
+
+const SUFFIX = '.json';
+const READS_PER_BREATH = 200;
+
+interface Kind<T> {
+  folder: string;
+  schema: z.ZodType<T>;
+  /** The name that a record belongs under. A copy under any other counts as damaged. */
+  nameOf: (record: T) => string;
+}
+
+/** A folder of the state directory with one JSON file per record. */
+export class RecordFolder<T extends object> {
+  readonly #state: StateDirectory;
+  readonly #log: Logger;
+  readonly #kind: Kind<T>;
+  readonly #damage = new Map<string, string>();
+
+  constructor(state: StateDirectory, log: Logger, kind: Kind<T>) {
+    this.#state = state;
+    this.#log = log;
+    this.#kind = kind;
+  }
+
+  /** What is wrong with each record that could not be read, by name. */
+  get damage(): ReadonlyMap<string, string> {
+    return this.#damage;
+  }
+
+  /** Every sound record. Rejects with `BadSetting` if a newer version wrote any. */
+  async readAll(): Promise<T[]> {
+    const records: T[] = [];
+    for (const [index, file] of (await this.#state.list(this.#kind.folder)).entries()) {
+      if (index % READS_PER_BREATH === 0) await breathe();
+      if (file.startsWith('.') || !file.endsWith(SUFFIX)) continue;
+      const name = file.slice(0, -SUFFIX.length);
+      const decoded = this.#decode(name);
+      if (decoded?.kind === 'newer') {
+        throw this.#state.badSetting(`${this.#fileOf(name)} ${decoded.problem}`);
+      }
+      const record = this.#accept(name, decoded);
+      if (record) records.push(record);
+    }
+    return records;
+  }
+
+  /** Undefined if the record is gone or damaged; `damage` says which. */
+  read(name: string): T | undefined {
+    return this.#accept(name, this.#decode(name));
+  }
+
+  async write(record: T): Promise<void> {
+    const { nameOf, schema } = this.#kind;
+    await this.#state.write(this.#fileOf(nameOf(record)), encodeRecord(schema, record));
+  }
+
+  async remove(name: string): Promise<void> {
+    await this.#state.remove(this.#fileOf(name));
+    this.#damage.delete(name);
+  }
+
+  #decode(name: string): Decoded<T> | undefined {
+    let text: string;
+    try {
+      // For thousands of small files at start-up, several times faster than the thread pool.
+      text = readFileSync(join(this.#state.path, this.#fileOf(name)), 'utf8');
+    } catch (error) {
+      if (isAbsent(error)) return undefined;
+      return { kind: 'damaged', problem: `cannot be read: ${causeOf(error)}` };
+    }
+    const decoded = decodeRecord(this.#kind.schema, text);
+    if (decoded.kind !== 'ok' || this.#kind.nameOf(decoded.value) === name) return decoded;
+    return { kind: 'damaged', problem: 'is damaged: it belongs under another name' };
+  }
+
+  #accept(name: string, decoded: Decoded<T> | undefined): T | undefined {
+    if (!decoded || decoded.kind === 'ok') {
+      if (this.#damage.delete(name)) this.#log.info({ file: this.#fileOf(name) }, 'damage cleared');
+      return decoded?.value;
+    }
+    const file = this.#fileOf(name);
+    const message = `${file} in the state directory ${decoded.problem}; restore or delete it`;
+    if (!this.#damage.has(name)) this.#log.error({ file, cause: message }, 'record unreadable');
+    this.#damage.set(name, message);
+    return undefined;
+  }
+
+  #fileOf(name: string): string {
+    return `${this.#kind.folder}/${name}${SUFFIX}`;
+  }
+}

@@ -1,0 +1,140 @@
+import { randomUUID } from 'node:crypto';
+import { chmod, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import type { Logger } from 'pino';
+import { PilotlightError } from '../../pools/errors.ts';
+import { makeFolder, makeFolders, removeFile, replaceFile } from './durable.ts';
+import { causeOf, hasErrno, isAbsent } from './fs-errors.ts';
+import { isLocked, type Lock, takeLock } from './lock.ts';
+import { Turns } from './turns.ts';
+
+const LOCK = '.lock';
+const DRAFTS = '.drafts';
+const OWN_NAMES = /^(\.lock|\.drafts|state\.json|admin-token|tls|records|node-tokens|payloads)$/;
+const UNWRITABLE = ['EROFS', 'ENOSPC', 'EDQUOT', 'EACCES', 'EPERM'];
+const IN_USE = 'the state directory is in use by another Pilotlight server';
+
+/**
+ * The files of a state directory, by relative path. It writes only while it holds the directory's
+ * lock. Once open, every failure is `Unavailable`.
+ */
+export class StateDirectory {
+  readonly path: string;
+  readonly #log: Logger;
+  readonly #turns = new Turns();
+  #lock: Lock | undefined;
+  #barred: string | undefined = 'the store is not open';
+
+  constructor(path: string, log: Logger) {
+    this.path = resolve(path);
+    this.#log = log;
+  }
+
+  /** Why nothing may be written and nothing read can be trusted to be current, if that is so. */
+  get barred(): string | undefined {
+    return this.#barred;
+  }
+
+  /** A directory that is full or read-only opens without the lock, so that it can still serve. */
+  async open(): Promise<void> {
+    try {
+      await makeFolders(this.path);
+      await this.#keepPrivate();
+      this.#barred = undefined;
+      await this.holdLock().catch(async (error: unknown) => {
+        if (!hasErrno(error, ...UNWRITABLE)) throw error;
+        if (await isLocked(join(this.path, LOCK))) throw new Error(IN_USE);
+        this.#log.warn({ dir: this.path, cause: causeOf(error) }, 'state directory not writable');
+      });
+    } catch (error) {
+      throw this.badSetting(causeOf(error));
+    }
+  }
+
+  /** Takes the lock unless it is held already. Rejects if that cannot be done now. */
+  holdLock(): Promise<void> {
+    return this.#turns.take(LOCK, async () => {
+      if (this.#barred) throw new Error(this.#barred);
+      if (this.#lock) return;
+      await makeFolder(join(this.path, LOCK));
+      this.#lock = await takeLock(join(this.path, LOCK));
+      if (!this.#lock) {
+        // For good: the other server's writes leave what this one has read out of date.
+        this.#barred = IN_USE;
+        throw new Error(IN_USE);
+      }
+      await rm(join(this.path, DRAFTS), { recursive: true, force: true });
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#barred = 'the store is closed';
+    await this.#turns.ended();
+    const lock = this.#lock;
+    this.#lock = undefined;
+    await lock?.release();
+  }
+
+  badSetting(cause: string): PilotlightError {
+    return new PilotlightError('BadSetting', `--state-dir ${this.path}: ${cause}`);
+  }
+
+  /** Undefined if there is no such file. */
+  async read(file: string): Promise<Buffer | undefined> {
+    try {
+      return await readFile(join(this.path, file));
+    } catch (error) {
+      if (isAbsent(error)) return undefined;
+      throw this.#unavailable('read', file, error);
+    }
+  }
+
+  async list(folder: string): Promise<string[]> {
+    try {
+      return await readdir(join(this.path, folder));
+    } catch (error) {
+      if (hasErrno(error, 'ENOENT')) return [];
+      throw this.#unavailable('list', folder, error);
+    }
+  }
+
+  write(file: string, content: string | Uint8Array): Promise<void> {
+    return this.#change('write', file, async (path) => {
+      const drafts = join(this.path, DRAFTS);
+      for (const folder of [drafts, dirname(path)]) {
+        // In turn, so that no write goes ahead into a folder that is not flushed yet.
+        if (folder !== this.path) await this.#turns.take(folder, () => makeFolder(folder));
+      }
+      await replaceFile(path, join(drafts, randomUUID()), content);
+    });
+  }
+
+  remove(file: string): Promise<void> {
+    return this.#change('delete', file, removeFile);
+  }
+
+  #change(verb: string, file: string, task: (path: string) => Promise<void>): Promise<void> {
+    return this.#turns.take(file, async () => {
+      try {
+        await this.holdLock();
+        await task(join(this.path, file));
+      } catch (error) {
+        throw this.#unavailable(verb, file, error);
+      }
+    });
+  }
+
+  /** A directory that holds other things too, as /tmp does, is not ours to close to others. */
+  async #keepPrivate(): Promise<void> {
+    const names = await readdir(this.path);
+    if (((await stat(this.path)).mode & 0o077) === 0) return;
+    const warn = (): void => this.#log.warn({ dir: this.path }, 'state directory is not private');
+    if (names.every((name) => OWN_NAMES.test(name))) await chmod(this.path, 0o700).catch(warn);
+    else warn();
+  }
+
+  #unavailable(verb: string, file: string, cause: unknown): PilotlightError {
+    const message = `cannot ${verb} ${file} in the state directory: ${causeOf(cause)}`;
+    return new PilotlightError('Unavailable', message, { cause });
+  }
+}

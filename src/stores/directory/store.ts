@@ -1,0 +1,198 @@
+import { opendir, stat } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { Catalog } from '../../pools/catalog.ts';
+import { hasCode, messageOf, PilotlightError } from '../../pools/errors.ts';
+import type { NodeToken } from '../../pools/node-token.ts';
+import type { Pool, PoolRecord } from '../../pools/pool.ts';
+import type { KeyPair, Store } from '../../pools/store.ts';
+import { Credentials } from './credentials.ts';
+import { causeOf, hasErrno } from './fs-errors.ts';
+import { readManifest, writeManifest } from './manifest.ts';
+import { NodeTokenRecords } from './node-token-records.ts';
+import { PayloadFiles } from './payload-files.ts';
+import { PoolRecords } from './pool-records.ts';
+import { isSameFile, PoolsDirectory } from './pools-directory.ts';
+import { StateDirectory } from './state-directory.ts';
+import { inBatches } from './turns.ts';
+
+const CHECK_EVERY_MS = 250;
+const RETRY_EVERY_MS = 1000;
+
+export interface DirectoryStoreOptions {
+  poolsDir: string;
+  stateDir: string;
+  log: Logger;
+}
+
+/** Pools from the subfolders of one directory, and all that is written in another. Opens once. */
+export class DirectoryStore implements Store {
+  readonly catalog = new Catalog();
+  readonly #poolsDir: string;
+  readonly #log: Logger;
+  readonly #state: StateDirectory;
+  readonly #pools: PoolRecords;
+  readonly #nodeTokens: NodeTokenRecords;
+  readonly #payloads: PayloadFiles;
+  readonly #credentials: Credentials;
+  readonly #closing = new AbortController();
+  #folders: PoolsDirectory | undefined;
+  #opened = false;
+
+  constructor({ poolsDir, stateDir, log }: DirectoryStoreOptions) {
+    this.#poolsDir = resolve(poolsDir);
+    this.#log = log;
+    this.#state = new StateDirectory(stateDir, log);
+    this.#pools = new PoolRecords(this.#state, this.catalog, log);
+    this.#nodeTokens = new NodeTokenRecords(this.#state, this.catalog, log);
+    this.#payloads = new PayloadFiles(this.#state);
+    this.#credentials = new Credentials(this.#state);
+  }
+
+  async open(signal: AbortSignal): Promise<void> {
+    try {
+      signal.throwIfAborted();
+      const known = await this.#openState();
+      const folders = new PoolsDirectory({
+        path: this.#poolsDir,
+        log: this.#log,
+        except: await stat(this.#state.path),
+        onChange: (name, source) => this.#pools.setSource(name, source),
+      });
+      this.#folders = folders;
+      await folders.open(known, signal);
+      this.#closing.signal.throwIfAborted();
+      this.#opened = true;
+      void this.#repeat(CHECK_EVERY_MS, () => folders.check());
+      void this.#repeat(RETRY_EVERY_MS, () => this.#retry());
+    } catch (error) {
+      await this.close();
+      throw hasCode(error, 'Unavailable') ? this.#state.badSetting(error.message) : error;
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    this.#folders?.close();
+    await this.#state.close();
+  }
+
+  /** The lock makes this process the only one, so its one term lasts until `signal` aborts. */
+  async *terms(signal: AbortSignal): AsyncGenerator<AbortSignal> {
+    if (signal.aborted) return;
+    const ended = new Promise((end) => signal.addEventListener('abort', end, { once: true }));
+    yield signal;
+    await ended;
+  }
+
+  /** Only this process makes tokens, so it knows them all unless a record could not be read. */
+  confirm(): Promise<void> {
+    const [damage] = this.#pools.damage.size ? this.#pools.damage : this.#nodeTokens.damage;
+    const doubt = this.#opened ? (this.#state.barred ?? damage?.[1]) : 'the store is not open';
+    return doubt ? Promise.reject(new PilotlightError('Unavailable', doubt)) : Promise.resolve();
+  }
+
+  updatePool(name: string, change: (pool: Pool) => Partial<PoolRecord> | undefined): Promise<Pool> {
+    return this.#pools.update(name, change);
+  }
+
+  async deletePool(name: string, condition: (pool: Pool) => boolean): Promise<boolean> {
+    // The record goes first: without it, tokens that a crash leaves behind open nothing.
+    if (!(await this.#pools.delete(name, condition))) return false;
+    await inBatches(this.catalog.nodeTokens(name), ({ digest }) => this.#nodeTokens.delete(digest));
+    return true;
+  }
+
+  markReached(): void {
+    // Only HyperShift's controller reads that mark, and it has no part in a directory.
+  }
+
+  createNodeToken(token: NodeToken): Promise<void> {
+    return this.#nodeTokens.create(token);
+  }
+
+  updateNodeToken(
+    digest: string,
+    change: (token: NodeToken) => NodeToken | undefined,
+  ): Promise<NodeToken | undefined> {
+    return this.#nodeTokens.update(digest, change);
+  }
+
+  async deleteNodeToken(digest: string): Promise<void> {
+    // The tokens of a damaged pool look abandoned, and are needed again once it is restored.
+    const token = this.catalog.nodeToken(digest);
+    const damage = token && this.#pools.damage.get(token.pool);
+    if (damage) throw new PilotlightError('Unavailable', damage);
+    await this.#nodeTokens.delete(digest);
+  }
+
+  putPayload(digest: string, bytes: Buffer): Promise<void> {
+    return this.#payloads.put(digest, bytes);
+  }
+
+  readPayload(digest: string): Promise<Buffer> {
+    return this.#payloads.read(digest);
+  }
+
+  listPayloads(): Promise<string[]> {
+    return this.#payloads.list();
+  }
+
+  deletePayload(digest: string): Promise<void> {
+    return this.#payloads.delete(digest);
+  }
+
+  adminToken(): Promise<string> {
+    return this.#credentials.adminToken();
+  }
+
+  authority(create: () => Promise<KeyPair>): Promise<KeyPair> {
+    return this.#credentials.authority(create);
+  }
+
+  /** Gives the names of the stored pools. Writes no file before all are known to be readable. */
+  async #openState(): Promise<string[]> {
+    const manifest = await readManifest(this.#state);
+    const usedBefore = manifest?.poolsDir === this.#poolsDir;
+    await checkPoolsDir(this.#poolsDir, this.#state.path, usedBefore);
+    await this.#state.open();
+    const known = await this.#pools.load();
+    await this.#nodeTokens.load();
+    if (usedBefore) return known;
+    await writeManifest(this.#state, { poolsDir: this.#poolsDir }).catch((error: unknown) => {
+      // A directory that holds something can serve it, even if it takes no writes.
+      if (!manifest) throw error;
+    });
+    return known;
+  }
+
+  async #retry(): Promise<void> {
+    // A directory that was read-only at the start is locked as soon as it can be.
+    await this.#state.holdLock().catch(() => undefined);
+    this.#nodeTokens.retry();
+    await this.#pools.retry();
+  }
+
+  async #repeat(everyMs: number, task: () => Promise<void>): Promise<void> {
+    const { signal } = this.#closing;
+    while (await sleep(everyMs, true, { signal }).catch(() => false)) {
+      await task().catch((error: unknown) => {
+        this.#log.error({ cause: messageOf(error) }, 'directory check failed');
+      });
+    }
+  }
+}
+
+async function checkPoolsDir(path: string, stateDir: string, usedBefore: boolean): Promise<void> {
+  const refuse = (cause: string): Error =>
+    new PilotlightError('BadSetting', `--pools ${path}: ${cause}`);
+  try {
+    await (await opendir(path)).close();
+  } catch (error) {
+    if (usedBefore && hasErrno(error, 'ENOENT')) return;
+    throw refuse(causeOf(error));
+  }
+  const state = await stat(stateDir).catch(() => undefined);
+  if (state && isSameFile(state, await stat(path))) throw refuse('must differ from --state-dir');
+}
