@@ -62,6 +62,13 @@ export interface Pool extends PoolRecord {
   expiresAt?: number | undefined;
   /** A controller rewrites this pool's user data, so its token can rotate by the clock. */
   managed?: boolean;
+  /** The HyperShift NodePool that the pool belongs to, as `namespace/name`. */
+  nodePool?: string | undefined;
   /** Why the pool has no current token and none should be minted for it. */
   tokenProblem?: string | undefined;
+}
+
+/** The request for a new render that no render has answered yet. */
+export function openRequest(pool: PoolRecord): string | undefined {
+  return pool.renderRequest === pool.renderAnswer ? undefined : pool.renderRequest;
 }

@@ -1,0 +1,104 @@
+import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import { messageOf, PilotlightError } from '../../pools/errors.ts';
+import { bearerCredential, plainAddress } from '../headers.ts';
+import { identify, type Login } from './login.ts';
+import { parsePart, problemOf, sendProblem } from './problems.ts';
+import type { Route } from './route.ts';
+
+export const API_PREFIX = '/api/v1';
+
+const BODY_LIMIT_BYTES = 1024 * 1024;
+const NOTHING = z.strictObject({});
+
+export interface ApiOptions {
+  routes: Route[];
+  logins: Login[];
+  log: Logger;
+  /** The audit log repeats a pool's name only if it is one: a path can hold anything. */
+  isPool: (name: string) => boolean;
+}
+
+/** What the audit log says of one request, filled in as it becomes known. */
+interface Entry {
+  who?: string;
+  pool?: string | undefined;
+  tokenId?: string;
+}
+
+export function adminApi(app: FastifyInstance, options: ApiOptions): void {
+  // Whatever type it claims, since `curl -d` calls its JSON a form.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'string' }, (_request, text, done) => done(null, text));
+  app.setNotFoundHandler((_request, reply) =>
+    sendProblem(reply, { status: 404, code: 'NotFound', detail: 'there is no such route' }),
+  );
+  for (const route of options.routes) addRoute(app, route, options);
+}
+
+function addRoute(app: FastifyInstance, route: Route, { logins, log, isPool }: ApiOptions): void {
+  const entries = new WeakMap<FastifyRequest, Entry>();
+  const audit = (request: FastifyRequest, status: number, result: string): void => {
+    if (route.access === 'read' && status !== 401 && status !== 403) return;
+    const address = plainAddress(request.ip);
+    log.info({ action: route.action, address, ...entries.get(request), status, result }, 'audit');
+  };
+
+  app.route<{ Params: { pool?: string; id?: string }; Body: string | undefined }>({
+    method: route.method,
+    url: API_PREFIX + route.path,
+    bodyLimit: BODY_LIMIT_BYTES,
+
+    // Before the body is read, so that a stranger cannot make the server buffer one.
+    async onRequest(request, reply) {
+      reply.header('cache-control', 'no-store');
+      const { pool } = request.params;
+      const entry: Entry = { pool: pool !== undefined && isPool(pool) ? pool : undefined };
+      entries.set(request, entry);
+      const caller = await identify(logins, bearerCredential(request.headers.authorization));
+      entry.who = caller.name;
+      if (await caller.may(route.access)) return;
+      throw new PilotlightError('Forbidden', `${caller.name} lacks ${route.access} access`);
+    },
+
+    async handler(request, reply) {
+      const warnings: string[] = [];
+      const answer = await route.handle({
+        pool: request.params.pool ?? '',
+        id: request.params.id ?? '',
+        query: parsePart(route.query ?? NOTHING, 'query', { ...(request.query as object) }),
+        body: parsePart(route.body ?? NOTHING, 'body', parseJson(request.body)),
+        noteToken: (tokenId) => entries.set(request, { ...entries.get(request), tokenId }),
+        warn: (line) => warnings.push(asHeaderValue(line)),
+      });
+      audit(request, route.status, 'done');
+      if (warnings.length > 0) reply.header('pilotlight-warning', warnings);
+      return reply.code(route.status).send(answer);
+    },
+
+    errorHandler(error, request, reply) {
+      const problem = problemOf(error);
+      if (problem.code === 'Internal') {
+        log.error({ action: route.action, cause: messageOf(error) }, 'admin request failed');
+      }
+      audit(request, problem.status, problem.code);
+      sendProblem(reply, problem);
+    },
+  });
+}
+
+function parseJson(text: string | undefined): unknown {
+  try {
+    return text?.trim() ? JSON.parse(text) : {};
+  } catch {
+    // The parser's message would quote the body.
+    throw new PilotlightError('BadRequest', 'body: not valid JSON');
+  }
+}
+
+/** Cut short, and with anything but printable ASCII spelled out as JSON would. */
+function asHeaderValue(line: string): string {
+  const spell = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return line.replace(/[^ -~]/g, spell).slice(0, 400);
+}

@@ -1,0 +1,92 @@
+import { randomUUID } from 'node:crypto';
+import { dropIfUnneeded } from '../../payloads/collector.ts';
+import type { Plans } from '../../payloads/plans.ts';
+import { PilotlightError } from '../../pools/errors.ts';
+import type { Pool } from '../../pools/pool.ts';
+import type { Store } from '../../pools/store.ts';
+import { freshPool } from '../../pools/tokens.ts';
+import type { Gather } from '../../telemetry/observations.ts';
+import { type Route, route } from './route.ts';
+import { poolListSchema, poolSchema, type PoolView } from './schemas.ts';
+import { poolView } from './views.ts';
+
+export interface PoolRouteOptions {
+  store: Store;
+  plans: Plans;
+  gather: Gather;
+}
+
+export function poolRoutes({ store, plans, gather }: PoolRouteOptions): Route[] {
+  const isMissing = (pool: Pool): boolean => pool.source.kind === 'missing';
+
+  async function show(name: string): Promise<PoolView> {
+    await freshPool(store, name);
+    const { items, partial } = await gather('progress', name);
+    const pool = await freshPool(store, name);
+    return { ...poolView(pool, plans.of(pool), items[0]), partial };
+  }
+
+  return [
+    route({
+      action: 'listPools',
+      summary: 'List the pools and their states',
+      method: 'GET',
+      path: '/pools',
+      access: 'read',
+      status: 200,
+      answer: poolListSchema,
+      async handle() {
+        const { items, partial } = await gather('progress');
+        const progress = new Map(items.map((item) => [item.pool, item]));
+        const pools = store.catalog
+          .pools()
+          .sort((a, b) => (a.name < b.name ? -1 : 1))
+          .map((pool) => poolView(pool, plans.of(pool), progress.get(pool.name)));
+        return { pools, partial };
+      },
+    }),
+    route({
+      action: 'getPool',
+      summary: 'Show one pool',
+      method: 'GET',
+      path: '/pools/:pool',
+      access: 'read',
+      status: 200,
+      answer: poolSchema,
+      handle: ({ pool }) => show(pool),
+    }),
+    route({
+      action: 'deletePool',
+      summary: 'Drop the tokens and payload of a pool whose folder is gone',
+      method: 'DELETE',
+      path: '/pools/:pool',
+      access: 'manage',
+      status: 204,
+      async handle({ pool: name }) {
+        const { render } = await freshPool(store, name);
+        if (!(await store.deletePool(name, isMissing))) {
+          const why = `pool ${name} is not missing; remove its folder or Secret instead`;
+          throw new PilotlightError('Conflict', why);
+        }
+        // Failing that, the collector removes it later.
+        if (render) await dropIfUnneeded(store, render.digest).catch(() => false);
+      },
+    }),
+    route({
+      action: 'renderPool',
+      summary: 'Render again, while the old payload serves',
+      method: 'POST',
+      path: '/pools/:pool/render',
+      access: 'manage',
+      status: 202,
+      answer: poolSchema,
+      async handle({ pool: name }) {
+        await store.updatePool(name, (pool) => {
+          if (isMissing(pool)) throw new PilotlightError('Conflict', `pool ${name} is missing`);
+          return { renderRequest: randomUUID() };
+        });
+        return show(name);
+      },
+    }),
+  ];
+}

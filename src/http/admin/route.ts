@@ -1,0 +1,45 @@
+import type { z } from 'zod';
+
+/** `read` shows state. `manage` changes something or reveals a token, and is audited. */
+export type Access = 'read' | 'manage';
+
+export interface Call<Query, Body> {
+  /** Path parameters; empty where the path has none. */
+  pool: string;
+  id: string;
+  query: Query;
+  body: Body;
+  /** Names the token that the call concerned, for the audit log. */
+  noteToken: (id: string) => void;
+  /** Adds a `Pilotlight-Warning` header to the answer. */
+  warn: (line: string) => void;
+}
+
+/** One operation of the admin API. Its schemas both validate and document it. */
+export interface Route<
+  Query extends z.ZodObject = z.ZodObject,
+  Body extends z.ZodObject = z.ZodObject,
+  Answer extends z.ZodType = z.ZodType,
+> {
+  /** Its name in the audit log and in OpenAPI. */
+  action: string;
+  summary: string;
+  method: 'GET' | 'POST' | 'DELETE';
+  /** Under `/api/v1`. */
+  path: string;
+  access: Access;
+  query?: Query;
+  body?: Body;
+  status: 200 | 201 | 202 | 204;
+  answer?: Answer;
+  handle(call: Call<z.output<Query>, z.output<Body>>): Promise<z.input<Answer>>;
+}
+
+/** Only there to infer a handler's types from its schemas. */
+export function route<
+  Query extends z.ZodObject,
+  Body extends z.ZodObject,
+  Answer extends z.ZodType = z.ZodVoid,
+>(definition: Route<Query, Body, Answer>): Route {
+  return definition;
+}

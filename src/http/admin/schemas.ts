@@ -1,0 +1,112 @@
+import { z } from 'zod';
+import { SPECS } from '../../ignition/spec.ts';
+import { FAILURE_CODES, POOL_STATES } from '../../pools/pool.ts';
+import { RENDERERS } from '../../pools/source.ts';
+
+const TEN_YEARS_SECONDS = 10 * 366 * 86_400;
+
+const time = z.iso.datetime();
+const flag = z.stringbool().default(false);
+const proxyUrl = z.url({ protocol: /^https?$/, error: 'must be an http or https URL' });
+const partial = z
+  .literal(true)
+  .optional()
+  .describe('A replica did not reply, so what only it has seen is missing.');
+
+export const poolSchema = z.object({
+  name: z.string(),
+  state: z.enum(POOL_STATES),
+  renderer: z.enum(RENDERERS),
+  payload: z
+    .object({
+      digest: z.string().describe('SHA-256 of the payload, in hex.'),
+      bytes: z.int(),
+      spec: z.enum(SPECS),
+      renderedAt: time,
+      warnings: z.array(z.string()),
+    })
+    .optional(),
+  stage: z.string().optional().describe('What the render in progress is doing.'),
+  stages: z
+    .array(
+      z.object({
+        name: z.string(),
+        detail: z.string().optional(),
+        startedAt: time,
+        endedAt: time.optional(),
+      }),
+    )
+    .optional()
+    .describe('Of the render in progress, or else the last one.'),
+  failure: z
+    .object({
+      code: z.enum(FAILURE_CODES),
+      stage: z.string(),
+      message: z.string(),
+      retryAt: time.optional().describe('Absent if the replica that renders did not reply.'),
+    })
+    .optional(),
+  partial,
+});
+export type PoolView = z.output<typeof poolSchema>;
+
+export const poolListSchema = z.object({ pools: z.array(poolSchema), partial });
+export type PoolList = z.output<typeof poolListSchema>;
+
+export const tokenSchema = z.object({
+  id: z.string(),
+  kind: z.enum(['current', 'previous', 'node']),
+  state: z.enum(['live', 'expired', 'revoked', 'spent']),
+  issuedAt: time.optional(),
+  expiresAt: time.optional(),
+  maxUses: z.int().optional(),
+  uses: z.int().optional().describe('Counted only when `maxUses` is set.'),
+  hostname: z.string().optional(),
+  hasConfig: z.boolean().optional(),
+  lastUsedAt: time.optional().describe('Kept in memory, so a restart forgets it.'),
+  lastUsedFrom: z.string().optional(),
+});
+export type TokenView = z.output<typeof tokenSchema>;
+
+export const tokenListSchema = z.object({ tokens: z.array(tokenSchema), partial });
+export type TokenList = z.output<typeof tokenListSchema>;
+
+export const tokenListQuery = z.strictObject({
+  all: flag.describe('Also list the tokens that ended within the last day.'),
+});
+
+export const userDataSchema = z.looseObject({}).describe('An Ignition config that points here.');
+
+export const userDataQuery = z.strictObject({
+  compress: flag.describe('Have the node fetch the payload as gzip.'),
+  httpProxy: proxyUrl.optional().describe("The node's proxy for HTTP."),
+  httpsProxy: proxyUrl.optional().describe("The node's proxy for HTTPS."),
+  noProxy: z.string().optional().describe('Hosts to reach without the proxy, joined by commas.'),
+});
+export type UserDataQuery = z.output<typeof userDataQuery>;
+
+export const mintedSchema = z.object({
+  id: z.string(),
+  token: z.string(),
+  userData: userDataSchema,
+});
+export type MintedView = z.output<typeof mintedSchema>;
+
+export const rotateBody = z.strictObject({
+  graceSeconds: z
+    .int()
+    .min(0)
+    .max(TEN_YEARS_SECONDS)
+    .default(19_800)
+    .describe('How long the replaced token keeps working. 0 ends it now.'),
+});
+
+export const nodeTokenBody = z.strictObject({
+  ttlSeconds: z.int().min(1).max(TEN_YEARS_SECONDS).optional().describe('Its lifetime.'),
+  maxUses: z.int().min(1).optional().describe('How many times it fetches the payload.'),
+  hostname: z.string().optional().describe('Written to /etc/hostname.'),
+  config: z
+    .union([z.looseObject({}), z.string()], { error: 'must be an object or its text' })
+    .optional()
+    .describe("An Ignition config to merge over the pool's payload."),
+});

@@ -1,0 +1,66 @@
+import type { Plan } from '../../payloads/renderer.ts';
+import { poolState } from '../../payloads/status.ts';
+import type { Progress } from '../../payloads/worker.ts';
+import { type Claim, claimState } from '../../pools/catalog.ts';
+import type { Pool } from '../../pools/pool.ts';
+import { rendererOf } from '../../pools/source.ts';
+import { tokenId } from '../../pools/token.ts';
+import type { LastUse } from '../../telemetry/observations.ts';
+import type { PoolView, TokenView } from './schemas.ts';
+
+export function poolView(pool: Pool, plan: Plan | undefined, progress?: Progress): PoolView {
+  const { name, render, source } = pool;
+  // The renderer's own word is fresher, and is all there is while the store cannot be written.
+  const failure = [progress?.failure, pool.failure].find((one) => one && one.key === plan?.key);
+  const running = progress?.stages.find(({ endedAt }) => endedAt === undefined);
+  return {
+    name,
+    state: poolState({ ...pool, failure }, plan),
+    renderer: rendererOf(source),
+    payload: render && {
+      digest: render.digest,
+      bytes: render.bytes,
+      spec: render.spec,
+      renderedAt: iso(render.renderedAt),
+      warnings: render.warnings,
+    },
+    stage: running?.name ?? (progress?.queued ? 'queued' : undefined),
+    stages: progress?.stages.map((stage) => ({
+      name: stage.name,
+      detail: stage.detail,
+      startedAt: iso(stage.startedAt),
+      endedAt: iso(stage.endedAt),
+    })),
+    failure: failure && {
+      code: failure.code,
+      stage: failure.stage,
+      message: failure.message,
+      retryAt: iso(progress?.retryAt),
+    },
+  };
+}
+
+export function tokenView(claim: Claim, lastUse: LastUse | undefined): TokenView {
+  const own = claim.kind === 'current' ? undefined : claim.token;
+  const node = claim.kind === 'node' ? claim.token : undefined;
+  const expiresAt = Math.min(own?.expiresAt ?? Infinity, claim.pool.expiresAt ?? Infinity);
+  return {
+    id: tokenId(claim.digest),
+    kind: claim.kind,
+    state: claimState(claim, Date.now()),
+    issuedAt: iso((own ?? claim.pool.keyring.current)?.issuedAt),
+    expiresAt: Number.isFinite(expiresAt) ? iso(expiresAt) : undefined,
+    maxUses: node?.maxUses,
+    uses: node?.maxUses === undefined ? undefined : node.uses,
+    hostname: node?.hostname,
+    hasConfig: node && node.config !== undefined,
+    lastUsedAt: iso(lastUse?.at),
+    lastUsedFrom: lastUse?.address,
+  };
+}
+
+export function iso(time: number): string;
+export function iso(time: number | undefined): string | undefined;
+export function iso(time: number | undefined): string | undefined {
+  return time === undefined ? undefined : new Date(time).toISOString();
+}

@@ -1,0 +1,22 @@
+const BEARER = /^Bearer[ \t]+(\S.*)$/i;
+const MAX_CREDENTIAL_LENGTH = 8192;
+
+/** The credential in `Authorization: Bearer …`, or undefined for any other header. */
+export function bearerCredential(header: string | undefined): string | undefined {
+  if (header === undefined || header.length > MAX_CREDENTIAL_LENGTH) return undefined;
+  return BEARER.exec(header.trim())?.[1];
+}
+
+/** Whether `Accept-Encoding` asks for gzip by name. A wildcard is not taken as asking. */
+export function asksForGzip(header: string | undefined): boolean {
+  if (header === undefined || header === 'identity') return false;
+  return header.split(',').some((entry) => {
+    const [coding, ...parameters] = entry.split(';').map((part) => part.trim().toLowerCase());
+    return coding === 'gzip' && !parameters.some((parameter) => /^q=0(\.0*)?$/.test(parameter));
+  });
+}
+
+/** An IPv4 client of a dual-stack listener, as its operator knows it. */
+export function plainAddress(address: string | undefined): string {
+  return address?.startsWith('::ffff:') ? address.slice(7) : (address ?? 'unknown');
+}

@@ -1,0 +1,144 @@
+import type { OutgoingHttpHeaders } from 'node:http';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { clientSpec } from '../ignition/spec.ts';
+import type { Gate } from '../payloads/gate.ts';
+import { REFUSAL_REASONS, type Verdict, WAIT_REASONS } from '../payloads/verdict.ts';
+import { messageOf } from '../pools/errors.ts';
+import { tokenId } from '../pools/token.ts';
+import type { Visit } from '../telemetry/visit.ts';
+import { asksForGzip, bearerCredential, plainAddress } from './headers.ts';
+
+/** Ignition ignores it and waits as long. `curl --retry 10` then outlasts a render of 50 s. */
+const RETRY_AFTER_SECONDS = 5;
+const USER_AGENT_KEPT = 120;
+const TEXT = 'text/plain; charset=utf-8';
+
+export interface IgnitionRouteOptions {
+  gate: Gate;
+  /** `retry` answers 511 to a token that does not work, so that the node keeps trying. */
+  unknownToken: 'refuse' | 'retry';
+  onVisit: (visit: Visit) => void;
+}
+
+/** `file` is gzip as content, for user data that says so; `encoding` is gzip in transit. */
+type Packing = 'none' | 'file' | 'encoding';
+
+interface Answer {
+  status: number;
+  headers: OutgoingHttpHeaders;
+  body: Buffer | string;
+}
+
+export function ignitionRoutes(app: FastifyInstance, options: IgnitionRouteOptions): void {
+  const plain = (request: FastifyRequest): Packing =>
+    asksForGzip(request.headers['accept-encoding']) ? 'encoding' : 'none';
+  const packings = {
+    '/ignition': plain,
+    '/ignition.gz': (): Packing => 'file',
+    // A stray slash must not end a boot, and a token put in the path deserves its explanation.
+    '/ignition/*': plain,
+  };
+  for (const [url, packing] of Object.entries(packings)) {
+    app.route({
+      method: ['GET', 'HEAD'],
+      url,
+      handler: (request, reply) => answer(request, reply, packing(request), options),
+    });
+  }
+}
+
+async function answer(
+  request: FastifyRequest,
+  reply: FastifyReply,
+  packing: Packing,
+  { gate, unknownToken, onVisit }: IgnitionRouteOptions,
+): Promise<void> {
+  const arrivedAt = performance.now();
+  const { headers, method, socket } = request;
+  const response = reply.hijack().raw;
+  // Read now: a closed socket has forgotten its peer.
+  const address = plainAddress(request.ip);
+  const userAgent = headers['user-agent']?.slice(0, USER_AGENT_KEPT) ?? '';
+  const isIgnition = userAgent.startsWith('Ignition/');
+  const credential = bearerCredential(headers.authorization);
+
+  const verdict: Verdict =
+    credential === undefined
+      ? { outcome: 'refused', reason: hasTokenInUrl(request) ? 'token-in-url' : 'bad-header' }
+      : await gate
+          .admit({
+            credential,
+            spec: clientSpec(headers.accept, userAgent),
+            gzip: packing !== 'none',
+            hold: isIgnition,
+            wantsBody: method === 'GET',
+            gone: () => socket.destroyed,
+          })
+          .catch((error: unknown): Verdict => {
+            return { outcome: 'waiting', reason: 'internal-error', detail: messageOf(error) };
+          });
+
+  const retry = unknownToken === 'retry' && credential !== undefined;
+  const { status, headers: extra, body } = answerTo(verdict, packing, isIgnition, retry);
+  const report = (whole: boolean): void => {
+    const { claim } = verdict;
+    const broken = verdict.outcome === 'served' && !whole;
+    onVisit({
+      address,
+      userAgent,
+      method,
+      pool: claim?.pool.name,
+      nodePool: claim?.pool.nodePool,
+      tokenId: claim && tokenId(claim.digest),
+      outcome: broken ? 'refused' : verdict.outcome,
+      reason: broken ? 'download-broken' : 'reason' in verdict ? verdict.reason : undefined,
+      detail: 'detail' in verdict ? verdict.detail : undefined,
+      status,
+      durationMs: Math.round(performance.now() - arrivedAt),
+    });
+  };
+  if (socket.destroyed) return report(false);
+
+  let whole = false;
+  response.once('close', () => report(whole));
+  response.writeHead(status, {
+    'cache-control': 'no-store',
+    'content-length': Buffer.byteLength(body),
+    ...extra,
+  });
+  // A response also "finishes" when its write fails, and the socket is then destroyed.
+  response.prependListener('finish', () => (whole = !socket.destroyed && !socket.errored));
+  response.end(body);
+}
+
+function answerTo(
+  verdict: Verdict,
+  packing: Packing,
+  isIgnition: boolean,
+  retryRefusal: boolean,
+): Answer {
+  if (verdict.outcome === 'served') {
+    const headers = {
+      'content-type': packing === 'file' ? 'application/gzip' : 'application/json',
+      ...(packing === 'encoding' && { 'content-encoding': 'gzip' }),
+    };
+    return { status: 200, headers, body: verdict.bytes };
+  }
+  const waiting = verdict.outcome === 'waiting';
+  const line = waiting ? WAIT_REASONS[verdict.reason] : REFUSAL_REASONS[verdict.reason];
+  if (!waiting && !retryRefusal) {
+    const headers = { 'content-type': TEXT, 'www-authenticate': 'Bearer realm="pilotlight"' };
+    return { status: 401, headers, body: `${line}\n` };
+  }
+  return {
+    status: waiting ? 503 : 511,
+    headers: { 'content-type': TEXT, 'retry-after': String(RETRY_AFTER_SECONDS) },
+    // Ignition shows no body, and drops a connection that brought one.
+    body: isIgnition ? '' : `${line}\n`,
+  };
+}
+
+/** A query, a path after the route, or `user:password@`, which clients send as Basic. */
+function hasTokenInUrl({ url, headers }: FastifyRequest): boolean {
+  return /\?.|^\/ignition\/./.test(url) || /^Basic /i.test(headers.authorization ?? '');
+}

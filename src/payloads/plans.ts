@@ -1,0 +1,89 @@
+import { type Catalog, claimState } from '../pools/catalog.ts';
+import { messageOf } from '../pools/errors.ts';
+import type { Pool } from '../pools/pool.ts';
+import type { MergeSource, PodSource, Source, UrlSource } from '../pools/source.ts';
+import { digestOf } from '../pools/token.ts';
+import { type Plan, type Renderer, RenderError, renderKey } from './renderer.ts';
+
+export interface Renderers {
+  merge: Renderer<MergeSource>;
+  url: Renderer<UrlSource>;
+  /** Only a server that runs in Kubernetes has one. */
+  pod?: Renderer<PodSource>;
+}
+
+/**
+ * What each pool should be rendered from now. A pool that cannot even be planned gets a plan that
+ * fails, so that every kind of trouble is reported and retried in one way.
+ */
+export class Plans {
+  readonly #catalog: Catalog;
+  readonly #renderers: Renderers;
+  readonly #listeners = new Set<() => void>();
+  #bySource = new WeakMap<Source, Plan>();
+
+  constructor(catalog: Catalog, renderers: Renderers, signal: AbortSignal) {
+    this.#catalog = catalog;
+    this.#renderers = renderers;
+    renderers.pod?.subscribe?.(() => {
+      this.#bySource = new WeakMap();
+      for (const listener of this.#listeners) listener();
+    }, signal);
+  }
+
+  /** Undefined for a missing pool. */
+  of(pool: Pool): Plan | undefined {
+    const { source } = pool;
+    if (source.kind === 'missing') return undefined;
+    const problem = pool.tokenProblem ?? this.#sharing(pool);
+    if (problem) return failingPlan('token', invalid(problem));
+
+    const plan = this.#bySource.get(source) ?? this.#plan(source);
+    this.#bySource.set(source, plan);
+    return plan;
+  }
+
+  /** `listener` is called when plans may have changed although no pool did. */
+  subscribe(listener: () => void, signal: AbortSignal): void {
+    this.#listeners.add(listener);
+    signal.addEventListener('abort', () => this.#listeners.delete(listener));
+  }
+
+  #plan(source: Exclude<Source, { kind: 'missing' }>): Plan {
+    const { merge, url, pod } = this.#renderers;
+    try {
+      if (source.kind === 'merge') return merge.plan(source);
+      if (source.kind === 'url') return url.plan(source);
+      if (source.kind === 'invalid') throw invalid(source.message);
+      if (!pod) throw invalid('this server has no pod renderer');
+      return pod.plan(source);
+    } catch (error) {
+      return failingPlan('input', error instanceof RenderError ? error : invalid(messageOf(error)));
+    }
+  }
+
+  #sharing({ name, keyring }: Pool): string | undefined {
+    if (!keyring.current) return undefined;
+    const other = this.#catalog
+      .claims(digestOf(keyring.current.secret))
+      .find((claim) => claim.pool.name !== name && claimState(claim, Date.now()) === 'live');
+    return other && `pool ${other.pool.name} has the same token, so it is served for neither`;
+  }
+}
+
+function invalid(message: string): RenderError {
+  return new RenderError('InvalidConfig', message);
+}
+
+function failingPlan(stage: string, { code, message }: RenderError): Plan {
+  return {
+    key: renderKey('failure', code, message),
+    cost: 'local',
+    // eslint-disable-next-line @typescript-eslint/require-await -- the shape of every render
+    async *render() {
+      yield { name: stage };
+      // Permanent, because a change of input gives another plan.
+      throw new RenderError(code, message, { permanent: true });
+    },
+  };
+}

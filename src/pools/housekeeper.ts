@@ -1,0 +1,142 @@
+import type { Logger } from 'pino';
+import { KeyedQueue } from '../payloads/queue.ts';
+import { hasCode, messageOf } from './errors.ts';
+import { DEFAULT_GRACE_MS, newKeyring, rotate, tidy, tidyDueAt } from './keyring.ts';
+import type { NodeToken } from './node-token.ts';
+import type { Pool } from './pool.ts';
+import type { Store } from './store.ts';
+import { digestOf, KEEP_ENDED_MS, mintSecret, tokenId } from './token.ts';
+import { backoffMs } from './wait.ts';
+
+const CONCURRENCY = 4;
+const RETRY_CAP_MS = 30_000;
+/** Many node tokens made in a row cause one sweep. */
+const SWEEP_DELAY_MS = 1000;
+/** A restore from backup may bring node tokens back before their pool. */
+const KEEP_ORPHANS_MS = 3_600_000;
+
+export interface HousekeeperOptions {
+  store: Store;
+  log: Logger;
+  /** For every pool; 0 is never. If absent, only managed pools rotate, at HyperShift's pace. */
+  rotateEveryMs?: number | undefined;
+  onRotation: () => void;
+}
+
+/** Does what the clock demands until `signal` aborts: mints, rotates, expires and forgets. */
+export async function keepHouse(options: HousekeeperOptions, signal: AbortSignal): Promise<void> {
+  const { store, log } = options;
+  const { catalog } = store;
+  const queue = new KeyedQueue(signal);
+  const failures = new Map<string, number>();
+  const orphanedAt = new WeakMap<NodeToken, number>();
+
+  catalog.subscribe((name, before) => {
+    queue.add(name, before === catalog.pool(name) ? Date.now() + SWEEP_DELAY_MS : 0);
+  }, signal);
+  for (const { name } of catalog.pools()) queue.add(name);
+  for (const { pool } of catalog.nodeTokens()) queue.add(pool);
+
+  await queue.consume(CONCURRENCY, async (name) => {
+    try {
+      const pool = catalog.pool(name);
+      if (pool) queue.add(name, await keepPool(options, pool));
+      queue.add(name, await sweepNodeTokens(store, name, orphanedAt, signal));
+      failures.delete(name);
+    } catch (error) {
+      if (hasCode(error, 'NotFound')) return;
+      const count = (failures.get(name) ?? 0) + 1;
+      failures.set(name, count);
+      if (count === 1) log.warn({ pool: name, cause: messageOf(error) }, 'upkeep failed; retrying');
+      queue.add(name, Date.now() + backoffMs(count, RETRY_CAP_MS));
+    }
+  });
+}
+
+/** Does the pool's most pressing chore, and gives the time of the next. */
+async function keepPool(options: HousekeeperOptions, pool: Pool): Promise<number> {
+  const { store, log } = options;
+  const { name } = pool;
+  const now = Date.now();
+  const expired = ({ expiresAt = Infinity }: Pool): boolean => now >= expiresAt;
+
+  if (expired(pool)) {
+    if (await store.deletePool(name, expired)) log.info({ pool: name }, 'expired pool deleted');
+    return Infinity;
+  }
+  if (needsToken(pool)) {
+    await store.updatePool(name, (latest) => {
+      if (!needsToken(latest)) return undefined;
+      return { keyring: { ...newKeyring(now), previous: latest.keyring.previous } };
+    });
+    return Infinity;
+  }
+  if (now >= rotationDueAt(options, pool)) {
+    await rotateOnTime(options, name, now);
+    return Infinity;
+  }
+  if (now >= tidyDueAt(pool.keyring)) {
+    await store.updatePool(name, ({ keyring }) =>
+      now >= tidyDueAt(keyring) ? { keyring: tidy(keyring, now) } : undefined,
+    );
+    return Infinity;
+  }
+  return Math.min(
+    pool.expiresAt ?? Infinity,
+    rotationDueAt(options, pool),
+    tidyDueAt(pool.keyring),
+  );
+}
+
+function needsToken(pool: Pool): boolean {
+  return !pool.keyring.current && !pool.tokenProblem;
+}
+
+function rotationDueAt({ rotateEveryMs }: HousekeeperOptions, pool: Pool): number {
+  const periodMs = rotateEveryMs ?? (pool.managed ? DEFAULT_GRACE_MS : 0);
+  const { current } = pool.keyring;
+  if (periodMs === 0 || !current || pool.source.kind === 'missing') return Infinity;
+  return (current.issuedAt ?? -Infinity) + periodMs;
+}
+
+async function rotateOnTime(options: HousekeeperOptions, name: string, now: number): Promise<void> {
+  const secret = mintSecret();
+  // However short the period, a node that is booting keeps a working token.
+  const graceMs = Math.max(options.rotateEveryMs ?? 0, DEFAULT_GRACE_MS);
+  const { keyring } = await options.store.updatePool(name, (pool) =>
+    now >= rotationDueAt(options, pool)
+      ? { keyring: rotate(pool.keyring, secret, graceMs, now) }
+      : undefined,
+  );
+  if (keyring.current?.secret !== secret) return;
+  options.log.info({ pool: name, tokenId: tokenId(digestOf(secret)) }, 'token rotated on time');
+  options.onRotation();
+}
+
+/** Deletes the node tokens that ended long ago, and gives the time at which the next is due. */
+async function sweepNodeTokens(
+  store: Store,
+  name: string,
+  orphanedAt: WeakMap<NodeToken, number>,
+  signal: AbortSignal,
+): Promise<number> {
+  const dueAt = (token: NodeToken): number => {
+    if (token.poolUid === store.catalog.pool(name)?.uid) {
+      orphanedAt.delete(token);
+      return (token.ended?.at ?? token.expiresAt ?? Infinity) + KEEP_ENDED_MS;
+    }
+    const since = orphanedAt.get(token) ?? Date.now();
+    orphanedAt.set(token, since);
+    return since + KEEP_ORPHANS_MS;
+  };
+  const isDue = (token: NodeToken): boolean => dueAt(token) <= Date.now();
+
+  if (store.catalog.nodeTokens(name).some(isDue)) await store.confirm();
+  let next = Infinity;
+  for (const token of store.catalog.nodeTokens(name)) {
+    if (signal.aborted) break;
+    if (isDue(token)) await store.deleteNodeToken(token.digest);
+    else next = Math.min(next, dueAt(token));
+  }
+  return next;
+}

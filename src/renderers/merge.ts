@@ -1,0 +1,32 @@
+import { mayNameRole } from '../ignition/folder.ts';
+import { asBuffer, type ConfigEngine, errorLine, warningLines } from '../payloads/engine.ts';
+import { type Renderer, RenderError, renderKey } from '../payloads/renderer.ts';
+import type { MergeSource } from '../pools/source.ts';
+import { unlessAborted } from '../pools/wait.ts';
+
+const REVISION = 'merge 1';
+
+/** Merges Ignition configs and MachineConfigs in this process. */
+export function mergeRenderer(engine: Pick<ConfigEngine, 'composePayload'>): Renderer<MergeSource> {
+  return {
+    plan({ files, roles, folderName }) {
+      // Left out where it cannot matter, so that equal folders share one render.
+      const named = folderName !== undefined && mayNameRole(files, folderName);
+      const options = { roles, folderName: named ? folderName : undefined };
+      const contents = files.flatMap(({ name, bytes }) => [name, bytes]);
+      return {
+        key: renderKey(REVISION, JSON.stringify(options), ...contents),
+        cost: 'local',
+        async *render(signal) {
+          yield { name: 'merge' };
+          const composed = engine.composePayload(files, options);
+          const { payload, findings } = await unlessAborted(composed, signal);
+          if (!payload) {
+            throw new RenderError('InvalidConfig', errorLine(findings), { permanent: true });
+          }
+          return { bytes: asBuffer(payload), warnings: warningLines(findings) };
+        },
+      };
+    },
+  };
+}

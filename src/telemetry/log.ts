@@ -1,0 +1,11 @@
+import { type LevelWithSilent, type Logger, pino } from 'pino';
+
+/** JSON lines on standard output. */
+export function createLog(level: LevelWithSilent): Logger {
+  return pino({
+    level,
+    base: undefined,
+    timestamp: pino.stdTimeFunctions.isoTime,
+    formatters: { level: (label) => ({ level: label }) },
+  });
+}

@@ -1,0 +1,50 @@
+import type { Pool } from '../pools/pool.ts';
+import type { Visit } from './visit.ts';
+
+type Sample = [labels: Record<string, string>, value: number];
+
+/** The series that each pool has from the start, so that a first request shows as a rise. */
+const USUAL = ['served ', 'waiting warming'];
+const USUAL_WITHOUT_POOL = ['refused token-unknown', 'refused bad-header'];
+
+/** Request counts in plain maps, which cost a request less than labelled counters do. */
+export class RequestCounts {
+  /** By pool name, then by `outcome reason`. Requests of no known pool are under ''. */
+  readonly #byPool = new Map<string, Map<string, number>>();
+  readonly #nodePoolOf = new Map<string, string>();
+  readonly #byNodePool = new Map<string, number>();
+
+  note({ pool = '', nodePool = pool, outcome, reason }: Visit): void {
+    const counts = this.#byPool.get(pool) ?? new Map<string, number>();
+    this.#byPool.set(pool, increment(counts, `${outcome} ${reason ?? ''}`));
+    if (outcome !== 'served') return;
+    this.#nodePoolOf.set(pool, nodePool);
+    increment(this.#byNodePool, nodePool);
+  }
+
+  forget(pool: string): void {
+    const nodePool = this.#nodePoolOf.get(pool);
+    this.#byPool.delete(pool);
+    this.#nodePoolOf.delete(pool);
+    if (nodePool === undefined || [...this.#nodePoolOf.values()].includes(nodePool)) return;
+    this.#byNodePool.delete(nodePool);
+  }
+
+  *byReason(pools: Pool[]): Iterable<Sample> {
+    for (const pool of ['', ...pools.map(({ name }) => name)]) {
+      const zeroes = (pool ? USUAL : USUAL_WITHOUT_POOL).map((key) => [key, 0] as const);
+      for (const [key, count] of new Map([...zeroes, ...(this.#byPool.get(pool) ?? [])])) {
+        const [outcome = '', reason = ''] = key.split(' ');
+        yield [{ pool, outcome, reason }, count];
+      }
+    }
+  }
+
+  servedByNodePool(): Sample[] {
+    return [...this.#byNodePool].map(([nodePool, count]) => [{ nodePool }, count]);
+  }
+}
+
+function increment(counts: Map<string, number>, key: string): Map<string, number> {
+  return counts.set(key, (counts.get(key) ?? 0) + 1);
+}
