@@ -5,6 +5,7 @@ export default defineConfig({
   root: fileURLToPath(new URL('..', import.meta.url)),
   test: {
     include: ['test/**/*.test.ts'],
+    globalSetup: ['test/support/global-setup.ts'],
     // Limits only end a hang. No test may pass or fail by how fast the machine is.
     testTimeout: 120_000,
     hookTimeout: 180_000,

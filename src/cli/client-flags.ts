@@ -1,0 +1,58 @@
+import type { Flags } from './flags.ts';
+import { baseUrl, count, duration, list, oneOf, text, toggle } from './values.ts';
+
+/** How a command reaches the admin API. Beside a default `serve`, the defaults do. */
+export const CLIENT_FLAGS = {
+  server: {
+    value: 'URL',
+    help: 'The admin listener',
+    default: 'http://127.0.0.1:9091',
+    parse: baseUrl,
+  },
+  adminTokenFile: {
+    value: 'FILE',
+    help: 'The admin credential; else admin-token in the state directory',
+    parse: text,
+  },
+  serverCaFile: {
+    value: 'FILE',
+    help: 'The CA of an https --server; else tls/ca.crt in the state directory, if it is there',
+    parse: text,
+  },
+  stateDir: { value: 'DIR', help: "The server's state directory", default: './state', parse: text },
+} satisfies Flags;
+
+export const JSON_FLAG = { json: toggle('Print JSON, for scripts') } satisfies Flags;
+
+export const ROLES_FLAG = {
+  roles: { value: 'ROLE,…', help: 'The MachineConfig roles to use', parse: list },
+} satisfies Flags;
+
+export const USER_DATA_FLAGS = {
+  format: {
+    value: 'json|karg',
+    help: 'A config file, or a kernel argument',
+    default: 'json',
+    parse: oneOf(['json', 'karg']),
+  },
+  compress: toggle('Have the node fetch the payload as gzip'),
+  httpProxy: { value: 'URL', help: "The node's proxy for HTTP", parse: text },
+  httpsProxy: { value: 'URL', help: "The node's proxy for HTTPS", parse: text },
+  noProxy: { value: 'HOST,…', help: 'What the node reaches without its proxy', parse: text },
+} satisfies Flags;
+
+export const NODE_TOKEN_FLAGS = {
+  ttl: { value: 'DURATION', help: 'How long the token works', parse: duration({ minMs: 1000 }) },
+  maxUses: { value: 'N', help: 'How many times it fetches the payload', parse: count() },
+  hostname: { value: 'NAME', help: "The node's host name", parse: text },
+  config: { value: 'FILE', help: "An Ignition config to merge over the pool's", parse: text },
+} satisfies Flags;
+
+export const ROTATE_FLAGS = {
+  grace: {
+    value: 'DURATION',
+    help: 'How long the replaced token keeps working; 0 ends it now',
+    default: '5h30m',
+    parse: duration(),
+  },
+} satisfies Flags;

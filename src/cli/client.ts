@@ -1,0 +1,106 @@
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { type IncomingMessage, request as httpRequest } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { messageOf, PilotlightError } from '../pools/errors.ts';
+import type { CLIENT_FLAGS } from './client-flags.ts';
+import type { Values } from './flags.ts';
+import { warn } from './output.ts';
+import { readTokenFile } from './token-file.ts';
+
+const TIMEOUT_MS = 30_000;
+
+export type ClientSettings = Values<typeof CLIENT_FLAGS>;
+
+export interface ApiCall {
+  method?: 'GET' | 'POST' | 'DELETE';
+  /** The segments under `/api/v1`, not yet escaped. */
+  path: string[];
+  query?: Record<string, string | boolean | undefined>;
+  body?: object;
+}
+
+/** Calls the admin API and prints its warnings. Any failure is an error of one line. */
+export async function callApi<Answer>(settings: ClientSettings, call: ApiCall): Promise<Answer> {
+  const { server, stateDir } = settings;
+  const tokenFile = settings.adminTokenFile ?? join(stateDir, 'admin-token');
+  const token = await readTokenFile(tokenFile).catch((error: unknown) => {
+    const hint = 'run this beside the server, or give --state-dir or --admin-token-file';
+    throw new PilotlightError('Unauthorized', `${messageOf(error)}; ${hint}`);
+  });
+  const ca = await serverCa(settings);
+
+  const [response, body] = await send(urlOf(server, call), call, token, ca).catch(
+    (error: unknown) => {
+      const what = `cannot reach the admin API at ${server.origin}`;
+      const hint = 'is the server running, and is --server right?';
+      throw new PilotlightError('Unavailable', `${what}: ${causeOf(error)}; ${hint}`);
+    },
+  );
+  response.headersDistinct['pilotlight-warning']?.forEach(warn);
+
+  const { statusCode = 0, headers } = response;
+  if (statusCode === 204) return undefined as Answer;
+  if (statusCode === 401) {
+    throw new PilotlightError('Unauthorized', `the server refused the credential in ${tokenFile}`);
+  }
+  if (!/^application\/(problem\+)?json/.test(headers['content-type'] ?? '')) {
+    const what = `${server.origin} is not Pilotlight's admin listener (it answered ${statusCode})`;
+    throw new PilotlightError('Unavailable', `${what}; check --server`);
+  }
+  if (statusCode < 300) return JSON.parse(body) as Answer;
+  const { detail = `the server answered ${statusCode}` } = JSON.parse(body) as { detail?: string };
+  throw new PilotlightError(statusCode === 503 ? 'Unavailable' : 'BadRequest', detail);
+}
+
+function urlOf(server: URL, { path, query = {} }: ApiCall): URL {
+  const base = server.href.replace(/\/+$/, '');
+  const url = new URL(`${base}/api/v1/${path.map(encodeURIComponent).join('/')}`);
+  for (const [name, value] of Object.entries(query)) {
+    if (value) url.searchParams.set(name, String(value));
+  }
+  return url;
+}
+
+async function serverCa(settings: ClientSettings): Promise<string | undefined> {
+  const { server, serverCaFile, stateDir } = settings;
+  if (server.protocol !== 'https:') return undefined;
+  return readFile(serverCaFile ?? join(stateDir, 'tls/ca.crt'), 'utf8').catch((error: unknown) => {
+    if (serverCaFile === undefined) return undefined;
+    throw new PilotlightError('BadSetting', `--server-ca-file: ${messageOf(error)}`);
+  });
+}
+
+async function send(
+  url: URL,
+  { method = 'GET', body }: ApiCall,
+  token: string,
+  ca: string | undefined,
+): Promise<[IncomingMessage, string]> {
+  const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, {
+    method,
+    ca,
+    headers: {
+      authorization: `Bearer ${token}`,
+      ...(body && { 'content-type': 'application/json' }),
+    },
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  });
+  const [response] = (await once(request.end(body && JSON.stringify(body)), 'response')) as [
+    IncomingMessage,
+  ];
+  return [response, await text(response)];
+}
+
+function causeOf(error: unknown): string {
+  const { code } = error as NodeJS.ErrnoException;
+  if (code === 'ECONNREFUSED') return 'connection refused';
+  if (code === 'ABORT_ERR') return `no answer within ${TIMEOUT_MS / 1000} s`;
+  if (code === 'EPROTO') return 'it does not speak TLS, so try http://';
+  if (code === 'ECONNRESET') return 'it hung up, as a TLS listener does on http://';
+  return /CERT|SIGNATURE/.test(code ?? '')
+    ? `${messageOf(error)} (see --server-ca-file)`
+    : messageOf(error);
+}

@@ -1,0 +1,102 @@
+import { Command } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import * as shared from './client-flags.ts';
+import { addFlags, type Flags, type Values } from './flags.ts';
+import { checkSettings, SERVE_FLAGS } from './settings.ts';
+import { text, toggle } from './values.ts';
+
+const { CLIENT_FLAGS, JSON_FLAG, ROLES_FLAG, USER_DATA_FLAGS } = shared;
+
+const EPILOGUE = `
+Every flag is also an environment variable: --render-timeout is PILOTLIGHT_RENDER_TIMEOUT.
+Exit codes: 0 for success, 1 for a failure, 2 for wrong usage.
+
+To begin:
+  pilotlight serve --pools ./pools --welcome`;
+
+/** The command line. A command's code is loaded only when it runs, and gives the exit code. */
+export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) => void): Command {
+  const program = new Command('pilotlight')
+    .description(manifest.description)
+    .version(manifest.version)
+    .exitOverride()
+    .addHelpText('after', EPILOGUE);
+
+  function add<F extends Flags>(
+    parent: Command,
+    [usage, summary]: [usage: string, summary: string],
+    flags: F,
+    run: (values: Values<F>, ...args: string[]) => Promise<number>,
+  ): void {
+    const command = parent.command(usage).description(summary);
+    const values = addFlags(command, flags, env);
+    command.action(async () => onExitCode(await run(values(), ...command.args)));
+  }
+
+  add(program, ['serve', 'Run the server'], SERVE_FLAGS, async (settings) => {
+    checkSettings(settings);
+    return (await import('./serve.ts')).serve(settings);
+  });
+  add(
+    program,
+    ['render <path...>', 'Print the payload that a pool folder or config files merge to'],
+    { spec: { value: 'VERSION', help: 'Translate to an older spec', parse: text }, ...ROLES_FLAG },
+    async (values, ...paths) => (await import('./render.ts')).render(paths, values),
+  );
+  add(
+    program,
+    ['validate <path...>', 'List every finding in a pool folder or config files'],
+    { ...ROLES_FLAG, ...JSON_FLAG },
+    async (values, ...paths) => (await import('./validate.ts')).validate(paths, values),
+  );
+  add(
+    program,
+    ['status [pool]', 'Show the state of the pools'],
+    { wait: toggle('Show the stages live until ready'), ...JSON_FLAG, ...CLIENT_FLAGS },
+    async (values, pool) => (await import('./status.ts')).status(values, pool),
+  );
+  add(
+    program,
+    ['user-data <pool>', 'Print the pointer config to give a node'],
+    { ...USER_DATA_FLAGS, ...CLIENT_FLAGS },
+    async (values, pool) => (await import('./user-data.ts')).userData(values, pool),
+  );
+
+  const pool = program.command('pool').description('Render or delete a pool');
+  add(
+    pool,
+    ['render <pool>', 'Render again, while the old payload serves'],
+    CLIENT_FLAGS,
+    async (values, name) => (await import('./pool.ts')).renderPool(values, name),
+  );
+  add(
+    pool,
+    ['delete <pool>', 'Drop the tokens and payload of a pool whose folder is gone'],
+    CLIENT_FLAGS,
+    async (values, name) => (await import('./pool.ts')).deletePool(values, name),
+  );
+
+  const token = program.command('token').description('List, create, rotate and revoke tokens');
+  add(
+    token,
+    ['list <pool>', "List a pool's tokens, and when each was last used"],
+    { all: toggle('Also list those that ended within a day'), ...JSON_FLAG, ...CLIENT_FLAGS },
+    async (values, name) => (await import('./token.ts')).listTokens(values, name),
+  );
+  add(
+    token,
+    ['create <pool>', 'Make a node token, and print its user data'],
+    { ...shared.NODE_TOKEN_FLAGS, ...USER_DATA_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
+    async (values, name) => (await import('./token.ts')).createToken(values, name),
+  );
+  add(
+    token,
+    ['rotate <pool>', 'Replace the current token, and print the new user data'],
+    { ...shared.ROTATE_FLAGS, ...USER_DATA_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
+    async (values, name) => (await import('./token.ts')).rotateToken(values, name),
+  );
+  add(token, ['revoke <pool> <id>', 'End a token now'], CLIENT_FLAGS, async (values, name, id) =>
+    (await import('./token.ts')).revokeToken(values, name, id),
+  );
+  return program;
+}

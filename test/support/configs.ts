@@ -1,0 +1,21 @@
+/** The text of an Ignition config that writes the given files. */
+export function configWith(files: Record<string, string>, version = '3.2.0', rest: object = {}) {
+  const entries = Object.entries(files).map(([path, text]) => ({
+    path,
+    mode: 0o644,
+    contents: { source: `data:;base64,${Buffer.from(text).toString('base64')}` },
+  }));
+  return JSON.stringify({ ignition: { version }, storage: { files: entries }, ...rest });
+}
+
+/** The files that a payload made by `configWith` would write. */
+export function filesIn(payload: string | Buffer): Record<string, string> {
+  const files: { path: string; contents: { source: string } }[] = JSON.parse(`${payload}`).storage
+    .files;
+  const decode = (source: string) => Buffer.from(source.split(',')[1], 'base64').toString();
+  return Object.fromEntries(files.map(({ path, contents }) => [path, decode(contents.source)]));
+}
+
+/** A config that says one word, and the word that a payload says. */
+export const saying = (word: string) => configWith({ '/etc/word': word });
+export const wordIn = (payload: string | Buffer) => filesIn(payload)['/etc/word'];
