@@ -1,0 +1,4 @@
+import { describeStoreContract } from '../contract.ts';
+import { makeSite } from './site.ts';
+
+describeStoreContract(() => makeSite());

@@ -1,0 +1,150 @@
+import { mkdirSync, renameSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, it, onTestFinished } from 'vitest';
+import type { Store } from '../../../src/pools/store.ts';
+import { FollowedFolder } from '../../../src/stores/directory/followed-folder.ts';
+import { writeFiles } from '../../support/scratch.ts';
+import { configsOf, currentDigest, nodeTokenFor } from '../contract.ts';
+import { makeSite } from './site.ts';
+
+const shows = (store: Store, configs: string[], name = 'worker') =>
+  expect.poll(() => configsOf(store.catalog.pool(name))).toEqual(configs);
+
+const kindOf = (store: Store) => store.catalog.pool('worker')?.source.kind;
+
+/** Points `link` at `target` in one step. */
+function swapLink(target: string, link: string) {
+  mkdirSync(dirname(link), { recursive: true });
+  const draft = join(dirname(link), '..draft');
+  symlinkSync(target, draft);
+  renameSync(draft, link);
+}
+
+it("follows an editor's rename, an added file and a deleted one", async () => {
+  const site = makeSite({ 'worker/a.ign': 'one', 'worker/b.ign': 'gone' });
+  const store = await site.open();
+  const dir = writeFiles(join(site.poolsDir, 'worker'), { '.a.swp': 'two', 'c.ign': 'new' });
+  renameSync(join(dir, '.a.swp'), join(dir, 'a.ign'));
+  rmSync(join(dir, 'b.ign'));
+  await shows(store, ['two', 'new']);
+});
+
+it('sees an edit that keeps the size and the modification time', async () => {
+  const site = makeSite({ 'worker/a.ign': 'one' });
+  const file = join(site.poolsDir, 'worker/a.ign');
+  utimesSync(file, 1, 1);
+  const store = await site.open();
+  writeFileSync(file, 'two');
+  utimesSync(file, 1, 1);
+  await shows(store, ['two']);
+});
+
+it.each([
+  ['a ConfigMap mounted as the pool', 'pools/worker/..data', 'pools/worker/a.ign', 'a.ign'],
+  ['a ConfigMap mounted as all pools', 'pools/..data', 'pools/worker', 'worker/a.ign'],
+  ['a pool folder', 'pools/worker', undefined, 'a.ign'],
+  ['the pools directory', 'pools', undefined, 'worker/a.ign'],
+])('follows a symlink swap of %s, and edits after it', async (_, swapped, via, file) => {
+  const site = makeSite();
+  rmSync(site.poolsDir, { recursive: true });
+  const deploy = (text: string) =>
+    swapLink(writeFiles(join(site.root, text), { [file]: text }), join(site.root, swapped));
+  deploy('one');
+  if (via) swapLink(`..data/${file.split('/')[0]}`, join(site.root, via));
+  const store = await site.open();
+  expect(store.catalog.pools().map(configsOf)).toEqual([['one']]);
+
+  deploy('two');
+  await shows(store, ['two']);
+  writeFiles(join(site.root, 'two'), { [file]: 'three' });
+  await shows(store, ['three']);
+});
+
+it("polls its way to a symlink's target, which no watch reports, among many pools", async () => {
+  const others = Array.from({ length: 60 }, (_, i) => [`pool-${i}/a.ign`, 'other']);
+  const site = makeSite(Object.fromEntries(others));
+  swapLink(join(site.root, 'shared.ign'), join(site.poolsDir, 'worker/a.ign'));
+  const store = await site.open();
+  expect(kindOf(store)).toBe('invalid');
+  writeFiles(site.root, { 'shared.ign': 'one' });
+  await shows(store, ['one']);
+});
+
+it('accepts nothing that two reads do not agree on', async () => {
+  const site = makeSite({ 'worker/a.ign': 'part 0' });
+  const path = join(site.poolsDir, 'worker');
+  const folder = new FollowedFolder({ path, isPool: () => true, onEvent: () => undefined });
+  onTestFinished(() => folder.close());
+  const readAgain = async () => {
+    const { stamps } = folder;
+    await expect.poll(() => folder.check().then(() => folder.stamps !== stamps)).toBe(true);
+  };
+
+  await readAgain();
+  writeFiles(path, { 'a.ign': 'whole' });
+  await readAgain();
+  expect(folder.source).toBeUndefined();
+  await readAgain();
+  expect(folder.source).toMatchObject({ files: [{ bytes: Buffer.from('whole') }] });
+});
+
+it('opens while a folder is being written, and shows it once it rests', async () => {
+  const site = makeSite({ 'worker/a.ign': '' });
+  let writes = 0;
+  const write = () => writeFiles(site.poolsDir, { 'worker/a.ign': `part ${writes++}` });
+  const writer = setInterval(write, 1);
+  const store = await site.open().finally(() => clearInterval(writer));
+  expect(store.catalog.pool('worker')?.source).toMatchObject({
+    message: expect.stringContaining('being written'),
+  });
+  await shows(store, [`part ${writes - 1}`]);
+});
+
+it('keeps the same source while only other files change', async () => {
+  const site = makeSite({ 'worker/a.ign': 'one' });
+  const store = await site.open();
+  const pool = store.catalog.pool('worker');
+  writeFiles(site.poolsDir, { 'worker/notes.txt': '' });
+  for (const text of ['first', 'second']) {
+    site.putPool('other', text);
+    await shows(store, [text], 'other');
+  }
+  expect(store.catalog.pool('worker')).toBe(pool);
+});
+
+it.each(['pools/worker', 'pools'])('keeps the tokens while %s is gone', async (path) => {
+  const site = makeSite({ 'worker/pool.yaml': 'url: https://mcs.example.test' });
+  const first = await site.open();
+  const pool = first.catalog.pool('worker')!;
+  const token = nodeTokenFor(pool);
+  await first.createNodeToken(token);
+  renameSync(join(site.root, path), join(site.root, 'away'));
+  await expect.poll(() => kindOf(first)).toBe('missing');
+  await first.close();
+
+  const store = await site.open();
+  expect(store.catalog.pool('worker')?.source).toEqual({ kind: 'missing', renderer: 'url' });
+  expect(store.catalog.claims(currentDigest(pool))).toHaveLength(1);
+  expect(store.catalog.claims(token.digest)).toHaveLength(1);
+  renameSync(join(site.root, 'away'), join(site.root, path));
+  await expect.poll(() => store.catalog.pool('worker')).toEqual(pool);
+});
+
+it('forgets a missing pool that is deleted', async () => {
+  const site = makeSite({ 'worker/a.ign': 'one' });
+  const store = await site.open();
+  site.removePool('worker');
+  const isMissing = () => store.deletePool('worker', ({ source }) => source.kind === 'missing');
+  await expect.poll(isMissing).toBe(true);
+  await store.close();
+  expect((await site.open()).catalog.pools()).toEqual([]);
+});
+
+it('takes no file, hidden folder, unusable name or state directory for a pool', async () => {
+  const folders = ['.git', 'lost+found', 'two\nlines', 'x'.repeat(251), 'x'.repeat(250), 'é 1'];
+  const site = makeSite(Object.fromEntries(folders.map((name) => [`${name}/a.ign`, ''])));
+  writeFiles(site.poolsDir, { 'README.md': '' });
+  const store = await site.open({ stateDir: join(site.poolsDir, 'state') });
+  const names = store.catalog.pools().map(({ name }) => name);
+  expect(names.sort()).toEqual(['x'.repeat(250), 'é 1']);
+});

@@ -1,0 +1,38 @@
+// A program that writes to a store until it is killed, and prints each write once it resolved.
+import { randomBytes } from 'node:crypto';
+import { writeSync } from 'node:fs';
+import { pino } from 'pino';
+import { rotate } from '../../../src/pools/keyring.ts';
+import { digestOf, mintSecret } from '../../../src/pools/token.ts';
+import { DirectoryStore } from '../../../src/stores/directory/store.ts';
+
+const [poolsDir = '', stateDir = ''] = process.argv.slice(2);
+const store = new DirectoryStore({ poolsDir, stateDir, log: pino({ level: 'silent' }) });
+
+async function rotation() {
+  const secret = mintSecret();
+  await store.updatePool('worker', ({ keyring }) => ({
+    keyring: rotate(keyring, secret, 3_600_000, Date.now()),
+  }));
+  return digestOf(secret);
+}
+
+async function revocation() {
+  const digest = digestOf(mintSecret());
+  const poolUid = store.catalog.pool('worker')!.uid;
+  await store.createNodeToken({ digest, pool: 'worker', poolUid, issuedAt: 0, uses: 0 });
+  await store.updateNodeToken(digest, (token) => ({ ...token, ended: { as: 'revoked', at: 1 } }));
+  return digest;
+}
+
+async function payload() {
+  const bytes = randomBytes(600_000);
+  await store.putPayload(digestOf(bytes), bytes);
+  return digestOf(bytes);
+}
+
+void store.open(new AbortController().signal).then(() => {
+  Object.entries({ rotation, revocation, payload }).forEach(async ([kind, write]) => {
+    for (;;) writeSync(1, `${kind} ${await write()}\n`);
+  });
+});
