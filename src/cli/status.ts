@@ -55,7 +55,10 @@ function progressLine({ name, state, stage, stages, failure }: PoolView): string
 
 function printPools(list: PoolList): void {
   warnIfPartial(list);
-  if (list.pools.length === 0) return print('There are no pools.');
+  if (list.pools.length === 0) {
+    print('There are no pools.');
+    return;
+  }
   printTable(list.pools, {
     POOL: (pool) => pool.name,
     STATE: (pool) => pool.state,

@@ -97,7 +97,10 @@ async function answer(
       durationMs: Math.round(performance.now() - arrivedAt),
     });
   };
-  if (socket.destroyed) return report(false);
+  if (socket.destroyed) {
+    report(false);
+    return;
+  }
 
   let whole = false;
   response.once('close', () => report(whole));
