@@ -9,8 +9,8 @@ import { foldKey, isBlank, type Member, type ObjectTree, type Tree } from './syn
 const EXPECTED: Record<Shape['kind'], string> = {
   string: 'a string',
   boolean: 'true or false, without quotes',
-  integer: 'a whole number, without quotes',
-  mode: 'a whole number without quotes, such as 420 (or 0644 in YAML)',
+  integer: 'a whole number, without quotes or a point',
+  mode: 'a whole number without quotes or a point, such as 420 (or 0644 in YAML)',
   object: 'an object',
   list: 'a list',
 };

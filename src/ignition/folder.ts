@@ -20,9 +20,14 @@ export function belongsToPool(fileName: string): boolean {
  */
 export function mayNameRole(files: ConfigFile[], folderName: string): boolean {
   return files.some(({ bytes }) => {
-    const text = decodeText(bytes) ?? '';
-    // An escape can spell either word without the text holding it.
-    if (/\\(?:[ux]00[2-7]|x[2-7]|U000000[2-7]|\r?\n)/.test(text)) return true;
-    return text.includes('/role') && text.includes(folderName);
+    const text = withoutEscapes(decodeText(bytes) ?? '');
+    return /\/role/i.test(text) && text.includes(folderName);
   });
+}
+
+/** A quoted string can spell a role with the escapes of JSON or YAML. */
+function withoutEscapes(text: string): string {
+  return text.replace(/\\(?:(?:x|u00|U000000)([\da-fA-F]{2})|[\r\n]\s*)/g, (_, code?: string) =>
+    code ? String.fromCharCode(parseInt(code, 16)) : '',
+  );
 }

@@ -6,6 +6,9 @@ import type { Resource } from './schema.ts';
 import { decodeDataUrl, isDataUrl } from './syntax/data-url.ts';
 import { placeOf } from './syntax/place.ts';
 
+const GZIP_FIRST_BYTE = 0x1f;
+const MAX_DEFLATE_RATIO = 1032;
+
 /**
  * The bytes that a node gets from a `data:` resource: decoded, decompressed and verified.
  * Undefined if the resource is remote or broken; a bad URL is left for the rules to report.
@@ -27,6 +30,7 @@ export function readInline(resource: Resource, review: Review): Buffer | undefin
 
 function gunzip(packed: Buffer, resource: Resource, review: Review): Buffer | undefined {
   const { allowance } = review;
+  if (allowance.expandedBytes <= 0 && review.failed) return undefined;
   const place = placeOf(resource, 'source');
   const maxOutputLength = Math.max(1, Math.min(MAX_CONFIG_BYTES, allowance.expandedBytes));
   try {
@@ -37,7 +41,8 @@ function gunzip(packed: Buffer, resource: Resource, review: Review): Buffer | un
     if (engine.bytesWritten === packed.length) return buffer;
   } catch (error) {
     // How much came out before the failure is not known, so charge the most that deflate can give.
-    allowance.expandedBytes -= Math.min(maxOutputLength, packed.length * 1032);
+    const mostBytes = packed[0] === GZIP_FIRST_BYTE ? packed.length * MAX_DEFLATE_RATIO : 0;
+    allowance.expandedBytes -= Math.min(maxOutputLength, mostBytes);
     if (error instanceof RangeError) {
       const [one, all] = [mebibytes(MAX_CONFIG_BYTES), mebibytes(MAX_EXPANDED_BYTES)];
       review.error(place, 'too-large', `gzip data may expand to ${one} each, and ${all} in all`);

@@ -9,8 +9,8 @@ import { CONFIG, type Config, type Resource } from './schema.ts';
 import { isSpec, NEWEST_SPEC, OLDEST_SPEC } from './spec.ts';
 import { isDataUrl } from './syntax/data-url.ts';
 import { readServedJson } from './syntax/documents.ts';
-import { placeOf, type Place } from './syntax/place.ts';
-import { textOf } from './syntax/tree.ts';
+import { placeOf, type Place, type Placed } from './syntax/place.ts';
+import { isBlank, textOf } from './syntax/tree.ts';
 
 interface Reading {
   review: Review;
@@ -67,24 +67,27 @@ function decodeConfig(place: Place, { review, as }: Reading): Config | undefined
 
 function resolveReferences(config: Config, reading: Reading): Config | undefined {
   const { replace, merge = [] } = config.ignition.config ?? {};
+  const sections = [config.kernelArguments, config.passwd, config.storage, config.systemd];
+  if (replace?.source && (merge.length > 0 || sections.some(isWritten))) {
+    const message = 'discards everything else in this config';
+    reading.review.warn(placeOf(replace), 'replace-discards', message);
+  }
   if (isDataUrl(replace?.source)) return readReferenced(replace, reading);
   const inline = merge.filter(({ source }) => isDataUrl(source));
   if (replacementOf(config) || inline.length === 0) return config;
 
   const children = inline.flatMap((reference) => readReferenced(reference, reading) ?? []);
   for (const replacement of children.flatMap((child) => replacementOf(child) ?? [])) {
-    refuseReplacement(replacement, reading);
+    const message = 'a remote replace would discard the config that merges this one; use merge';
+    reading.review.error(placeOf(replacement), 'remote-replace', message);
   }
   const remote = merge.filter(({ source }) => !isDataUrl(source));
   const parent = { ...config, ignition: { ...config.ignition, config: { merge: remote } } };
   return mergeConfigs([parent, ...children]);
 }
 
-/** A payload is not rewritten, so a node can follow a `replace` that is nested in it. */
-function refuseReplacement(replacement: Resource, { review, as }: Reading): void {
-  if (as === 'payload') return;
-  const message = 'a remote replace would discard the config that merges this one; use merge';
-  review.error(placeOf(replacement), 'remote-replace', message);
+function isWritten(section: Placed | undefined): boolean {
+  return section !== undefined && !isBlank(placeOf(section).tree);
 }
 
 function readReferenced(reference: Resource, reading: Reading): Config | undefined {

@@ -32,19 +32,17 @@ export function withoutButane(files: ConfigFile[], review: Review): ConfigFile[]
 export function readDocuments({ name, bytes }: ConfigFile, review: Review): Place[] {
   const file = Place.ofFile(name);
   if (!fitsLimit(bytes, file, review)) return [];
-  const text = decodeText(bytes)?.replace(/\r\n?/g, '\n');
+  // Joining files leaves their byte order marks at the starts of lines.
+  const text = decodeText(bytes)?.replace(/\r\n?/g, '\n').replaceAll('\n\ufeff', '\n');
   if (text === undefined) {
     reportEncoding(name, bytes, review);
     return [];
   }
 
   const mustBeJson = /\.(ign|json)$/i.test(name);
-  if (mustBeJson && /^variant:/m.test(text)) {
-    review.error(file, 'butane', BUTANE);
-    return [];
-  }
-  if (mustBeJson && text.trim() === '') {
-    review.error(file, 'empty-file', 'the file is empty');
+  const [code, message] = mistakenFormat(text, mustBeJson) ?? [];
+  if (code && message) {
+    review.error(file, code, message);
     return [];
   }
 
@@ -54,6 +52,17 @@ export function readDocuments({ name, bytes }: ConfigFile, review: Review): Plac
   const filled = documents?.filter(({ tree }) => mustBeJson || tree?.kind !== 'null');
   if (filled?.length === 0) review.warn(file, 'empty-file', 'the file holds no document');
   return filled ?? [];
+}
+
+/** What a parser's complaint about the first line would not explain. */
+function mistakenFormat(text: string, mustBeJson: boolean): [string, string] | undefined {
+  const start = text.trimStart();
+  if (start.startsWith('```')) return ['markdown', 'remove the ``` lines around the config'];
+  if (!mustBeJson || start.startsWith('{')) return undefined;
+  if (start === '') return ['empty-file', 'the file is empty'];
+  if (/^variant:/m.test(text)) return ['butane', BUTANE];
+  if (/^\w+:/m.test(text)) return ['invalid-json', 'this is YAML, not JSON: name the file .yaml'];
+  return undefined;
 }
 
 /** JSON is read as JSON where possible: that is far quicker, and keeps to Ignition's types. */

@@ -63,14 +63,13 @@ function reportKind(kind: string, document: Place, review: Review): void {
   const place = document.at('kind');
   const wrapped = document.at('data', 'config');
   if (OPENSHIFT_KINDS.has(kind)) {
-    review.error(place, 'needs-openshift', `the kind ${kind} ${NEEDS_OPENSHIFT}`);
+    review.error(place, 'needs-openshift', `${kind} ${NEEDS_OPENSHIFT}`);
   } else if (nearest(kind, ['MachineConfig'])) {
     review.error(place, 'unknown-kind', 'unknown kind; did you mean MachineConfig?');
   } else if (kind === 'ConfigMap' && textOf(wrapped.tree)?.includes('machineconfiguration.')) {
     const message = 'a config inside a ConfigMap is not read; save it as a file of its own';
     review.error(wrapped, 'wrapped-config', message);
-  } else {
-    const what = /^[A-Za-z]{1,63}$/.test(kind) ? `the kind ${kind}` : 'this kind';
-    review.warn(place, 'kind-ignored', `${what} adds nothing to a node's config, and is ignored`);
-  }
+  } else if (/^[A-Za-z][A-Za-z\d]{0,62}$/.test(kind)) {
+    review.warn(place, 'kind-ignored', `${kind} adds nothing to a node's config, and is ignored`);
+  } else review.error(place, 'unknown-kind', 'is not the name of a kind, such as MachineConfig');
 }

@@ -79,7 +79,7 @@ function refuseOpenShiftFields(spec: Place, review: Review): void {
   const refuse = <S extends Shape>(key: string, shape: S, isSet: (value: Value<S>) => boolean) => {
     const value = decode(shape, spec.at(key), NEWEST_SPEC, review);
     if (value !== undefined && isSet(value)) {
-      review.error(spec.at(key), 'needs-openshift', `${key} ${NEEDS_OPENSHIFT}`);
+      review.error(spec.at(key), 'needs-openshift', NEEDS_OPENSHIFT);
     }
   };
   refuse('fips', boolean, (fips) => fips);

@@ -35,10 +35,10 @@ export function checkOutcome(config: Config, review: Review): void {
       review.error(placeOf(node, 'path'), 'path-impossible', message);
     }
   }
-  for (const account of [...(passwd.users ?? []), ...(passwd.groups ?? [])]) {
-    if (!account.name && account.shouldExist !== false) {
-      review.error(placeOf(account, 'name'), 'required', 'is required');
-    }
+  const accounts = [...(passwd.users ?? []), ...(passwd.groups ?? [])];
+  const toCreate = accounts.filter(({ shouldExist }) => shouldExist !== false);
+  for (const named of [...toCreate, ...(storage.raid ?? []), ...(storage.luks ?? [])]) {
+    if (!named.name) review.error(placeOf(named, 'name'), 'required', 'is required');
   }
 }
 
@@ -70,7 +70,8 @@ function checkAuthority(authority: Resource, review: Review): void {
 
 /** Ignition skips text before a certificate, and refuses any after the last one. */
 function bundleProblem(bundle: string): string | undefined {
-  const blocks = bundle.split(/(?<=^-----END [A-Z\d ]{1,40}-----)[ \t]*\r?(?:\n|$)/m);
+  const ended = bundle.endsWith('-----') ? `${bundle}\n` : bundle;
+  const blocks = ended.split(/(?<=^-----END [A-Z\d ]{1,40}-----)[ \t]*\r?\n/m);
   const tail = blocks.pop();
   if (!blocks.every(isCertificate) || (tail && blocks.length === 0)) {
     return 'must hold PEM certificates and nothing else';

@@ -1,6 +1,6 @@
-import { MAX_DEPTH, MAX_VALUES } from '../limits.ts';
+import { MAX_DEPTH } from '../limits.ts';
 import type { Allowance } from '../review.ts';
-import { Unreadable, type Member, type Tree } from './tree.ts';
+import { FALSE_SPACE, tooDeep, tooManyValues, Unreadable, type Member, type Tree } from './tree.ts';
 
 const LITERAL = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
 const ESCAPE = /\\(?:["\\/bfnrt]|u[\da-fA-F]{4})/y;
@@ -13,14 +13,6 @@ const STRING_STOP = /["\\\x00-\x1f]/g;
  */
 export function parseJson(text: string, allowance: Allowance): Tree {
   return new JsonParser(text, allowance).document();
-}
-
-export function tooDeep(offset: number): Unreadable {
-  return new Unreadable('too-deep', `is nested more than ${MAX_DEPTH} levels deep`, offset);
-}
-
-export function tooManyValues(offset: number): Unreadable {
-  return new Unreadable('too-large', `the configs hold more than ${MAX_VALUES} values`, offset);
 }
 
 class JsonParser {
@@ -119,9 +111,7 @@ class JsonParser {
     if (found === undefined) return invalid('it ends early, as if cut off', this.#at);
     if (found === '/' || found === '#') return invalid('it allows no comments', this.#at);
     if (/['‘’“”]/.test(found)) return invalid('it needs straight double quotes', this.#at);
-    if (/[^\S \t\r\n]|\u200b/.test(found)) {
-      return invalid('this is an invisible character, such as a no-break space', this.#at);
-    }
+    if (/[^\S \t\r\n]|\u200b/.test(found)) return invalid(FALSE_SPACE, this.#at);
     return invalid(`expected ${what}`, this.#at);
   }
 }

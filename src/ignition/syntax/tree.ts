@@ -1,3 +1,5 @@
+import { MAX_DEPTH, MAX_VALUES } from '../limits.ts';
+
 /** A JSON or YAML value that knows where in its text it starts. */
 export type Tree = ObjectTree | ListTree | ScalarTree;
 
@@ -37,6 +39,16 @@ export class Unreadable extends Error {
     this.code = code;
     this.offset = offset;
   }
+}
+
+export const FALSE_SPACE = 'this is an invisible character, such as a no-break space';
+
+export function tooDeep(offset: number): Unreadable {
+  return new Unreadable('too-deep', `is nested more than ${MAX_DEPTH} levels deep`, offset);
+}
+
+export function tooManyValues(offset: number): Unreadable {
+  return new Unreadable('too-large', `the configs hold more than ${MAX_VALUES} values`, offset);
 }
 
 /** Ignition matches keys whatever their case, by Unicode's folding. */

@@ -1,5 +1,5 @@
-import { Composer, isAlias, isMap, isScalar, Lexer, Parser } from 'yaml';
-import type { Alias, CST, ErrorCode, ParsedNode, Scalar, YAMLMap } from 'yaml';
+import { Composer, CST, isAlias, isMap, isScalar, Lexer, Parser } from 'yaml';
+import type { Alias, ErrorCode, ParsedNode, Scalar, YAMLMap } from 'yaml';
 import {
   MAX_ALIASED_VALUES,
   MAX_DEPTH,
@@ -8,8 +8,7 @@ import {
   mebibytes,
 } from '../limits.ts';
 import type { Allowance } from '../review.ts';
-import { tooDeep, tooManyValues } from './json.ts';
-import { Unreadable, type Member, type Tree } from './tree.ts';
+import { FALSE_SPACE, tooDeep, tooManyValues, Unreadable, type Member, type Tree } from './tree.ts';
 
 /** The library's own messages can quote the text. */
 const REASONS: Partial<Record<ErrorCode, string>> = {
@@ -35,6 +34,7 @@ export function parseYaml(text: string, allowance: Allowance): Tree[] {
   for (const { errors, contents } of composer.compose(boundedTokens(text))) {
     const [error] = errors;
     if (error) {
+      refuseFalseSpace(text.slice(error.pos[0], error.pos[1]).split('\n', 1).join(), error.pos[0]);
       const reason = REASONS[error.code] ?? 'check the indentation and the quoting here';
       throw invalid(reason, error.pos[0]);
     }
@@ -47,15 +47,24 @@ export function parseYaml(text: string, allowance: Allowance): Tree[] {
 function* boundedTokens(text: string): Generator<CST.Token> {
   const parser = new Parser();
   let count = 0;
+  let previous = '';
   for (const lexeme of new Lexer().lex(text)) {
-    yield* parser.next(lexeme);
-    // The stack also holds the document and a scalar.
-    if (parser.stack.length > MAX_DEPTH + 2) throw tooDeep(parser.offset);
-    if (++count > MAX_VALUES) {
+    const isUnquoted = previous === CST.SCALAR;
+    count += isUnquoted ? lexeme.split('\n', MAX_VALUES).length : 1;
+    if (count > MAX_VALUES) {
       throw new Unreadable('too-large', `holds more than ${MAX_VALUES} YAML tokens`, parser.offset);
     }
+    yield* parser.next(isUnquoted ? lexeme : withCheaperQuotes(lexeme));
+    // The stack also holds the document and a scalar.
+    if (parser.stack.length > MAX_DEPTH + 2) throw tooDeep(parser.offset);
+    previous = lexeme;
   }
   yield* parser.end();
+}
+
+/** The library builds a double-quoted string a character at a time, at 40 times its size. */
+function withCheaperQuotes(lexeme: string): string {
+  return /^"[^"'\\\n]*"$/.test(lexeme) ? `'${lexeme.slice(1, -1)}'` : lexeme;
 }
 
 interface Anchored {
@@ -123,6 +132,8 @@ class TreeBuilder {
       if (!('text' in key)) {
         throw invalid('a key must be text; a value that starts with {{ needs quotes', key.offset);
       }
+      // Indentation pasted from a web page would otherwise move a key to the top level.
+      if (key.kind === 'plain') refuseFalseSpace(key.text, key.offset);
       if (key.kind === 'plain' && key.text === '<<') inherited.push(value);
       else if (members.has(key.text)) {
         throw invalid('this key is repeated; is a - or a --- missing above it?', key.offset);
@@ -154,6 +165,11 @@ class TreeBuilder {
     }
     return anchored.tree;
   }
+}
+
+function refuseFalseSpace(text: string, offset: number): void {
+  const at = text.search(/[^\S \t\n]|\u200b/);
+  if (at >= 0) throw invalid(FALSE_SPACE, offset + at);
 }
 
 function invalid(reason: string, offset: number): Unreadable {
