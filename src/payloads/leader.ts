@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { type HousekeeperOptions, keepHouse } from '../pools/housekeeper.ts';
 import { Collector } from './collector.ts';
 import { Worker, type WorkerOptions } from './worker.ts';
@@ -23,6 +24,7 @@ export class Leader {
     const { store, log } = this.#options;
     for await (const term of store.terms(signal)) {
       if (term.aborted) continue;
+      setMaxListeners(0, term);
       this.#worker = new Worker(this.#options, term);
       await Promise.all([
         this.#worker.run(),

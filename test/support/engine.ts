@@ -1,0 +1,13 @@
+import { checkPayload } from '../../src/ignition/check.ts';
+import { composePayload } from '../../src/ignition/compose.ts';
+import { lowerPayload } from '../../src/ignition/lower.ts';
+import { overlayPayload } from '../../src/ignition/overlay.ts';
+import type { ConfigEngine } from '../../src/payloads/engine.ts';
+
+/** The real config engine, on the test's own thread. */
+export const engine: ConfigEngine = {
+  composePayload: async (...args) => composePayload(...args),
+  checkPayload: async (...args) => checkPayload(...args),
+  lowerPayload: async (...args) => lowerPayload(...args),
+  overlayPayload: async (...args) => overlayPayload(...args),
+};
