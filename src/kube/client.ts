@@ -1,0 +1,38 @@
+import type { Logger } from 'pino';
+import type { Kind } from './kinds.ts';
+import { type ConfigSources, loadKubeConfig } from './kubeconfig.ts';
+import type { KubeObject } from './objects.ts';
+import { Resource } from './resource.ts';
+import { Session } from './session.ts';
+import { type Method, type RequestOptions, Transport } from './transport.ts';
+
+export type { Kind, Resource };
+
+export interface ConnectOptions extends ConfigSources {
+  namespace: string;
+  log: Logger;
+}
+
+/** Every call has a deadline, and fails with an `ApiError` unless its own signal aborts it. */
+export interface KubeClient {
+  readonly namespace: string;
+  resource<T = KubeObject>(kind: Kind): Resource<T>;
+  /** For a path that `resource` does not cover. The answer must be JSON. */
+  request<T>(method: Method, path: string, options?: RequestOptions): Promise<T>;
+  /** Cuts every connection. Later calls fail. */
+  close(): void;
+}
+
+/** Finds the cluster, but sends nothing yet. Rejects with `BadSetting` if there is none. */
+export async function connect({ namespace, log, ...sources }: ConnectOptions): Promise<KubeClient> {
+  const { config, server } = await loadKubeConfig(sources);
+  const transport = new Transport(server, new Session(config));
+  log.info({ server: server.origin, namespace }, 'using the Kubernetes API');
+  return {
+    namespace,
+    resource: (kind) => new Resource(transport, kind, namespace),
+    request: (method, path, options) =>
+      transport.json({ ...options, method, path, action: `${method} ${path}` }),
+    close: () => transport.close(),
+  };
+}

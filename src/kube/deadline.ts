@@ -1,0 +1,43 @@
+/**
+ * A signal that aborts with its parent or after a time, which can be set anew. Unlike one from
+ * `AbortSignal.any`, it leaves nothing on a long-lived parent once it has ended.
+ */
+export class Deadline {
+  readonly #controller = new AbortController();
+  readonly #parent: AbortSignal | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #at = 0;
+
+  constructor(ms: number, parent?: AbortSignal) {
+    this.#parent = parent;
+    this.reset(ms);
+    parent?.addEventListener('abort', this.end);
+    if (parent?.aborted) this.end();
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  get remainingMs(): number {
+    return this.#at - performance.now();
+  }
+
+  reset(ms: number): void {
+    if (this.signal.aborted) return;
+    clearTimeout(this.#timer);
+    this.#at = performance.now() + ms;
+    this.#timer = setTimeout(this.end, Math.max(ms, 0));
+  }
+
+  readonly end = (): void => {
+    this.release();
+    this.#controller.abort(this.#parent?.reason);
+  };
+
+  /** Lets go of the timer and the parent without aborting. */
+  release(): void {
+    clearTimeout(this.#timer);
+    this.#parent?.removeEventListener('abort', this.end);
+  }
+}

@@ -1,0 +1,66 @@
+import { z } from 'zod';
+import { PilotlightError } from '../pools/errors.ts';
+
+const MAX_DETAIL_LENGTH = 1000;
+/** With other statuses, 400 and 422 above all, the server's message may repeat what was sent. */
+const QUOTABLE_STATUSES = [401, 403, 404, 409, 410, 429, 503, 504];
+
+/** A failed call to the API server. It holds neither credentials nor the data of an object. */
+export class ApiError extends PilotlightError {
+  /** Undefined if no answer came, in which case a write may or may not have happened. */
+  readonly status: number | undefined;
+  /** One word: the server's (`AlreadyExists`, `Conflict`…), `Timeout` or `Unreachable`. */
+  readonly reason: string;
+  /** The explanation alone, such as that of a quota or an admission rule. May be empty. */
+  readonly detail: string;
+
+  /** `action` is a verb and its object: `get secrets/worker`. */
+  constructor(
+    action: string,
+    { status, reason, detail = '' }: { status?: number; reason: string; detail?: string },
+  ) {
+    const line = detail.replace(/\s+/g, ' ').trim().slice(0, MAX_DETAIL_LENGTH);
+    const outcome = status === undefined ? reason : `${status} ${reason}`;
+    super('Unavailable', `Kubernetes API: cannot ${action}: ${outcome}${line && `: ${line}`}`);
+    this.status = status;
+    this.reason = reason;
+    this.detail = line;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.some((status) => status === error.status);
+}
+
+/** For `.catch`: turns these statuses into undefined, and lets other errors through. */
+export function ignoreStatus(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasStatus(error, ...statuses)) throw error;
+    return undefined;
+  };
+}
+
+const statusSchema = z.object({
+  code: z.number().optional(),
+  reason: z.string().regex(/^\w+$/).optional(),
+  message: z.string().optional(),
+  details: z
+    .object({ causes: z.array(z.object({ field: z.string(), reason: z.string() })) })
+    .optional()
+    .catch(undefined),
+});
+
+/** Reads the `Status` in a refusal or a watch's error event. A proxy may send anything else. */
+export function refusal(
+  { action, quotable = false }: { action: string; quotable?: boolean },
+  body: unknown,
+  httpStatus?: number,
+): ApiError {
+  const { code, reason = 'Refused', message, details } = statusSchema.safeParse(body).data ?? {};
+  const status = httpStatus ?? code ?? 500;
+  const detail =
+    quotable || QUOTABLE_STATUSES.includes(status)
+      ? message
+      : details?.causes.map((cause) => `${cause.field}: ${cause.reason}`).join(', ');
+  return new ApiError(action, { status, reason, detail: detail === reason ? '' : detail });
+}

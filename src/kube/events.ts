@@ -1,0 +1,87 @@
+import { createHash } from 'node:crypto';
+import type { Logger } from 'pino';
+import { messageOf } from '../pools/errors.ts';
+import type { KubeClient } from './client.ts';
+import { hasStatus, ignoreStatus } from './errors.ts';
+import { MANAGED_BY } from './objects.ts';
+
+const MAX_WAITING = 256;
+const MAX_MESSAGE_LENGTH = 1024;
+const MAX_NAME_PREFIX_LENGTH = 200;
+
+export interface InvolvedObject {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  /** With it, the same report on the same version is stored once, whichever replicas make it. */
+  resourceVersion?: string;
+}
+
+export interface Report {
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+}
+
+/** Writes Events one at a time in the background. They are a courtesy: one that fails is dropped. */
+export class EventRecorder {
+  readonly #client: KubeClient;
+  readonly #log: Logger;
+  #sent: Promise<void> = Promise.resolve();
+  #waiting = 0;
+  #forbidden = false;
+  #failing = false;
+
+  constructor(client: KubeClient, { log }: { log: Logger }) {
+    this.#client = client;
+    this.#log = log;
+  }
+
+  record(involvedObject: InvolvedObject, report: Report): void {
+    if (this.#waiting >= MAX_WAITING) return;
+    const event = toEvent(this.#client.namespace, involvedObject, report);
+    this.#waiting++;
+    this.#sent = this.#sent.then(() => this.#send(event)).finally(() => this.#waiting--);
+  }
+
+  /** Resolves once all that was recorded so far has been written or dropped. */
+  settled(): Promise<void> {
+    return this.#sent;
+  }
+
+  async #send(event: object): Promise<void> {
+    if (this.#forbidden) return;
+    try {
+      await this.#client.resource('events').create(event).catch(ignoreStatus(409));
+      this.#failing = false;
+    } catch (error) {
+      const fields = { cause: messageOf(error) };
+      this.#forbidden = hasStatus(error, 403);
+      if (this.#forbidden) this.#log.warn(fields, 'events are forbidden, so none will be recorded');
+      else if (!this.#failing) this.#log.warn(fields, 'could not record an event');
+      this.#failing = true;
+    }
+  }
+}
+
+function toEvent(namespace: string, involved: InvolvedObject, report: Report): object {
+  const { apiVersion, kind, name, uid, resourceVersion } = involved;
+  const { type, reason, message } = report;
+  const now = new Date().toISOString();
+  const digest = createHash('sha256')
+    .update(JSON.stringify([uid, resourceVersion ?? now, reason, message]))
+    .digest('hex');
+  const prefix = name.slice(0, MAX_NAME_PREFIX_LENGTH).replace(/[.-]+$/, '');
+  return {
+    metadata: { name: `${prefix}.${digest.slice(0, 16)}`, labels: MANAGED_BY },
+    involvedObject: { apiVersion, kind, namespace, name, uid, resourceVersion },
+    type,
+    reason,
+    message: message.slice(0, MAX_MESSAGE_LENGTH),
+    source: { component: 'pilotlight' },
+    count: 1,
+    firstTimestamp: now,
+    lastTimestamp: now,
+  };
+}

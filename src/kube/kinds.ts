@@ -1,0 +1,46 @@
+interface KindInfo {
+  apiVersion: string;
+  kind: string;
+  /** A question to the API server: it has no namespace and stores nothing. */
+  review?: true;
+  /** Holds nothing secret, so an error may quote whatever the API server says of it. */
+  quotable?: true;
+}
+
+const TABLE = {
+  secrets: { apiVersion: 'v1', kind: 'Secret' },
+  configmaps: { apiVersion: 'v1', kind: 'ConfigMap' },
+  pods: { apiVersion: 'v1', kind: 'Pod', quotable: true },
+  events: { apiVersion: 'v1', kind: 'Event', quotable: true },
+  leases: { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', quotable: true },
+  hostedcontrolplanes: {
+    apiVersion: 'hypershift.openshift.io/v1beta1',
+    kind: 'HostedControlPlane',
+  },
+  tokenreviews: { apiVersion: 'authentication.k8s.io/v1', kind: 'TokenReview', review: true },
+  subjectaccessreviews: {
+    apiVersion: 'authorization.k8s.io/v1',
+    kind: 'SubjectAccessReview',
+    review: true,
+  },
+  selfsubjectaccessreviews: {
+    apiVersion: 'authorization.k8s.io/v1',
+    kind: 'SelfSubjectAccessReview',
+    review: true,
+  },
+} satisfies Record<string, KindInfo>;
+
+/** A kind of object, as paths and RBAC name it. */
+export type Kind = keyof typeof TABLE;
+export const KINDS: Record<Kind, KindInfo> = TABLE;
+
+/** Empty for the core group. */
+export function groupOf(kind: Kind): string {
+  return KINDS[kind].apiVersion.split('/').at(-2) ?? '';
+}
+
+export function collectionPath(kind: Kind, namespace: string): string {
+  const { apiVersion, review } = KINDS[kind];
+  const scope = review ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
+  return `/${groupOf(kind) ? 'apis' : 'api'}/${apiVersion}${scope}/${kind}`;
+}

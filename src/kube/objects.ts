@@ -1,0 +1,76 @@
+import type { V1OwnerReference } from '@kubernetes/client-node';
+
+/** Starts the name of each label and annotation of ours. */
+export const PREFIX = 'pilotlight.dev/';
+/** The label on every object that Pilotlight creates. */
+export const MANAGED_BY = { 'app.kubernetes.io/managed-by': 'pilotlight' } as const;
+
+/** One of the client library's `V1*` types as it is on the wire, where times are strings. */
+export type Json<T> = T extends Date
+  ? string
+  : T extends object
+    ? { [Key in keyof T]: Json<T[Key]> }
+    : T;
+
+/** Tells one state of one object from every other, even under the same name. */
+export interface Version {
+  uid: string;
+  resourceVersion: string;
+}
+
+export interface Metadata extends Version {
+  name: string;
+  namespace?: string;
+  generation?: number;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  ownerReferences?: V1OwnerReference[];
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  managedFields?: { time?: string }[];
+}
+
+/** An object as the API server gives it. The items of a list have no `kind` or `apiVersion`. */
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata: Metadata;
+}
+
+/** A stored object of a `V1*` type, such as `Stored<V1Pod>`. */
+export type Stored<T> = KubeObject & Json<Omit<T, keyof KubeObject>>;
+
+export interface Secret extends KubeObject {
+  type?: string;
+  immutable?: boolean;
+  /** Values are in base64. */
+  data?: Record<string, string>;
+}
+
+export interface ConfigMap extends KubeObject {
+  data?: Record<string, string>;
+  /** Values are in base64. */
+  binaryData?: Record<string, string>;
+}
+
+export interface Lease extends KubeObject {
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
+}
+
+/** The present, with the six decimals that the times of a Lease must have. */
+export function microTime(): string {
+  return new Date().toISOString().replace('Z', '000Z');
+}
+
+/** The versions of one kind of object are the store's revision numbers, and may pass 2^53. */
+export function isNewer(resourceVersion: string, than: string): boolean {
+  return resourceVersion.length === than.length
+    ? resourceVersion > than
+    : resourceVersion.length > than.length;
+}

@@ -1,0 +1,194 @@
+import { ApiError, ignoreStatus, refusal } from './errors.ts';
+import { collectionPath, type Kind, KINDS } from './kinds.ts';
+import type { KubeObject } from './objects.ts';
+import type { Call, CallOptions, Query, Transport } from './transport.ts';
+
+/** One object can weigh a mebibyte. */
+const PAGE_SIZE = 50;
+const METADATA_PAGE_SIZE = 1000;
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+/** How late the server may be in ending a watch, as a share of its length. */
+const WATCH_GRACE = 0.25;
+
+export interface Selector {
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+/** `timeoutMs` is for each page. */
+export type ListOptions = Selector & CallOptions;
+
+export interface List<T> {
+  items: T[];
+  resourceVersion: string;
+}
+
+export interface DeleteOptions extends CallOptions {
+  /** Preconditions. If the object has another uid or version, the call fails with 409. */
+  uid?: string;
+  resourceVersion?: string;
+  gracePeriodSeconds?: number;
+}
+
+export interface LogOptions extends CallOptions {
+  container?: string;
+  tailLines?: number;
+  limitBytes?: number;
+  previous?: boolean;
+}
+
+export interface WatchOptions extends ListOptions {
+  resourceVersion: string;
+  /** The server ends the watch after this long. If it does not, the connection is dead. */
+  timeoutSeconds: number;
+  onOpen: () => void;
+}
+
+/** The object of a `BOOKMARK` has nothing but its `metadata.resourceVersion`. */
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+interface Page<T> {
+  items: T[] | null;
+  metadata: { resourceVersion: string; continue?: string };
+}
+
+/** The objects of one kind in one namespace. Every read is consistent: none comes from a cache. */
+export class Resource<T> {
+  readonly kind: Kind;
+  readonly #transport: Transport;
+  readonly #path: string;
+
+  constructor(transport: Transport, kind: Kind, namespace: string) {
+    this.kind = kind;
+    this.#transport = transport;
+    this.#path = collectionPath(kind, namespace);
+  }
+
+  async get(name: string, options: CallOptions = {}): Promise<T | undefined> {
+    const call: Call = { ...options, ...this.#target('get', name), method: 'GET' };
+    return this.#transport.json<T>(call).catch(ignoreStatus(404));
+  }
+
+  list(options: ListOptions = {}): Promise<List<T>> {
+    return collect(this.pages(options));
+  }
+
+  listMetadata(options: ListOptions = {}): Promise<List<KubeObject>> {
+    return collect(this.#pages<KubeObject>(options, METADATA_PAGE_SIZE, METADATA_ONLY));
+  }
+
+  /** One snapshot, a page at a time. */
+  pages(options: ListOptions = {}): AsyncGenerator<List<T>> {
+    return this.#pages<T>(options, PAGE_SIZE);
+  }
+
+  /** Fills in `apiVersion` and `kind`. A name that is taken fails with 409. */
+  create(object: object, options: CallOptions = {}): Promise<T> {
+    const { apiVersion, kind, review } = KINDS[this.kind];
+    return this.#transport.json({
+      ...options,
+      ...this.#target('create'),
+      method: 'POST',
+      body: { apiVersion, kind, ...object },
+      repeatable: review ?? hasMetadata(object, 'name'),
+    });
+  }
+
+  /** A JSON merge patch: null removes a key, and a stale `metadata.resourceVersion` gives 409. */
+  async patch(
+    name: string,
+    mergePatch: object,
+    { subresource, ...options }: CallOptions & { subresource?: string } = {},
+  ): Promise<T> {
+    return this.#transport.json({
+      ...options,
+      ...this.#target('patch', name, subresource),
+      method: 'PATCH',
+      body: mergePatch,
+      repeatable: hasMetadata(mergePatch, 'resourceVersion'),
+    });
+  }
+
+  /** Resolves to false if there was no such object. */
+  async delete(
+    name: string,
+    { uid, resourceVersion, gracePeriodSeconds, ...options }: DeleteOptions = {},
+  ): Promise<boolean> {
+    const call: Call = {
+      ...options,
+      ...this.#target('delete', name),
+      method: 'DELETE',
+      body: { preconditions: { uid, resourceVersion }, gracePeriodSeconds },
+      repeatable: (uid ?? resourceVersion) !== undefined,
+    };
+    return (await this.#transport.text(call).catch(ignoreStatus(404))) !== undefined;
+  }
+
+  /** The log of a pod's container. */
+  async log(name: string, { signal, timeoutMs, ...query }: LogOptions = {}): Promise<string> {
+    const target = this.#target('get', name, 'log');
+    return this.#transport.text({ ...target, method: 'GET', query, signal, timeoutMs });
+  }
+
+  /** One watch, until the server ends it. An error event is thrown, with its status. */
+  async *watch({
+    onOpen,
+    signal,
+    timeoutMs,
+    ...rest
+  }: WatchOptions): AsyncGenerator<WatchEvent<T>> {
+    const query: Query = { ...rest, watch: true, allowWatchBookmarks: true };
+    const call: Call = { ...this.#target('watch'), method: 'GET', query, signal, timeoutMs };
+    const streamMs = rest.timeoutSeconds * 1000 * (1 + WATCH_GRACE);
+    type Line = WatchEvent<T> | { type: 'ERROR'; object: unknown };
+    for await (const event of this.#transport.stream<Line>(call, streamMs, onOpen)) {
+      if (event.type === 'ERROR') throw refusal(call, event.object);
+      yield event;
+    }
+  }
+
+  async *#pages<Item>(
+    { labelSelector, fieldSelector, signal, timeoutMs }: ListOptions,
+    limit: number,
+    accept?: string,
+  ): AsyncGenerator<List<Item>> {
+    const call: Call = { ...this.#target('list'), method: 'GET', accept, signal, timeoutMs };
+    let next: string | undefined;
+    do {
+      const query = { labelSelector, fieldSelector, limit, continue: next };
+      const { items, metadata } = await this.#transport.json<Page<Item>>({ ...call, query });
+      yield { items: items ?? [], resourceVersion: metadata.resourceVersion };
+      next = metadata.continue;
+    } while (next);
+  }
+
+  #target(
+    verb: string,
+    ...names: [name?: string, subresource?: string]
+  ): Pick<Call, 'path' | 'action' | 'quotable'> {
+    const parts = names.filter((part) => part !== undefined);
+    const action = `${verb} ${[this.kind, ...parts].join('/')}`.replace(/\s+/g, ' ');
+    // Such a name would address the whole collection, or the namespace.
+    if (parts.some((part) => /^\.{0,2}$|\//.test(part))) {
+      throw new ApiError(action, { status: 400, reason: 'BadRequest', detail: 'not a valid name' });
+    }
+    const path = [this.#path, ...parts.map(encodeURIComponent)].join('/');
+    return { path, action, quotable: KINDS[this.kind].quotable };
+  }
+}
+
+async function collect<T>(pages: AsyncIterable<List<T>>): Promise<List<T>> {
+  const list: List<T> = { items: [], resourceVersion: '' };
+  for await (const { items, resourceVersion } of pages) {
+    list.items.push(...items);
+    list.resourceVersion = resourceVersion;
+  }
+  return list;
+}
+
+function hasMetadata({ metadata }: { metadata?: Record<string, unknown> }, field: string): boolean {
+  return Boolean(metadata?.[field]);
+}
