@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import type { Catalog } from '../../pools/catalog.ts';
@@ -77,10 +78,16 @@ export class PoolRecords {
       if (!pool) throw new PilotlightError('NotFound', `there is no pool named ${name}`);
       const changes = change(pool);
       if (!changes) return pool;
-      const damage = this.damage.get(name);
-      if (damage) throw new PilotlightError('Unavailable', damage);
       const updated = { ...pool, ...recordOf({ ...pool, ...changes }) };
-      await this.#store(updated);
+      const damage = this.damage.get(name);
+      if (!damage) {
+        await this.#store(updated);
+      } else if (
+        !isDeepStrictEqual(recordOf({ ...updated, failure: pool.failure }), recordOf(pool))
+      ) {
+        // Only a failure passes, in memory: status needs it, and every start finds it anew.
+        throw new PilotlightError('Unavailable', damage);
+      }
       this.#catalog.putPool(updated);
       return updated;
     });

@@ -41,9 +41,8 @@ export class StateDirectory {
       await makeFolders(this.path);
       await this.#keepPrivate();
       this.#barred = undefined;
-      await this.holdLock().catch(async (error: unknown) => {
+      await this.holdLock().catch((error: unknown) => {
         if (!hasErrno(error, ...UNWRITABLE)) throw error;
-        if (await isLocked(join(this.path, LOCK))) throw new Error(IN_USE);
         this.#log.warn({ dir: this.path, cause: causeOf(error) }, 'state directory not writable');
       });
     } catch (error) {
@@ -56,8 +55,14 @@ export class StateDirectory {
     return this.#turns.take(LOCK, async () => {
       if (this.#barred) throw new Error(this.#barred);
       if (this.#lock) return;
-      await makeFolder(join(this.path, LOCK));
-      this.#lock = await takeLock(join(this.path, LOCK));
+      const dir = join(this.path, LOCK);
+      try {
+        await makeFolder(dir);
+        this.#lock = await takeLock(dir);
+      } catch (error) {
+        // What is read-only here may be writable for another server, through another mount.
+        if (!(await isLocked(dir))) throw error;
+      }
       if (!this.#lock) {
         // For good: the other server's writes leave what this one has read out of date.
         this.#barred = IN_USE;

@@ -46,6 +46,16 @@ describe('a damaged record', () => {
     expect((await store.updatePool('other', rotated)).keyring.previous).toHaveLength(1);
   });
 
+  it("lets its pool's status show a failure, without a write", async () => {
+    const site = await usedSite();
+    writeFiles(site.stateDir, { [RECORD]: '' });
+    const store = await site.open();
+    const failure = { key: 'k', code: 'InvalidConfig', stage: 'token', message: 'why' } as const;
+    await store.updatePool('worker', () => ({ failure }));
+    expect(store.catalog.pool('worker')?.failure).toEqual(failure);
+    expect(filesUnder(site.stateDir)[RECORD]).toBe('');
+  });
+
   it.each(['pool', 'node token'])('of a %s can be restored without a restart', async (kind) => {
     const site = await usedSite();
     writeFiles(site.stateDir, { [kind === 'pool' ? RECORD : site.tokenFile]: '' });
