@@ -19,3 +19,6 @@ export function filesIn(payload: string | Buffer): Record<string, string> {
 /** A config that says one word, and the word that a payload says. */
 export const saying = (word: string) => configWith({ '/etc/word': word });
 export const wordIn = (payload: string | Buffer) => filesIn(payload)['/etc/word'];
+
+/** A config of 16 MB, which is more than the kernel buffers for a client that does not read. */
+export const hugeConfig = () => configWith({ '/etc/huge': 'x'.repeat(12_000_000) });

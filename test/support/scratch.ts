@@ -2,11 +2,12 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
+import type { WhenDone } from './lifetime.ts';
 
 /** An empty directory that is removed when the test ends. */
-export function scratchDir() {
+export function scratchDir(whenDone: WhenDone = onTestFinished) {
   const dir = mkdtempSync(join(tmpdir(), 'pilotlight-'));
-  onTestFinished(() => rmSync(dir, { recursive: true, force: true, maxRetries: 5 }));
+  whenDone(() => rmSync(dir, { recursive: true, force: true, maxRetries: 5 }));
   return dir;
 }
 

@@ -2,12 +2,16 @@ import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { runCli } from './cli.ts';
+import type { WhenDone } from './lifetime.ts';
 import { scratchDir, writeFiles } from './scratch.ts';
 import { ServerProcess } from './server-process.ts';
 
 /** One host's folders, `pools` and `state`, for servers that last until the test ends. */
-export function newSite(files: Record<string, string | Uint8Array> = {}) {
-  const dir = scratchDir();
+export function newSite(
+  files: Record<string, string | Uint8Array> = {},
+  whenDone: WhenDone = onTestFinished,
+) {
+  const dir = scratchDir(whenDone);
   const pools = join(dir, 'pools');
   const state = join(dir, 'state');
   mkdirSync(pools);
@@ -24,7 +28,7 @@ export function newSite(files: Record<string, string | Uint8Array> = {}) {
 
     async serve(...args: string[]) {
       const server = (latest = new ServerProcess(['--pools', 'pools', ...args], { cwd: dir }));
-      onTestFinished(() => server.child.kill());
+      whenDone(() => server.child.kill());
       await server.listening();
       server.adminToken = stored('admin-token')?.trim() ?? '';
       server.ca = stored('tls/ca.crt');

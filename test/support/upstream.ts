@@ -4,10 +4,12 @@ import { createServer as createTlsServer } from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
 import { onTestFinished } from 'vitest';
 import type { KeyPair } from '../../src/pools/store.ts';
+import type { WhenDone } from './lifetime.ts';
 
 export interface UpstreamOptions {
   tls?: KeyPair;
   host?: '127.0.0.1' | '::1';
+  whenDone?: WhenDone;
 }
 
 export interface Upstream {
@@ -21,7 +23,7 @@ export interface Upstream {
 /** An HTTP or HTTPS server on a free loopback port, closed when the test ends. */
 export async function startUpstream(
   handler: RequestListener,
-  { tls, host = '127.0.0.1' }: UpstreamOptions = {},
+  { tls, host = '127.0.0.1', whenDone = onTestFinished }: UpstreamOptions = {},
 ): Promise<Upstream> {
   const requests: IncomingMessage[] = [];
   const sockets: Socket[] = [];
@@ -37,7 +39,7 @@ export async function startUpstream(
       server.close(() => resolve());
       for (const socket of sockets) socket.destroy();
     });
-  onTestFinished(close);
+  whenDone(close);
 
   await once(server.listen(0, host), 'listening');
   const { port } = server.address() as AddressInfo;

@@ -1,0 +1,13 @@
+import { afterAll } from 'vitest';
+
+/** Registers a clean-up step, as `onTestFinished` does. */
+export type WhenDone = (step: () => void | Promise<void>) => void;
+
+/** For what tests share, and for concurrent tests, which `onTestFinished` cannot tell apart. */
+export function untilSuiteEnds(): WhenDone {
+  const steps: Parameters<WhenDone>[0][] = [];
+  afterAll(async () => {
+    for (const step of steps.reverse()) await step();
+  });
+  return (step) => void steps.push(step);
+}
