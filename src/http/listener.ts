@@ -2,7 +2,12 @@ import { once } from 'node:events';
 import { createServer, type RequestListener, type Server, type ServerResponse } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import { type AddressInfo, Server as NetServer, type Socket } from 'node:net';
-import { fastify, type FastifyInstance, type FastifyServerOptions } from 'fastify';
+import {
+  fastify,
+  type FastifyInstance,
+  type FastifyReply,
+  type FastifyServerOptions,
+} from 'fastify';
 import { messageOf, PilotlightError } from '../pools/errors.ts';
 import { pause } from '../pools/wait.ts';
 import type { Identity } from '../tls/identity.ts';
@@ -35,9 +40,10 @@ export class Listener {
   readonly app: FastifyInstance;
   readonly #scheme: string;
   readonly #connections = new Set<Socket>();
-  /** The connections that have carried a request; with TLS, the outer sockets. */
-  readonly #used = new Set<Socket>();
+  /** The connections that have carried a request (with TLS, the outer sockets): answers owed. */
+  readonly #used = new Map<Socket, number>();
   #answering = 0;
+  #hangingUp = false;
   #onQuiet: (() => void) | undefined;
 
   constructor({ identity, ...options }: ListenerOptions = {}) {
@@ -45,9 +51,14 @@ export class Listener {
     this.app = fastify({
       // Node's own answers here are 400 and 408, and either would end a node's boot.
       clientErrorHandler: (_error, socket) => socket.destroy(),
+      // Fastify's own answer repeats the URL, and any token in it.
+      frameworkErrors: (_error, _request, reply: FastifyReply) =>
+        void reply.code(400).send('The URL is malformed.\n'),
       ...options,
       serverFactory: (route) =>
         this.#createServer(identity, (request, response) => {
+          // A node retries a request that got no answer, but not one whose answer was cut.
+          if (this.#hangingUp) return void request.socket.destroy();
           this.#track(request.socket, response);
           route(request, response);
         }),
@@ -80,9 +91,10 @@ export class Listener {
     const deadline = performance.now() + timeoutMs;
     await this.#until(() => this.#answering === 0, timeoutMs);
     const cut = this.#answering;
+    this.#hangingUp = true;
 
     // The end of a body may still be in the kernel. A client that hangs up has read it all.
-    for (const socket of this.#used) socket.end();
+    for (const socket of this.#used.keys()) socket.end();
     await this.#until(
       () => this.#used.size === 0,
       Math.min(deadline - performance.now(), LINGER_MS),
@@ -109,17 +121,25 @@ export class Listener {
   }
 
   #track(socket: Socket, response: ServerResponse): void {
-    this.#answering++;
-    response.on('close', () => {
-      this.#answering--;
-      this.#onQuiet?.();
-    });
-    if (this.#used.has(socket)) return;
-    this.#used.add(socket);
-    socket.on('close', () => {
-      this.#used.delete(socket);
-      this.#onQuiet?.();
-    });
+    if (!this.#used.has(socket)) {
+      this.#used.set(socket, 0);
+      // A response that is queued behind another never hears that its connection closed.
+      socket.on('close', () => {
+        this.#answering -= this.#used.get(socket) ?? 0;
+        this.#used.delete(socket);
+        this.#onQuiet?.();
+      });
+    }
+    this.#owe(socket, 1);
+    response.on('close', () => this.#owe(socket, -1));
+  }
+
+  #owe(socket: Socket, change: number): void {
+    const owed = this.#used.get(socket);
+    if (owed === undefined) return;
+    this.#used.set(socket, owed + change);
+    this.#answering += change;
+    this.#onQuiet?.();
   }
 
   async #until(done: () => boolean, timeoutMs: number): Promise<void> {
