@@ -14,10 +14,10 @@ export class RequestCounts {
   readonly #nodePoolOf = new Map<string, string>();
   readonly #byNodePool = new Map<string, number>();
 
-  note({ pool = '', nodePool = pool, outcome, reason }: Visit): void {
+  note({ pool = '', nodePool = pool, method, outcome, reason }: Visit): void {
     const counts = this.#byPool.get(pool) ?? new Map<string, number>();
     this.#byPool.set(pool, increment(counts, `${outcome} ${reason ?? ''}`));
-    if (outcome !== 'served') return;
+    if (outcome !== 'served' || method !== 'GET') return;
     this.#nodePoolOf.set(pool, nodePool);
     increment(this.#byNodePool, nodePool);
   }
