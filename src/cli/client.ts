@@ -46,13 +46,25 @@ export async function callApi<Answer>(settings: ClientSettings, call: ApiCall): 
   if (statusCode === 401) {
     throw new PilotlightError('Unauthorized', `the server refused the credential in ${tokenFile}`);
   }
-  if (!/^application\/(problem\+)?json/.test(headers['content-type'] ?? '')) {
+  const isJson = /^application\/(problem\+)?json/.test(headers['content-type'] ?? '');
+  const answer = isJson ? parseObject(body) : undefined;
+  if (!answer) {
     const what = `${server.origin} is not Pilotlight's admin listener (it answered ${statusCode})`;
     throw new PilotlightError('Unavailable', `${what}; check --server`);
   }
-  if (statusCode < 300) return JSON.parse(body) as Answer;
-  const { detail = `the server answered ${statusCode}` } = JSON.parse(body) as { detail?: string };
+  if (statusCode < 300) return answer as Answer;
+  const { detail = `the server answered ${statusCode}` } = answer as { detail?: string };
   throw new PilotlightError(statusCode === 503 ? 'Unavailable' : 'BadRequest', detail);
+}
+
+/** Throws nothing: the parser's message would quote the text, which may hold a token. */
+function parseObject(json: string): object | undefined {
+  try {
+    const value: unknown = JSON.parse(json);
+    return value instanceof Object ? value : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function urlOf(server: URL, { path, query = {} }: ApiCall): URL {
