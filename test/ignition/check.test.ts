@@ -136,6 +136,8 @@ describe('the rules of newer specs and clients', () => {
     [[], from('arn:aws:s3:region:1:accesspoint/name/object')],
     [['invalid-url'], from('arn:aws:s3:region:1:accesspoint/name')],
     [['invalid-url'], from('arn:aws:iam:::a/b')],
+    [['invalid-url'], from('arn:aws:s3:::a/b?versionId')],
+    [[], from('arn:aws:s3:::a/b??versionId')],
     [['value-too-new'], from('arn:aws:s3:::bucket/key', '3.3.0')],
     [[], luks(tang('{}'))],
     [['invalid-advertisement'], luks(tang('{'))],

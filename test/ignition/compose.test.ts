@@ -34,6 +34,18 @@ describe('merging', () => {
     expect(warnings).toEqual(['special-bits-ignored storage.files[0].mode']);
   });
 
+  it('lets a header without a value remove an earlier one', () => {
+    const sending = (...httpHeaders: object[]) =>
+      withFiles({ path: '/a', contents: { source: 'http://a', httpHeaders } });
+    const [kept, removed] = [
+      { name: 'a', value: '1' },
+      { name: 'A', value: '2' },
+    ];
+    expect(compose({ a: sending(kept, removed), b: sending({ name: 'A' }) }).config).toEqual(
+      sending(kept),
+    );
+  });
+
   it('does not revive a field that is too new for its own config', () => {
     const old = ignition({ kernelArguments: { shouldExist: ['a'] } }, '3.2.0');
     expect(compose({ a: old, b: ignition() }).config).toEqual(ignition());

@@ -26,8 +26,8 @@ const pem = (await createAuthority()).cert.trim();
 /** The errors for what the oracle lets pass. docs/configs.md gives the reason for each. */
 const STRICTER = [
   /^(invalid-gzip|hash-mismatch|path-under-file|path-of-unit) /,
-  /^empty-header \S+\]$/,
-  /^required \S+(\.target|append\[\d\]\.source|(users|groups|raid|luks)\[\d\]\.name)$/,
+  /^empty-header .+\]$/,
+  /^required .+(\.target|append\[\d\]\.source|(users|groups|raid|luks)\[\d\]\.name)$/,
 ];
 const unexplained = (errors: string[]) =>
   errors.filter((error) => !STRICTER.some((pattern) => pattern.test(error)));

@@ -88,7 +88,7 @@ function checkSource(url: string, place: Place, scope: Scope): void {
     report.error(place, 'invalid-url', 'is not the ARN of an S3 object');
   }
   if (scheme === 's3' || scheme === 'arn') {
-    const query = new URLSearchParams(/^[^?#]*\?([^#]*)/.exec(url)?.[1]);
+    const query = new URLSearchParams(/^[^?#]*(\?[^#]*)/.exec(url)?.[1]);
     if (query.get('versionId') === '') report.error(place, 'invalid-url', 'has an empty versionId');
   }
 }
