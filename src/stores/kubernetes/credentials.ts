@@ -1,0 +1,75 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { PilotlightError } from '../../pools/errors.ts';
+import type { KeyPair } from '../../pools/store.ts';
+import { mintSecret } from '../../pools/token.ts';
+import { bytesAt, type Edits, ownSecret, type Secret, textAt } from './secret.ts';
+import type { View } from './view.ts';
+
+const ADMIN_TOKEN = 'pilotlight-admin-token';
+const PEER_TOKEN = 'pilotlight-peer-token';
+const CA = 'pilotlight-ca';
+
+/** They are known by name, so that one made beforehand by hand needs no label. */
+export function isCredentialName(name: string): boolean {
+  return [ADMIN_TOKEN, PEER_TOKEN, CA].includes(name);
+}
+
+/** The server's own secrets. Whichever replica needs one first makes it, and none changes it. */
+export class Credentials {
+  readonly #view: View;
+
+  constructor(view: View) {
+    this.#view = view;
+  }
+
+  adminToken(): Promise<string> {
+    return this.#token(ADMIN_TOKEN);
+  }
+
+  peerToken(): Promise<string> {
+    return this.#token(PEER_TOKEN);
+  }
+
+  async authority(create: () => Promise<KeyPair>): Promise<KeyPair> {
+    const secret = await this.#obtain(CA, async () => {
+      const { cert, key } = await create();
+      return { 'tls.crt': cert, 'tls.key': key, 'ca.crt': cert };
+    });
+    const pem = (key: string): string => bytesAt(secret, key)?.toString() ?? '';
+    const pair = { cert: pem('tls.crt'), key: pem('tls.key') };
+    if (isPair(pair)) return pair;
+    throw new PilotlightError(
+      'BadSetting',
+      `Secret ${CA} has no matching tls.crt and tls.key; restore it, or delete it ` +
+        'to make a new CA, which existing user data will not trust',
+    );
+  }
+
+  async #token(name: string): Promise<string> {
+    const secret = await this.#obtain(name, () => Promise.resolve({ token: mintSecret() }));
+    const token = textAt(secret, 'token');
+    if (token) return token;
+    throw new PilotlightError('Unavailable', `Secret ${name} has no \`token\`; fill or delete it`);
+  }
+
+  async #obtain(name: string, make: () => Promise<Edits['data']>): Promise<Secret> {
+    const view = this.#view;
+    const secret =
+      view.get(name) ??
+      (await view.transact(name, async (present) => {
+        if (present) return present;
+        const created = await view.create(ownSecret('credential', name, { data: await make() }));
+        return created ?? view.read(name);
+      }));
+    if (!secret) throw new PilotlightError('Unavailable', `Secret ${name} is being deleted`);
+    return secret;
+  }
+}
+
+function isPair({ cert, key }: KeyPair): boolean {
+  try {
+    return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
+  } catch {
+    return false;
+  }
+}

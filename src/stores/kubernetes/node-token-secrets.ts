@@ -1,0 +1,96 @@
+import type { Logger } from 'pino';
+import type { Catalog } from '../../pools/catalog.ts';
+import { PilotlightError } from '../../pools/errors.ts';
+import type { NodeToken } from '../../pools/node-token.ts';
+import { tokenId } from '../../pools/token.ts';
+import { decodeRecord, DIGEST, encodeRecord, nodeTokenSchema } from '../records.ts';
+import {
+  type Edits,
+  MAX_SECRET_BYTES,
+  ownSecret,
+  RECORD_KEY,
+  type Secret,
+  textAt,
+} from './secret.ts';
+import type { View } from './view.ts';
+
+const NAME_PREFIX = 'pilotlight-node-token-';
+/** For what spending or revoking a token adds to its record. */
+const SPARE_BYTES = 1024;
+
+export function isNodeTokenName(name: string): boolean {
+  return name.startsWith(NAME_PREFIX) && DIGEST.test(name.slice(NAME_PREFIX.length));
+}
+
+/** Node tokens, one Secret each, so that spending one races with nothing but its own use. */
+export class NodeTokenSecrets {
+  /** By digest, why a record cannot be read. */
+  readonly damage = new Map<string, string>();
+  readonly #view: View;
+  readonly #catalog: Catalog;
+  readonly #log: Logger;
+
+  constructor(view: View, catalog: Catalog, log: Logger) {
+    this.#view = view;
+    this.#catalog = catalog;
+    this.#log = log;
+  }
+
+  /** Takes in any Secret of the view that has changed. */
+  observe(name: string, secret: Secret | undefined): void {
+    if (!isNodeTokenName(name)) return;
+    const digest = name.slice(NAME_PREFIX.length);
+    const decoded = secret && decodeRecord(nodeTokenSchema, textAt(secret, RECORD_KEY) ?? '');
+    this.damage.delete(digest);
+    if (decoded?.kind === 'ok' && decoded.value.digest === digest) {
+      this.#catalog.putNodeToken(decoded.value);
+      return;
+    }
+    this.#catalog.removeNodeToken(digest);
+    if (!decoded) return;
+    const cause = `Secret ${name} ${decoded.kind === 'ok' ? 'holds another token' : decoded.problem}`;
+    this.damage.set(digest, cause);
+    this.#log.error({ cause }, 'node token cannot be read');
+  }
+
+  async create(token: NodeToken): Promise<void> {
+    const name = NAME_PREFIX + token.digest;
+    const record = encodeRecord(nodeTokenSchema, token);
+    if (Buffer.byteLength(record) + SPARE_BYTES > MAX_SECRET_BYTES) {
+      throw new PilotlightError('BadRequest', 'config: does not fit in the 1 MiB of a Secret');
+    }
+    if (await this.#view.create(ownSecret('node-token', name, editsFor(token)))) return;
+    // A request that was sent again may have met its own first copy.
+    const present = await this.#view.read(name);
+    if (present && textAt(present, RECORD_KEY) === record.trim()) return;
+    throw new PilotlightError('Conflict', `token ${tokenId(token.digest)} exists already`);
+  }
+
+  update(
+    digest: string,
+    change: (token: NodeToken) => NodeToken | undefined,
+  ): Promise<NodeToken | undefined> {
+    return this.#view.transact(NAME_PREFIX + digest, async (secret) => {
+      const token = secret && this.#intact(digest);
+      const changed = token && change(token);
+      if (secret && changed) await this.#view.edit(secret, editsFor(changed));
+      return changed;
+    });
+  }
+
+  delete(digest: string): Promise<void> {
+    return this.#view.transact(NAME_PREFIX + digest, async (secret) => {
+      if (secret && this.#intact(digest)) await this.#view.delete(secret);
+    });
+  }
+
+  #intact(digest: string): NodeToken | undefined {
+    const damage = this.damage.get(digest);
+    if (damage) throw new PilotlightError('Unavailable', damage);
+    return this.#catalog.nodeToken(digest);
+  }
+}
+
+function editsFor(token: NodeToken): Edits {
+  return { data: { [RECORD_KEY]: encodeRecord(nodeTokenSchema, token) } };
+}

@@ -1,0 +1,178 @@
+import type { Logger } from 'pino';
+import type { EventRecorder, Report } from '../../kube/events.ts';
+import { KeyedQueue } from '../../payloads/queue.ts';
+import type { Catalog } from '../../pools/catalog.ts';
+import { hasCode, messageOf, PilotlightError } from '../../pools/errors.ts';
+import type { Pool, PoolRecord } from '../../pools/pool.ts';
+import { backoffMs, pause } from '../../pools/wait.ts';
+import type { PayloadSecrets } from './payload-secrets.ts';
+import { DELETED, reportsOn } from './reports.ts';
+import { type Edits, patchFor, type Secret } from './secret.ts';
+import { statusEdits } from './status.ts';
+import {
+  isTokenSecret,
+  REACHED,
+  type Reading,
+  readTokenSecret,
+  recordEdits,
+} from './token-secret.ts';
+import type { View } from './view.ts';
+
+const MARK_RETRY_CAP_MS = 60_000;
+/** Also bounds the writes of a quarrel with another controller. */
+const REPAIR_DELAY_MS = 1000;
+const REPAIR_RETRY_MS = 30_000;
+
+export interface PoolSecretsParts {
+  view: View;
+  catalog: Catalog;
+  payloads: PayloadSecrets;
+  events: EventRecorder;
+  log: Logger;
+}
+
+/** The token Secrets, as pools. */
+export class PoolSecrets {
+  /** By name, why a Secret's record cannot be read. */
+  readonly damage = new Map<string, string>();
+  readonly #parts: PoolSecretsParts;
+  readonly #readings = new Map<string, Reading>();
+  readonly #marking = new Set<string>();
+
+  constructor(parts: PoolSecretsParts) {
+    this.#parts = parts;
+  }
+
+  /** Takes in any Secret of the view that has changed. */
+  observe(name: string, secret: Secret | undefined): void {
+    const { catalog, log } = this.#parts;
+    const before = this.#readings.get(name);
+    this.damage.delete(name);
+    if (!secret || !isTokenSecret(secret.metadata)) {
+      this.#readings.delete(name);
+      catalog.removePool(name);
+      return;
+    }
+    const reading = readTokenSecret(secret, before);
+    this.#readings.set(name, reading);
+    if (reading.damage) this.damage.set(name, reading.damage);
+    if (reading.problem && reading.problem !== before?.problem) {
+      log.error({ pool: name, cause: reading.problem }, 'token Secret cannot be used');
+    }
+    catalog.putPool(reading.pool);
+  }
+
+  async update(
+    name: string,
+    change: (pool: Pool) => Partial<PoolRecord> | undefined,
+  ): Promise<Pool> {
+    const { view, catalog } = this.#parts;
+    // Callers retry, which should cost the API server nothing.
+    refuseIfUnwritable(this.#readings.get(name));
+    return this.#transact(name, async (reading) => {
+      if (!reading)
+        throw new PilotlightError('NotFound', `there is no pool ${JSON.stringify(name)}`);
+      refuseIfUnwritable(reading);
+      const { secret, pool } = reading;
+      const changes = change(pool);
+      if (!changes) return pool;
+
+      const written = await view.edit(
+        secret,
+        await this.#editsFor(secret, { ...pool, ...changes }),
+      );
+      if (!written) return catalog.pool(name) ?? pool;
+      const after = readTokenSecret(written, reading);
+      for (const report of reportsOn(reading, after)) this.#report(written, report);
+      return after.pool;
+    });
+  }
+
+  /** Resolves to the pool that was deleted, if any. */
+  delete(name: string, condition: (pool: Pool) => boolean): Promise<Pool | undefined> {
+    return this.#transact(name, async (reading) => {
+      if (!reading || !condition(reading.pool)) return undefined;
+      if (reading.damage) throw new PilotlightError('Unavailable', reading.damage);
+      await this.#parts.view.delete(reading.secret);
+      this.#report(reading.secret, DELETED);
+      return reading.pool;
+    });
+  }
+
+  /** Keeps trying, ever more slowly, until `signal` aborts: no other node may come to ask. */
+  markReached({ name, uid }: Pool, signal: AbortSignal): void {
+    const { view, log } = this.#parts;
+    const lacksMark = (reading: Reading | undefined): reading is Reading =>
+      reading?.pool.uid === uid &&
+      !reading.damage &&
+      reading.secret.metadata.annotations?.[REACHED] === undefined;
+    if (this.#marking.has(uid) || !lacksMark(this.#readings.get(name))) return;
+
+    const mark = async (): Promise<void> => {
+      for (let failures = 1; !signal.aborted; failures++) {
+        try {
+          await this.#transact(name, async (reading) => {
+            if (!lacksMark(reading)) return;
+            await view.edit(reading.secret, { annotations: { [REACHED]: 'True' }, data: {} });
+          });
+          return;
+        } catch (error) {
+          if (failures === 1) {
+            log.warn({ pool: name, cause: messageOf(error) }, 'reached mark not stored; retrying');
+          }
+          await pause(backoffMs(failures, MARK_RETRY_CAP_MS), signal);
+        }
+      }
+    };
+    this.#marking.add(uid);
+    void mark().finally(() => this.#marking.delete(uid));
+  }
+
+  /** Until `signal` aborts, puts right the keys of ours that others change or make wrong. */
+  async repair(signal: AbortSignal): Promise<void> {
+    const { catalog, log } = this.#parts;
+    const queue = new KeyedQueue(signal);
+    catalog.subscribe((name, before) => {
+      if (before !== catalog.pool(name)) queue.add(name, Date.now() + REPAIR_DELAY_MS);
+    }, signal);
+    for (const name of this.#readings.keys()) queue.add(name);
+
+    await queue.consume(1, async (name) => {
+      const reading = this.#readings.get(name);
+      if (!reading || reading.unwritable) return;
+      const { secret, pool } = reading;
+      // The first render's result is about to set everything.
+      if (!pool.render && !pool.failure) return;
+      try {
+        if (patchFor(secret, await this.#editsFor(secret, pool)))
+          await this.update(name, () => ({}));
+      } catch (error) {
+        if (hasCode(error, 'NotFound')) return;
+        log.debug({ pool: name, cause: messageOf(error) }, 'token Secret not repaired');
+        queue.add(name, Date.now() + REPAIR_RETRY_MS);
+      }
+    });
+  }
+
+  #transact<T>(name: string, step: (reading: Reading | undefined) => Promise<T>): Promise<T> {
+    return this.#parts.view.transact(name, (secret) => step(secret && this.#readings.get(name)));
+  }
+
+  async #editsFor(secret: Secret, pool: Pool): Promise<Edits> {
+    const { annotations, data } = recordEdits(secret, pool, Date.now());
+    const status = await statusEdits(secret, pool, data, (digest) =>
+      // A lost payload is rendered again, and must not block a revocation meanwhile.
+      this.#parts.payloads.find(digest),
+    );
+    return { annotations, data: { ...data, ...status } };
+  }
+
+  #report({ metadata: { name, uid, resourceVersion } }: Secret, report: Report): void {
+    const involved = { apiVersion: 'v1', kind: 'Secret', name, uid, resourceVersion };
+    this.#parts.events.record(involved, report);
+  }
+}
+
+function refuseIfUnwritable(reading: Reading | undefined): void {
+  if (reading?.unwritable) throw new PilotlightError('Unavailable', reading.unwritable);
+}

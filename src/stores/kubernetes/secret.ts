@@ -1,0 +1,75 @@
+import { MANAGED_BY, type Metadata, PREFIX, type Secret } from '../../kube/objects.ts';
+import { FORMAT } from '../records.ts';
+
+export type { Metadata, Secret };
+
+/** The API server's limit on the values of one Secret together. */
+export const MAX_SECRET_BYTES = 1024 * 1024;
+
+/** The data key of a record of ours, in a token Secret or a node token's. */
+export const RECORD_KEY = 'pilotlight.json';
+export const KIND_LABEL = `${PREFIX}kind`;
+export const FORMAT_ANNOTATION = `${PREFIX}format`;
+
+export type OwnKind = 'payload' | 'node-token' | 'credential';
+
+/** The values that keys should have, before base64. Null is for a key that should be absent. */
+export interface Edits {
+  annotations?: Record<string, string>;
+  data: Record<string, string | Buffer | null>;
+}
+
+export function bytesAt(secret: Secret, key: string): Buffer | undefined {
+  const value = secret.data?.[key];
+  // The API server writes an empty value as null if that is how it was sent.
+  return value === undefined ? undefined : Buffer.from(value || '', 'base64');
+}
+
+/** Trimmed, since a value typed by hand tends to end in a newline. */
+export function textAt(secret: Secret, key: string): string | undefined {
+  return bytesAt(secret, key)?.toString().trim();
+}
+
+/** A new Secret of our own. */
+export function ownSecret(
+  kind: OwnKind,
+  name: string,
+  { annotations, data }: Edits,
+  labels: Record<string, string> = {},
+): object {
+  return {
+    metadata: {
+      name,
+      labels: { ...MANAGED_BY, [KIND_LABEL]: kind, ...labels },
+      annotations: { [FORMAT_ANNOTATION]: String(FORMAT), ...annotations },
+    },
+    data: Object.fromEntries(encoded(data)),
+  };
+}
+
+/** A merge patch that only this version of `secret` accepts; undefined if it needs none. */
+export function patchFor(secret: Secret, edits: Edits): object | undefined {
+  const { resourceVersion, annotations: present } = secret.metadata;
+  const data = encoded(edits.data).filter(([key, value]) => value !== (secret.data?.[key] ?? null));
+  const annotations = Object.entries(edits.annotations ?? {}).filter(
+    ([key, value]) => value !== present?.[key],
+  );
+  if (data.length + annotations.length === 0) return undefined;
+  return {
+    metadata: { resourceVersion, annotations: Object.fromEntries(annotations) },
+    data: Object.fromEntries(data),
+  };
+}
+
+/** What would count towards `MAX_SECRET_BYTES` after the edits. */
+export function sizeAfter(secret: Secret, data: Edits['data']): number {
+  const values = Object.values({ ...secret.data, ...Object.fromEntries(encoded(data)) });
+  return values.reduce((sum, value) => sum + Buffer.byteLength(value ?? '', 'base64'), 0);
+}
+
+function encoded(data: Edits['data']): [string, string | null][] {
+  return Object.entries(data).map(([key, value]) => [
+    key,
+    value === null ? null : Buffer.from(value).toString('base64'),
+  ]);
+}

@@ -1,0 +1,55 @@
+import { gunzipSync } from 'node:zlib';
+import { MAX_CONFIG_BYTES, mebibytes } from '../../ignition/limits.ts';
+import type { Source } from '../../pools/source.ts';
+import { bytesAt, type Secret, textAt } from './secret.ts';
+
+const HASH_KEYS = {
+  pullSecret: 'pull-secret-hash',
+  trustBundle: 'additional-trust-bundle-hash',
+  configuration: 'hc-configuration-hash',
+  cloudConfig: 'cloud-config-hash',
+};
+const SOURCE_KEYS = ['config', 'release', 'os-stream', ...Object.values(HASH_KEYS)];
+
+const GZIP = Buffer.from([0x1f, 0x8b]);
+const GZIP_IN_BASE64 = 'H4sI';
+
+/** Whether two versions of a token Secret are rendered from the same. */
+export function haveSameSource(a: Secret, b: Secret): boolean {
+  return SOURCE_KEYS.every((key) => a.data?.[key] === b.data?.[key]);
+}
+
+export function invalidSource(secret: Secret, message: string): Source {
+  return { kind: 'invalid', renderer: textAt(secret, 'release') ? 'pod' : 'merge', message };
+}
+
+export function sourceOf(secret: Secret): Source {
+  let config: Buffer | undefined;
+  try {
+    config = unpack(bytesAt(secret, 'config') ?? Buffer.alloc(0));
+  } catch (error) {
+    const cause =
+      error instanceof RangeError
+        ? `it is larger than ${mebibytes(MAX_CONFIG_BYTES)}`
+        : 'its gzip data is damaged';
+    return invalidSource(secret, `failed to decode and decompress config: ${cause}`);
+  }
+
+  const release = textAt(secret, 'release');
+  if (release) {
+    const hashes = Object.fromEntries(
+      Object.entries(HASH_KEYS).map(([input, key]) => [input, textAt(secret, key)]),
+    );
+    return { kind: 'pod', release, config, osStream: textAt(secret, 'os-stream'), hashes };
+  }
+  if (config.length === 0) return invalidSource(secret, 'the Secret has no `config` or `release`');
+  return { kind: 'merge', files: [{ name: 'config', bytes: config }] };
+}
+
+/** Takes base64 of gzip, bare gzip, or plain text. Throws if the gzip is damaged or too large. */
+export function unpack(stored: Buffer): Buffer {
+  const inBase64 = stored.toString('latin1', 0, 64).trimStart().startsWith(GZIP_IN_BASE64);
+  const bytes = inBase64 ? Buffer.from(stored.toString('latin1'), 'base64') : stored;
+  if (!bytes.subarray(0, GZIP.length).equals(GZIP)) return bytes;
+  return gunzipSync(bytes, { maxOutputLength: MAX_CONFIG_BYTES });
+}

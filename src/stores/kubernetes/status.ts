@@ -1,0 +1,73 @@
+import { promisify } from 'node:util';
+import { constants, gzip } from 'node:zlib';
+import type { Pool } from '../../pools/pool.ts';
+import { digestOf } from '../../pools/token.ts';
+import { bytesAt, type Edits, MAX_SECRET_BYTES, type Secret, sizeAfter, textAt } from './secret.ts';
+import { unpack } from './source.ts';
+import { UPGRADE_TYPE } from './token-secret.ts';
+
+const compress = promisify(gzip);
+
+export const AS_EXPECTED = 'AsExpected';
+const MAX_MESSAGE_LENGTH = 2000;
+/** Room for `reason` and `message`, so that whether a payload fits does not depend on them. */
+const STATUS_BYTES = 4 * MAX_MESSAGE_LENGTH;
+
+const SUCCESS = { reason: AS_EXPECTED, message: 'Payload generated successfully' };
+const TOO_LARGE = {
+  reason: 'PayloadTooLarge',
+  message:
+    'the payload is served to new nodes, but the copy for in-place upgrades does not fit ' +
+    'in the 1 MiB that a Secret can hold',
+};
+
+/**
+ * The keys that HyperShift's controllers read: `reason`, `message` and `payload`.
+ * `record` is written in the same patch, and takes room too.
+ */
+export async function statusEdits(
+  secret: Secret,
+  pool: Pool,
+  record: Edits['data'],
+  readPayload: (digest: string) => Promise<Buffer | undefined>,
+): Promise<Edits['data']> {
+  const status = statusOf(secret, pool);
+  const upgradeType = secret.metadata.annotations?.[UPGRADE_TYPE];
+  if (upgradeType === 'Replace') return { ...status, payload: null };
+  if (upgradeType !== 'InPlace' || !pool.render) return status;
+
+  const { digest } = pool.render;
+  const payload = copyIn(secret, digest) ?? (await pack(await readPayload(digest)));
+  if (payload === undefined) return status;
+  const size = sizeAfter(secret, { ...record, payload, reason: null, message: null });
+  if (size + STATUS_BYTES <= MAX_SECRET_BYTES) return { ...status, payload };
+  return { ...(pool.failure ? status : TOO_LARGE), payload: null };
+}
+
+function statusOf(secret: Secret, { failure, render }: Pool): Edits['data'] {
+  if (failure) {
+    const lagsOnCloud = failure.code === 'InputPending' && /cloud/i.test(failure.message);
+    return {
+      reason: lagsOnCloud ? 'CloudConfigPending' : failure.code,
+      message: failure.message.slice(0, MAX_MESSAGE_LENGTH).trim(),
+    };
+  }
+  if (render) return SUCCESS;
+  // Another server's success stands while we warm up. A failure says nothing about a new input.
+  return textAt(secret, 'reason') === AS_EXPECTED ? {} : { reason: null, message: null };
+}
+
+/** The Secret's own `payload`, if that is the wanted one. */
+function copyIn(secret: Secret, digest: string): string | undefined {
+  const stored = bytesAt(secret, 'payload');
+  try {
+    return stored && digestOf(unpack(stored)) === digest ? stored.toString() : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+async function pack(payload: Buffer | undefined): Promise<string | undefined> {
+  if (!payload) return undefined;
+  return (await compress(payload, { level: constants.Z_BEST_COMPRESSION })).toString('base64');
+}

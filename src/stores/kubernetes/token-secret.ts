@@ -1,0 +1,144 @@
+import { z } from 'zod';
+import { type Keyring, type PreviousToken, previousState } from '../../pools/keyring.ts';
+import type { Pool } from '../../pools/pool.ts';
+import type { Source } from '../../pools/source.ts';
+import { digestOf } from '../../pools/token.ts';
+import {
+  type Decoded,
+  decodeRecord,
+  encodeRecord,
+  poolRecordSchema,
+  recordOf,
+} from '../records.ts';
+import { type Edits, type Metadata, RECORD_KEY, type Secret, textAt } from './secret.ts';
+import { haveSameSource, invalidSource, sourceOf } from './source.ts';
+
+const HYPERSHIFT = 'hypershift.openshift.io';
+const MARKER = `${HYPERSHIFT}/ignition-config`;
+const NODE_POOL = `${HYPERSHIFT}/nodePool`;
+const GENERATED_AT = `${HYPERSHIFT}/last-token-generation-time`;
+const EXPIRES_AT = `${HYPERSHIFT}/ignition-token-expiration-timestamp`;
+export const UPGRADE_TYPE = `${HYPERSHIFT}/node-pool-upgrade-type`;
+export const REACHED = `${HYPERSHIFT}/ignition-reached`;
+
+/** The current token is not repeated here: `token` is the truth, whoever wrote it. */
+const storedSchema = poolRecordSchema.omit({ keyring: true }).extend({
+  name: z.string(),
+  uid: z.string(),
+  previous: poolRecordSchema.shape.keyring.shape.previous,
+});
+const rfc3339 = z.iso.datetime({ offset: true });
+
+/** One version of a token Secret, and the pool that it stands for. */
+export interface Reading {
+  secret: Secret;
+  pool: Pool;
+  /** Set if the Secret holds a record that this version cannot read, and so must not touch. */
+  damage: string | undefined;
+  /** Why the Secret's data cannot be changed: that damage, or its being immutable. */
+  unwritable: string | undefined;
+  /** Why nothing can be rendered, whatever the config. */
+  problem: string | undefined;
+}
+
+export function isTokenSecret({ annotations }: Metadata): boolean {
+  return annotations?.[MARKER] !== undefined;
+}
+
+/** Depends on the Secret alone, so replicas agree. `before` only lends its unchanged source. */
+export function readTokenSecret(secret: Secret, before?: Reading): Reading {
+  const { name, annotations = {} } = secret.metadata;
+  const decoded = storedIn(secret);
+  const damage =
+    decoded && decoded.kind !== 'ok'
+      ? `key ${RECORD_KEY} of Secret ${name} ${decoded.problem}`
+      : undefined;
+  // A copy under another name is a new pool. One restored from a backup is the old one.
+  const stored = decoded?.kind === 'ok' && decoded.value.name === name ? decoded.value : undefined;
+  const keyring = keyringOf(secret, stored?.previous ?? []);
+
+  const expiresAt = parseTime(annotations[EXPIRES_AT]);
+  const badExpiry = EXPIRES_AT in annotations && expiresAt === undefined;
+  const unwritable =
+    damage ??
+    (secret.immutable ? `Secret ${name} is immutable, so nothing can be stored in it` : undefined);
+  const problem = unwritable ?? (badExpiry ? `${EXPIRES_AT} is not an RFC 3339 time` : undefined);
+
+  const unchanged = before && before.problem === problem && haveSameSource(before.secret, secret);
+  const read = (): Source => (problem ? invalidSource(secret, problem) : sourceOf(secret));
+
+  const pool: Pool = {
+    ...recordOf({ ...stored, keyring }),
+    // The pool may be meant to have expired, so its nodes wait until someone says.
+    ...(badExpiry && { render: undefined }),
+    name,
+    uid: stored?.uid ?? secret.metadata.uid,
+    source: unchanged ? before.pool.source : read(),
+    expiresAt,
+    managed: Boolean(annotations[NODE_POOL]),
+    nodePool: annotations[NODE_POOL],
+    tokenProblem: tokenProblemOf(secret, keyring),
+  };
+  return { secret, pool, damage, unwritable, problem };
+}
+
+/** What `secret` must hold for it to be read as `pool`. */
+export function recordEdits(secret: Secret, pool: Pool, now: number): Edits {
+  const { keyring, ...results } = recordOf(pool);
+  // A token without an end lives only for as long as it is the `old_token`.
+  const previous = keyring.previous.filter(({ expiresAt }) => expiresAt !== undefined);
+  const stored = { name: pool.name, uid: pool.uid, previous, ...results };
+
+  const token = textAt(secret, 'token');
+  const isLive = (candidate: string | undefined): boolean =>
+    candidate !== undefined &&
+    keyring.previous.some(
+      (one) => one.digest === digestOf(candidate) && previousState(one, now) === 'live',
+    );
+  const { current } = keyring;
+  const replaced = current !== undefined && current.secret !== token;
+  const candidates = [replaced ? token : undefined, textAt(secret, 'old_token')];
+
+  return {
+    annotations: replaced
+      ? { [GENERATED_AT]: new Date(current.issuedAt ?? now).toISOString() }
+      : {},
+    data: {
+      [RECORD_KEY]: encodeRecord(storedSchema, stored),
+      ...(replaced && { token: current.secret }),
+      old_token: candidates.find(isLive) ?? null,
+    },
+  };
+}
+
+function storedIn(secret: Secret): Decoded<z.infer<typeof storedSchema>> | undefined {
+  const text = textAt(secret, RECORD_KEY);
+  return text === undefined ? undefined : decodeRecord(storedSchema, text);
+}
+
+function keyringOf(secret: Secret, ledger: PreviousToken[]): Keyring {
+  const token = textAt(secret, 'token');
+  const issuedAt = parseTime(secret.metadata.annotations?.[GENERATED_AT]);
+  const old = textAt(secret, 'old_token');
+  const digest = old && old !== token ? digestOf(old) : undefined;
+  const replacedElsewhere = digest && !ledger.some((one) => one.digest === digest);
+  return {
+    current: token ? { secret: token, issuedAt } : undefined,
+    previous: replacedElsewhere ? [{ digest }, ...ledger] : ledger,
+  };
+}
+
+function tokenProblemOf(secret: Secret, { current, previous }: Keyring): string | undefined {
+  if (textAt(secret, 'token') === '') {
+    return 'the key `token` is empty; fill it, or remove it to have a token minted';
+  }
+  const digest = current && digestOf(current.secret);
+  return previous.some((token) => token.digest === digest && token.ended === 'revoked')
+    ? 'the key `token` holds a revoked token; remove it, or rotate'
+    : undefined;
+}
+
+function parseTime(text: string | undefined): number | undefined {
+  const valid = rfc3339.safeParse(text?.trim()).data;
+  return valid === undefined ? undefined : Date.parse(valid);
+}
