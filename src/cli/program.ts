@@ -35,7 +35,7 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
 
   add(program, ['serve', 'Run the server'], SERVE_FLAGS, async (settings) => {
     checkSettings(settings);
-    return (await import('./serve.ts')).serve(settings);
+    return (await import('./serve.ts')).serve(settings, env);
   });
   add(
     program,

@@ -1,36 +1,34 @@
 import { once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
+import type { Endpoint } from '../http/admin/tokens.ts';
 import { messageOf, PilotlightError } from '../pools/errors.ts';
 import type { Store } from '../pools/store.ts';
 import { mergeRenderer } from '../renderers/merge.ts';
 import { urlRenderer } from '../renderers/url.ts';
-import { DirectoryStore } from '../stores/directory/store.ts';
 import { createLog } from '../telemetry/log.ts';
 import { Metrics } from '../telemetry/metrics.ts';
 import { backgroundTasks } from './background.ts';
+import { type Backend, chooseBackend } from './serve/backend.ts';
 import { startCore } from './serve/core.ts';
 import { adminListener, metricsListener, nodeListener } from './serve/listeners.ts';
-import { setUpTls } from './serve/tls.ts';
+import { isLoopback, setUpTls } from './serve/tls.ts';
 import { welcome } from './serve/welcome.ts';
 import type { Settings } from './settings.ts';
 import { readTokenFile } from './token-file.ts';
 
 /** Runs the server until SIGTERM or SIGINT. */
-export async function serve(settings: Settings): Promise<number> {
+export async function serve(settings: Settings, env: NodeJS.ProcessEnv): Promise<number> {
   const log = createLog(settings.logLevel);
   const stopping = stopSignal();
-  if (!settings.pools) {
-    throw new PilotlightError('BadSetting', '--pools: give the folder that holds the pools');
-  }
-  const store = new DirectoryStore({ poolsDir: settings.pools, stateDir: settings.stateDir, log });
+  const metrics = new Metrics();
+  const backend = await chooseBackend(settings, { env, metrics, log });
   try {
-    await store.open(stopping);
-    await run(settings, store, log, stopping);
+    await run(settings, { backend, metrics, log }, stopping);
   } catch (error) {
     if (!stopping.aborted) throw error;
   } finally {
-    await store.close();
+    await backend.close();
   }
   log.info('stopped');
   return 0;
@@ -38,46 +36,56 @@ export async function serve(settings: Settings): Promise<number> {
 
 async function run(
   settings: Settings,
-  store: Store,
-  log: Logger,
+  { backend, metrics, log }: { backend: Backend; metrics: Metrics; log: Logger },
   stopping: AbortSignal,
 ): Promise<void> {
+  let started = false;
+  const notReady = (): string | undefined => {
+    if (stopping.aborted) return 'shutting down';
+    return started ? undefined : 'reading the store';
+  };
+  const monitor = metricsListener(metrics, notReady);
+  // A second server on one state directory is told of that, and not of a port in use.
+  if (!backend.remote) await backend.open(stopping);
+  const metricsUrl = await monitor.listen(settings.metricsAddr, '--metrics-addr');
+  if (backend.remote) await backend.open(stopping);
+
+  const { store, pod } = backend;
   const tasks = backgroundTasks();
-  const metrics = new Metrics();
   const adminToken = await adminTokenSource(settings, store);
-  const tls = await setUpTls(settings, { store, tasks, log }, stopping);
+  const tls = await setUpTls(settings, { store, tasks, metrics, log }, stopping);
   const { identity } = tls;
-  if (identity) {
-    const help = 'When the serving certificate ends.';
-    metrics.gauge('certificate_expiry_timestamp_seconds', help, () => identity.expiresAt / 1000);
-  }
-  const renderers = { merge: mergeRenderer(tasks), url: urlRenderer() };
+  const renderers = { merge: mergeRenderer(tasks), url: urlRenderer(), pod };
   const core = startCore(settings, { store, renderers, engine: tasks, metrics, log }, stopping);
 
-  const notReady = (): string | undefined => (stopping.aborted ? 'shutting down' : undefined);
   const nodes = nodeListener(settings, core, identity, notReady);
   const nodesUrl = await nodes.listen(settings.addr, '--addr');
-  const endpoint = (): ReturnType<typeof tls.endpoint> => tls.endpoint(nodesUrl);
-  const admin = adminListener(settings, core, { identity, endpoint, adminToken });
-  const monitor = metricsListener(metrics, notReady);
-  const urls = {
-    nodes: nodesUrl,
-    admin: await admin.listen(settings.adminAddr, '--admin-addr'),
-    metrics: await monitor.listen(settings.metricsAddr, '--metrics-addr'),
-  };
+  const endpoint = (): Endpoint => tls.endpoint(nodesUrl);
+  const admin = adminListener(settings, core, { backend, identity, endpoint, adminToken });
+  const adminUrl = await admin.listen(settings.adminAddr, '--admin-addr');
+  const background = Promise.all([core.stopped, backend.announce?.(adminUrl, identity, stopping)]);
+  started = true;
+
+  const urls = { nodes: nodesUrl, admin: adminUrl, metrics: metricsUrl };
   log.info({ ...urls, pools: store.catalog.pools().length }, 'listening');
   for (const cause of endpoint().warnings) log.warn({ cause }, 'nodes may not reach this server');
+  if (!identity && !isLoopback(settings.adminAddr.host)) {
+    log.warn(
+      { admin: adminUrl },
+      'with --no-tls, admin credentials cross the network in the clear',
+    );
+  }
   if (settings.welcome) welcome(settings, store, urls);
 
   // Should the background work break down, the process ends rather than serve ever staler payloads.
-  await Promise.race([core.stopped, stopping.aborted || once(stopping, 'abort')]);
+  await Promise.race([background, stopping.aborted || once(stopping, 'abort')]);
   log.info('shutting down');
   await sleep(settings.shutdownDelay);
   const { shutdownTimeout } = settings;
   const [cut] = await Promise.all([
     nodes.close(shutdownTimeout),
     admin.close(shutdownTimeout),
-    Promise.race([core.stopped, sleep(shutdownTimeout)]),
+    Promise.race([background, sleep(shutdownTimeout)]),
   ]);
   if (cut > 0) log.warn({ downloads: cut }, 'downloads cut at --shutdown-timeout');
   await monitor.close(0);

@@ -12,6 +12,11 @@ export const SERVE_FLAGS = {
     default: './state',
     parse: text,
   },
+  namespace: {
+    value: 'NAME',
+    help: 'Serve the token Secrets of this Kubernetes namespace; else MY_NAMESPACE names it',
+    parse: text,
+  },
   addr: {
     value: 'HOST:PORT',
     help: 'Where nodes connect',
@@ -29,6 +34,11 @@ export const SERVE_FLAGS = {
     help: 'Where the admin API is served; with TLS unless on loopback',
     default: '127.0.0.1:9091',
     parse: address,
+  },
+  peerHost: {
+    value: 'HOST',
+    help: "Where other replicas reach this one's admin listener; else its own address",
+    parse: text,
   },
   publicUrl: { value: 'URL', help: 'The address of this server in user data', parse: baseUrl },
   certFile: { value: 'FILE', help: 'The serving certificate; reloaded on change', parse: text },
@@ -104,6 +114,8 @@ export function checkSettings(settings: Settings): Settings {
     throw new PilotlightError('BadSetting', `${flagName(name)}: ${why}`);
   };
   const { certFile, keyFile, caFile, noTls, publicUrl, rotateEvery } = settings;
+  if (settings.pools && settings.namespace) refuse('namespace', 'cannot go with --pools');
+  if (settings.welcome && !settings.pools) refuse('welcome', 'needs --pools');
   if (certFile && !keyFile) refuse('certFile', 'needs --key-file');
   if (keyFile && !certFile) refuse('keyFile', 'needs --cert-file');
   if (certFile && noTls) refuse('noTls', 'cannot go with --cert-file');

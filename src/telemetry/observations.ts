@@ -21,6 +21,10 @@ export interface Observed {
 }
 export type Topic = keyof Observed;
 
+export function isTopic(name: string): name is Topic {
+  return Object.hasOwn({ progress: 0, lastUses: 0 } satisfies Record<Topic, 0>, name);
+}
+
 /** One topic from every replica, for one pool or all. `partial` if a replica did not reply. */
 export type Gather = <T extends Topic>(
   topic: T,

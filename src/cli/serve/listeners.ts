@@ -6,10 +6,11 @@ import { type Endpoint, tokenRoutes } from '../../http/admin/tokens.ts';
 import { healthRoutes, metricsRoute, plainNotFound } from '../../http/health.ts';
 import { ignitionRoutes } from '../../http/ignition.ts';
 import { Listener } from '../../http/listener.ts';
+import { gatherer, peerRoute } from '../../http/peers.ts';
 import type { Metrics } from '../../telemetry/metrics.ts';
-import type { Gather } from '../../telemetry/observations.ts';
 import type { Identity } from '../../tls/identity.ts';
 import type { Settings } from '../settings.ts';
+import type { Backend } from './backend.ts';
 import type { Core } from './core.ts';
 import { isLoopback } from './tls.ts';
 
@@ -37,6 +38,7 @@ export function nodeListener(
 }
 
 export interface AdminParts {
+  backend: Backend;
   identity: Identity | undefined;
   endpoint: () => Endpoint;
   adminToken: () => Promise<string>;
@@ -50,14 +52,15 @@ export function adminListener(settings: Settings, core: Core, parts: AdminParts)
     routerOptions: { maxParamLength: 1024 },
     frameworkErrors: (error, _request, reply) => void sendProblem(reply, problemOf(error)),
   });
-  const gather: Gather = (topic, pool) =>
-    Promise.resolve({ items: observations.read(topic, pool) });
+  const { replicas, logins = [] } = parts.backend;
+  if (replicas) peerRoute(listener.app, observations, replicas);
+  const gather = gatherer(observations, replicas, log);
   adminApi(listener.app, {
     routes: [
       ...poolRoutes({ ...core, gather }),
       ...tokenRoutes({ ...core, gather, endpoint: parts.endpoint }),
     ],
-    logins: [adminTokenLogin(parts.adminToken)],
+    logins: [adminTokenLogin(parts.adminToken), ...logins],
     isPool: (name) => store.catalog.pool(name) !== undefined,
     log,
   });

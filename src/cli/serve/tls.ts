@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Endpoint } from '../../http/admin/tokens.ts';
 import type { Deferred } from '../../payloads/engine.ts';
 import type { Store } from '../../pools/store.ts';
+import type { Metrics } from '../../telemetry/metrics.ts';
 import { identityFromFiles, readCaBundle } from '../../tls/from-files.ts';
 import type { Identity } from '../../tls/identity.ts';
 import { selfMadeIdentity } from '../../tls/self-made.ts';
@@ -17,11 +18,11 @@ export interface Tls {
 
 export async function setUpTls(
   settings: Settings,
-  parts: { store: Store; tasks: Deferred<Tasks>; log: Logger },
+  parts: { store: Store; tasks: Deferred<Tasks>; metrics: Metrics; log: Logger },
   signal: AbortSignal,
 ): Promise<Tls> {
   const { certFile, keyFile, caFile, noTls, publicUrl } = settings;
-  const { store, tasks, log } = parts;
+  const { store, tasks, metrics, log } = parts;
   // Without our own certificate files, `--ca-file` is that of a proxy in front.
   const proxyCa = caFile && !certFile ? await readCaBundle(caFile) : undefined;
 
@@ -38,6 +39,7 @@ export async function setUpTls(
       signal,
     });
   }
+  if (identity) followExpiry(identity, metrics);
 
   function endpoint(boundUrl: string): Endpoint {
     const url = publicUrl ?? new URL(reachable(boundUrl));
@@ -57,6 +59,11 @@ export async function setUpTls(
     return { url: url.href, ca: secure ? (proxyCa ?? identity?.ca) : undefined, warnings };
   }
   return { identity, endpoint };
+}
+
+function followExpiry(identity: Identity, metrics: Metrics): void {
+  const help = 'When the serving certificate ends.';
+  metrics.gauge('certificate_expiry_timestamp_seconds', help, () => identity.expiresAt / 1000);
 }
 
 /** The URL of a listener as this host can call it: loopback in place of "every interface". */

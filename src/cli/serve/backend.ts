@@ -1,0 +1,53 @@
+import type { Logger } from 'pino';
+import type { Login } from '../../http/admin/login.ts';
+import type { Replicas } from '../../http/peers.ts';
+import type { Renderers } from '../../payloads/plans.ts';
+import { PilotlightError } from '../../pools/errors.ts';
+import type { Store } from '../../pools/store.ts';
+import type { Metrics } from '../../telemetry/metrics.ts';
+import type { Identity } from '../../tls/identity.ts';
+import type { Settings } from '../settings.ts';
+
+/** A store, and what else comes with the place where it lives. */
+export interface Backend {
+  store: Store;
+  /** Whether `open` may wait for long, so that `/healthz` must be up before it. */
+  remote: boolean;
+  open(signal: AbortSignal): Promise<void>;
+  close(): Promise<void>;
+  pod?: Renderers['pod'];
+  /** Ways into the admin API beside the admin token. */
+  logins?: Login[];
+  replicas?: Replicas;
+  /** Tells the other replicas where the admin listener is, until `signal` aborts. */
+  announce?(adminUrl: string, identity: Identity | undefined, signal: AbortSignal): Promise<void>;
+}
+
+export interface BackendParts {
+  env: NodeJS.ProcessEnv;
+  metrics: Metrics;
+  log: Logger;
+}
+
+/** Loads the code of the chosen store alone. */
+export async function chooseBackend(settings: Settings, parts: BackendParts): Promise<Backend> {
+  const { pools: poolsDir, stateDir, namespace = parts.env.MY_NAMESPACE } = settings;
+  if (poolsDir) {
+    const { DirectoryStore } = await import('../../stores/directory/store.ts');
+    const store = new DirectoryStore({ poolsDir, stateDir, log: parts.log });
+    return {
+      store,
+      remote: false,
+      open: (signal) => store.open(signal),
+      close: () => store.close(),
+    };
+  }
+  if (namespace) {
+    const { kubernetesBackend } = await import('./kubernetes.ts');
+    return kubernetesBackend(namespace, settings, parts);
+  }
+  throw new PilotlightError(
+    'BadSetting',
+    '--pools: give the folder that holds the pools, or --namespace for Kubernetes',
+  );
+}

@@ -1,0 +1,56 @@
+import { randomUUID } from 'node:crypto';
+import { isIPv6 } from 'node:net';
+import { hostname, networkInterfaces } from 'node:os';
+import { connect } from '../../kube/client.ts';
+import { Roster } from '../../kube/roster.ts';
+import { KubernetesStore } from '../../stores/kubernetes/store.ts';
+import type { Settings } from '../settings.ts';
+import type { Backend, BackendParts } from './backend.ts';
+import { reachable } from './tls.ts';
+
+export async function kubernetesBackend(
+  namespace: string,
+  settings: Settings,
+  { env, metrics, log }: BackendParts,
+): Promise<Backend> {
+  // A container that restarts in its pod is another replica.
+  const identity = `${hostname()}-${randomUUID().slice(0, 8)}`;
+  const client = await connect({ kubeconfig: env.KUBECONFIG, env, namespace, log });
+  const store = new KubernetesStore({ client, identity, log });
+  const roster = new Roster(client, { identity, log });
+  metrics.gauge('watch_connected', '1 while the watch on Secrets is up.', () => +store.connected);
+
+  return {
+    store,
+    remote: true,
+    open: (signal) => store.open(signal),
+    async close() {
+      await store.close();
+      client.close();
+    },
+    replicas: { identity, token: () => store.peerToken(), others: () => roster.peers() },
+    announce(adminUrl, tls, signal) {
+      const url = peerUrl(adminUrl, settings.peerHost);
+      const secure = url.startsWith('https:');
+      return roster.announce(() => ({ url, cert: secure ? tls?.pair.cert : undefined }), signal);
+    },
+  };
+}
+
+/** The admin listener as other replicas reach it. */
+function peerUrl(adminUrl: string, peerHost: string | undefined): string {
+  const url = new URL(adminUrl);
+  const onEveryInterface = reachable(adminUrl) !== adminUrl;
+  const host = peerHost ?? (onEveryInterface ? ownAddress(url.hostname === '[::]') : undefined);
+  if (host === undefined) return reachable(adminUrl);
+  url.hostname = isIPv6(host) ? `[${host}]` : host;
+  return url.origin;
+}
+
+/** A pod has one interface beside loopback. */
+function ownAddress(mayBeIPv6: boolean): string | undefined {
+  return Object.values(networkInterfaces())
+    .flat()
+    .find((one) => one && !one.internal && !one.scopeid && (mayBeIPv6 || one.family === 'IPv4'))
+    ?.address;
+}
