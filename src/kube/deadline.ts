@@ -1,3 +1,5 @@
+import { setMaxListeners } from 'node:events';
+
 /**
  * A signal that aborts with its parent or after a time, which can be set anew. Unlike one from
  * `AbortSignal.any`, it leaves nothing on a long-lived parent once it has ended.
@@ -11,8 +13,11 @@ export class Deadline {
   constructor(ms: number, parent?: AbortSignal) {
     this.#parent = parent;
     this.reset(ms);
-    parent?.addEventListener('abort', this.end);
-    if (parent?.aborted) this.end();
+    if (!parent) return;
+    // Any number of calls may share a signal, and Node would warn of a leak at the eleventh.
+    setMaxListeners(0, parent);
+    parent.addEventListener('abort', this.end);
+    if (parent.aborted) this.end();
   }
 
   get signal(): AbortSignal {

@@ -50,7 +50,10 @@ export class Session {
 
   async #load(): Promise<Access> {
     const options: RequestOptions = {};
-    await this.#config.applyToHTTPSOptions(options);
+    await this.#config.applyToHTTPSOptions(options).catch((error: unknown) => {
+      // The parser's message quotes what the plugin printed.
+      throw error instanceof SyntaxError ? new Error('the credential plugin gave no JSON') : error;
+    });
     const tls = [options.ca, options.cert, options.key];
     if (!this.#pool || !isDeepStrictEqual(this.#pool.tls, tls)) {
       // Calls under way finish on the old connections, which then close.

@@ -1,0 +1,108 @@
+import { getEventListeners } from 'node:events';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { scratchDir, writeFiles } from '../support/scratch.ts';
+import { reply, scripted } from './scripted.ts';
+
+const OBJECT = { metadata: { name: 'a' } };
+const plugin = (script: string, ...args: string[]) => ({
+  exec: { command: process.execPath, args: ['-e', script, ...args] },
+});
+
+describe('a call', () => {
+  it('is sent again after 429, a write too', async () => {
+    const { secrets, requests } = await scripted((_request, response) =>
+      reply(response, requests.length < 3 ? 429 : 200, OBJECT, { 'retry-after': '0' }),
+    );
+    expect(await secrets.patch('a', {})).toEqual(OBJECT);
+    expect(requests).toHaveLength(3);
+  });
+
+  it('fails with the 429 when Retry-After is past its deadline', async () => {
+    const { secrets, requests } = await scripted((_request, response) =>
+      reply(response, 429, { reason: 'TooManyRequests' }, { 'retry-after': '600' }),
+    );
+    await expect(secrets.get('a')).rejects.toMatchObject({ status: 429, code: 'Unavailable' });
+    expect(requests).toHaveLength(1);
+  });
+
+  type Secrets = Awaited<ReturnType<typeof scripted>>['secrets'];
+  it.each<[string, boolean, (secrets: Secrets) => Promise<unknown>]>([
+    ['a read', true, (secrets) => secrets.get('a')],
+    ['a create by name', true, (secrets) => secrets.create(OBJECT)],
+    ['a guarded patch', true, (s) => s.patch('a', { metadata: { resourceVersion: '1' } })],
+    ['a guarded delete', true, (secrets) => secrets.delete('a', { uid: 'u' })],
+    ['a create with a made-up name', false, (s) => s.create({ metadata: { generateName: 'a' } })],
+    ['a blind patch', false, (secrets) => secrets.patch('a', {})],
+    ['a blind delete', false, (secrets) => secrets.delete('a')],
+  ])('on a stale connection repeats %s: %s', async (_title, repeats, call) => {
+    const { secrets, requests } = await scripted((request, response) =>
+      requests.length === 2 ? request.socket.destroy() : reply(response, 200, OBJECT),
+    );
+    await secrets.get('a');
+    const [{ status }] = await Promise.allSettled([call(secrets)]);
+    expect([status, requests.length]).toEqual(repeats ? ['fulfilled', 3] : ['rejected', 2]);
+  });
+
+  it('times out on a body that stops halfway', async () => {
+    const { secrets } = await scripted((_request, response) => response.write('{'));
+    await expect(secrets.get('a', { timeoutMs: 200 })).rejects.toMatchObject({ reason: 'Timeout' });
+  });
+
+  it('does not quote an answer that is not JSON', async () => {
+    const { secrets } = await scripted((_request, response) => response.end('hunter2'));
+    await expect(secrets.get('a')).rejects.toThrow(
+      /^Kubernetes API: cannot get secrets\/a: BadAnswer: the answer is not a JSON object$/,
+    );
+  });
+
+  it('rejects with the reason of its signal, and leaves no listener on it', async () => {
+    const { secrets, requests, stop, signal } = await scripted((_request, response) =>
+      requests.length === 1 ? reply(response, 200, OBJECT) : stop.abort(new Error('enough')),
+    );
+    await secrets.get('a', { signal });
+    expect(getEventListeners(signal, 'abort')).toEqual([]);
+    await expect(secrets.get('a', { signal })).rejects.toThrow(/^enough$/);
+  });
+
+  it.each(['', '.', '..', 'a/b'])('is not sent for the name "%s"', async (name) => {
+    const { secrets, requests } = await scripted((_request, response) => reply(response, 200, {}));
+    await expect(secrets.delete(name)).rejects.toMatchObject({ status: 400 });
+    expect(requests).toEqual([]);
+  });
+
+  it('fails once the client is closed', async () => {
+    const { client, secrets } = await scripted((_request, response) => reply(response, 200, {}));
+    client.close();
+    await expect(secrets.get('a')).rejects.toThrow('the client is closed');
+  });
+});
+
+describe('a credential plugin', () => {
+  it('is run again when its token is refused', async () => {
+    const dir = writeFiles(scratchDir(), { token: 'one' });
+    let valid = 'one';
+    const { secrets, requests } = await scripted(
+      ({ headers }, response) =>
+        reply(response, headers.authorization === `Bearer ${valid}` ? 200 : 401, OBJECT),
+      plugin(
+        'console.log(JSON.stringify({status: {token: fs.readFileSync(process.argv[1], "utf8")}}))',
+        join(dir, 'token'),
+      ),
+    );
+    await secrets.get('a');
+    writeFiles(dir, { token: (valid = 'two') });
+    await secrets.get('a');
+    expect(requests.at(-1)?.headers.authorization).toBe('Bearer two');
+
+    valid = 'three';
+    await expect(secrets.get('a')).rejects.toMatchObject({ status: 401 });
+  });
+
+  it('is not quoted when it prints anything but JSON', async () => {
+    const { secrets } = await scripted(() => undefined, plugin('console.log("hunter2")'));
+    await expect(secrets.get('a')).rejects.toThrow(
+      /Unreachable: the credential plugin gave no JSON$/,
+    );
+  });
+});
