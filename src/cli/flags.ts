@@ -5,6 +5,8 @@ import { messageOf, PilotlightError } from '../pools/errors.ts';
 export interface Flag<T = unknown> {
   /** The placeholder in help. A switch has none. */
   value?: string;
+  /** Given bare, the flag has the value `true`. */
+  valueIsOptional?: boolean;
   help: string;
   /** As it would be typed. */
   default?: string;
@@ -35,11 +37,14 @@ export function addFlags<F extends Flags>(
   env: NodeJS.ProcessEnv,
 ): () => Values<F> {
   const typed = new Map<string, string>();
-  for (const [name, { value, help, default: preset }] of Object.entries(flags)) {
+  for (const [name, { value, valueIsOptional, help, default: preset }] of Object.entries(flags)) {
     const text = value && preset ? `${help} (default: ${preset})` : help;
-    const option = new Option(value ? `${flagName(name)} <${value}>` : flagName(name), text);
+    const placeholder = value && (valueIsOptional ? ` [${value}]` : ` <${value}>`);
+    const option = new Option(flagName(name) + (placeholder ?? ''), text);
     command.addOption(option);
-    command.on(`option:${option.name()}`, (given?: string) => typed.set(name, given ?? 'true'));
+    command.on(`option:${option.name()}`, (given?: string | null) =>
+      typed.set(name, given ?? 'true'),
+    );
   }
 
   return () => {

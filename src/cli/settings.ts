@@ -1,6 +1,16 @@
 import { PilotlightError } from '../pools/errors.ts';
 import { type Flags, flagName, type Values } from './flags.ts';
-import { address, baseUrl, count, duration, oneOf, size, text, toggle } from './values.ts';
+import {
+  address,
+  baseUrl,
+  count,
+  duration,
+  networks,
+  oneOf,
+  size,
+  text,
+  toggle,
+} from './values.ts';
 
 const DAY_MS = 86_400_000;
 
@@ -49,6 +59,14 @@ export const SERVE_FLAGS = {
     value: 'FILE',
     help: 'The admin token, in place of the self-made one; reloaded on change',
     parse: text,
+  },
+  rbacLogin: toggle('Also let in Kubernetes identities, by TokenReview and RBAC'),
+  trustProxy: {
+    value: 'CIDR,…',
+    valueIsOptional: true,
+    help: 'Believe X-Forwarded-For from these addresses; with no value, from whoever connects',
+    default: 'false',
+    parse: networks,
   },
   unknownToken: {
     value: 'refuse|retry',
@@ -115,6 +133,7 @@ export function checkSettings(settings: Settings): Settings {
   };
   const { certFile, keyFile, caFile, noTls, publicUrl, rotateEvery } = settings;
   if (settings.pools && settings.namespace) refuse('namespace', 'cannot go with --pools');
+  if (settings.pools && settings.rbacLogin) refuse('rbacLogin', 'cannot go with --pools');
   if (settings.welcome && !settings.pools) refuse('welcome', 'needs --pools');
   if (certFile && !keyFile) refuse('certFile', 'needs --key-file');
   if (keyFile && !certFile) refuse('keyFile', 'needs --cert-file');

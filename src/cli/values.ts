@@ -1,5 +1,5 @@
 // Parsers for the values of flags. Each throws an error that says what it expects.
-import { isIPv6 } from 'node:net';
+import { isIP, isIPv6 } from 'node:net';
 import type { Address } from '../http/listener.ts';
 import { DURATION_HINT, formatDuration, parseDuration } from '../pools/duration.ts';
 import type { Flag } from './flags.ts';
@@ -73,6 +73,16 @@ export function address(value: string): Address {
     throw expected('HOST:PORT, such as 0.0.0.0:9090 or [::]:9090', value);
   }
   return { host: bracketed ?? (name || '0.0.0.0'), port: Number(port) };
+}
+
+/** Addresses and CIDR ranges, or `true` for any and `false` for none. */
+export function networks(value: string): string[] | boolean {
+  if (/^(true|false|1|0)$/i.test(value)) return /^(true|1)$/i.test(value);
+  return list(value).map((network) => {
+    const [, host = '', bits = '1'] = /^([^/%]+)(?:\/([1-9]\d{0,2}))?$/.exec(network) ?? [];
+    if (isIP(host) && Number(bits) <= (isIPv6(host) ? 128 : 32)) return network;
+    throw expected('addresses or ranges such as 10.0.0.0/8', network);
+  });
 }
 
 /** Never repeats the text, which may hold a password. */

@@ -1,3 +1,6 @@
+import { isIP } from 'node:net';
+import type { FastifyRequest } from 'fastify';
+
 const BEARER = /^Bearer[ \t]+(\S.*)$/i;
 const MAX_CREDENTIAL_LENGTH = 8192;
 
@@ -14,6 +17,11 @@ export function asksForGzip(header: string | undefined): boolean {
     const [coding, ...parameters] = entry.split(';').map((part) => part.trim().toLowerCase());
     return coding === 'gzip' && !parameters.some((parameter) => /^q=0(\.0*)?$/.test(parameter));
   });
+}
+
+/** The client's address. What a trusted proxy forwards counts only if it is an address. */
+export function addressOf({ ip, socket }: FastifyRequest): string {
+  return plainAddress(ip === socket.remoteAddress || isIP(ip) ? ip : socket.remoteAddress);
 }
 
 /** An IPv4 client of a dual-stack listener, as its operator knows it. */

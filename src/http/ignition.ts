@@ -6,7 +6,7 @@ import { REFUSAL_REASONS, type Verdict, WAIT_REASONS } from '../payloads/verdict
 import { messageOf } from '../pools/errors.ts';
 import { tokenId } from '../pools/token.ts';
 import type { Visit } from '../telemetry/visit.ts';
-import { asksForGzip, bearerCredential, plainAddress } from './headers.ts';
+import { addressOf, asksForGzip, bearerCredential } from './headers.ts';
 
 /** Ignition ignores it and waits as long. `curl --retry 10` then outlasts a render of 50 s. */
 const RETRY_AFTER_SECONDS = 5;
@@ -57,7 +57,7 @@ async function answer(
   const { headers, method, socket } = request;
   const response = reply.hijack().raw;
   // Read now: a closed socket has forgotten its peer.
-  const address = plainAddress(request.ip);
+  const address = addressOf(request);
   const userAgent = headers['user-agent']?.slice(0, USER_AGENT_KEPT) ?? '';
   const isIgnition = userAgent.startsWith('Ignition/');
   const credential = bearerCredential(headers.authorization);

@@ -17,7 +17,7 @@ export class RequestCounts {
   note({ pool = '', nodePool = pool, method, outcome, reason }: Visit): void {
     const counts = this.#byPool.get(pool) ?? new Map<string, number>();
     this.#byPool.set(pool, increment(counts, `${outcome} ${reason ?? ''}`));
-    if (outcome !== 'served' || method !== 'GET') return;
+    if (!pool || outcome !== 'served' || method !== 'GET') return;
     this.#nodePoolOf.set(pool, nodePool);
     increment(this.#byNodePool, nodePool);
   }

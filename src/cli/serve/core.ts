@@ -66,11 +66,11 @@ export function startCore(settings: Settings, parts: CoreParts, stopping: AbortS
 
   function onVisit(visit: Visit): void {
     log.info(visit, 'request');
-    metrics.noteVisit(visit);
+    const pool = catalog.pool(visit.pool ?? '');
+    // A download that outlasts its pool must not bring the pool's series back.
+    metrics.noteVisit(pool ? visit : { ...visit, pool: undefined, nodePool: undefined });
     observations.noteVisit(visit);
-    const pool =
-      visit.outcome === 'served' && visit.method === 'GET' && catalog.pool(visit.pool ?? '');
-    if (pool) store.markReached(pool);
+    if (pool && visit.outcome === 'served' && visit.method === 'GET') store.markReached(pool);
   }
 
   metrics.followPools(catalog, (pool) => poolState(pool, plans.of(pool)), stopping);

@@ -6,6 +6,7 @@ import { Roster } from '../../kube/roster.ts';
 import { KubernetesStore } from '../../stores/kubernetes/store.ts';
 import type { Settings } from '../settings.ts';
 import type { Backend, BackendParts } from './backend.ts';
+import { checkRbacLogin, rbacLogin } from './rbac-login.ts';
 import { reachable } from './tls.ts';
 
 export async function kubernetesBackend(
@@ -23,7 +24,11 @@ export async function kubernetesBackend(
   return {
     store,
     remote: true,
-    open: (signal) => store.open(signal),
+    async open(signal) {
+      await store.open(signal);
+      if (settings.rbacLogin) await checkRbacLogin(client, signal);
+    },
+    logins: settings.rbacLogin ? [rbacLogin(client)] : [],
     async close() {
       await store.close();
       client.close();

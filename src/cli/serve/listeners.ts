@@ -1,11 +1,14 @@
+import manifest from '../../../package.json' with { type: 'json' };
 import { adminApi } from '../../http/admin/api.ts';
+import { Doorman } from '../../http/admin/doorman.ts';
 import { adminTokenLogin } from '../../http/admin/login.ts';
+import { openApiRoute } from '../../http/admin/openapi.ts';
 import { poolRoutes } from '../../http/admin/pools.ts';
 import { problemOf, sendProblem } from '../../http/admin/problems.ts';
 import { type Endpoint, tokenRoutes } from '../../http/admin/tokens.ts';
 import { healthRoutes, metricsRoute, plainNotFound } from '../../http/health.ts';
 import { ignitionRoutes } from '../../http/ignition.ts';
-import { Listener } from '../../http/listener.ts';
+import { Listener, type ListenerOptions } from '../../http/listener.ts';
 import { gatherer, peerRoute } from '../../http/peers.ts';
 import type { Metrics } from '../../telemetry/metrics.ts';
 import type { Identity } from '../../tls/identity.ts';
@@ -25,13 +28,13 @@ export function metricsListener(metrics: Metrics, notReady: NotReady): Listener 
 }
 
 export function nodeListener(
-  { unknownToken }: Settings,
+  settings: Settings,
   { gate, onVisit }: Core,
   identity: Identity | undefined,
   notReady: NotReady,
 ): Listener {
-  const listener = new Listener({ identity });
-  ignitionRoutes(listener.app, { gate, unknownToken, onVisit });
+  const listener = new Listener({ identity, trustProxy: trusted(settings) });
+  ignitionRoutes(listener.app, { gate, unknownToken: settings.unknownToken, onVisit });
   healthRoutes(listener.app, notReady);
   plainNotFound(listener.app, 'Nodes GET their config from /ignition.');
   return listener;
@@ -48,6 +51,7 @@ export function adminListener(settings: Settings, core: Core, parts: AdminParts)
   const { store, observations, log } = core;
   const listener = new Listener({
     identity: isLoopback(settings.adminAddr.host) ? undefined : parts.identity,
+    trustProxy: trusted(settings),
     // A pool's name can be as long as a folder's, and longer once escaped.
     routerOptions: { maxParamLength: 1024 },
     frameworkErrors: (error, _request, reply) => void sendProblem(reply, problemOf(error)),
@@ -55,14 +59,21 @@ export function adminListener(settings: Settings, core: Core, parts: AdminParts)
   const { replicas, logins = [] } = parts.backend;
   if (replicas) peerRoute(listener.app, observations, replicas);
   const gather = gatherer(observations, replicas, log);
+  const routes = [
+    ...poolRoutes({ ...core, gather }),
+    ...tokenRoutes({ ...core, gather, endpoint: parts.endpoint }),
+  ];
   adminApi(listener.app, {
-    routes: [
-      ...poolRoutes({ ...core, gather }),
-      ...tokenRoutes({ ...core, gather, endpoint: parts.endpoint }),
-    ],
-    logins: [adminTokenLogin(parts.adminToken), ...logins],
+    routes,
+    doorman: new Doorman([adminTokenLogin(parts.adminToken), ...logins], store.catalog),
     isPool: (name) => store.catalog.pool(name) !== undefined,
     log,
   });
+  openApiRoute(listener.app, routes, manifest.version);
   return listener;
+}
+
+/** `true` trusts whoever connects, but only for the last address that it adds. */
+function trusted({ trustProxy }: Settings): ListenerOptions['trustProxy'] {
+  return trustProxy === true ? (_address, hop) => hop === 0 : trustProxy;
 }

@@ -2,19 +2,17 @@ import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { messageOf, PilotlightError } from '../../pools/errors.ts';
-import { bearerCredential, plainAddress } from '../headers.ts';
-import { identify, type Login } from './login.ts';
+import { addressOf, bearerCredential } from '../headers.ts';
+import type { Doorman } from './doorman.ts';
 import { parsePart, problemOf, sendProblem } from './problems.ts';
-import type { Route } from './route.ts';
-
-export const API_PREFIX = '/api/v1';
+import { API_PREFIX, type Route } from './route.ts';
 
 const BODY_LIMIT_BYTES = 1024 * 1024;
 const NOTHING = z.strictObject({});
 
 export interface ApiOptions {
   routes: Route[];
-  logins: Login[];
+  doorman: Doorman;
   log: Logger;
   /** The audit log repeats a pool's name only if it is one: a path can hold anything. */
   isPool: (name: string) => boolean;
@@ -22,6 +20,7 @@ export interface ApiOptions {
 
 /** What the audit log says of one request, filled in as it becomes known. */
 interface Entry {
+  address: string;
   who?: string;
   pool?: string | undefined;
   tokenId?: string;
@@ -37,12 +36,13 @@ export function adminApi(app: FastifyInstance, options: ApiOptions): void {
   for (const route of options.routes) addRoute(app, route, options);
 }
 
-function addRoute(app: FastifyInstance, route: Route, { logins, log, isPool }: ApiOptions): void {
+function addRoute(app: FastifyInstance, route: Route, { doorman, log, isPool }: ApiOptions): void {
   const entries = new WeakMap<FastifyRequest, Entry>();
   const audit = (request: FastifyRequest, status: number, result: string): void => {
-    if (route.access === 'read' && status !== 401 && status !== 403) return;
-    const address = plainAddress(request.ip);
-    log.info({ action: route.action, address, ...entries.get(request), status, result }, 'audit');
+    const turnedAway = status === 401 || status === 403;
+    // The failures that led to a 429 are in the log, and what follows them may be a flood.
+    if (status === 429 || (route.access === 'read' && !turnedAway)) return;
+    log.info({ action: route.action, ...entries.get(request), status, result }, 'audit');
   };
 
   app.route<{ Params: { pool?: string; id?: string }; Body: string | undefined }>({
@@ -54,9 +54,13 @@ function addRoute(app: FastifyInstance, route: Route, { logins, log, isPool }: A
     async onRequest(request, reply) {
       reply.header('cache-control', 'no-store');
       const { pool } = request.params;
-      const entry: Entry = { pool: pool !== undefined && isPool(pool) ? pool : undefined };
+      const address = addressOf(request);
+      const entry: Entry = { address, pool: pool !== undefined && isPool(pool) ? pool : undefined };
       entries.set(request, entry);
-      const caller = await identify(logins, bearerCredential(request.headers.authorization));
+      const caller = await doorman.identify(
+        address,
+        bearerCredential(request.headers.authorization),
+      );
       entry.who = caller.name;
       if (await caller.may(route.access)) return;
       throw new PilotlightError('Forbidden', `${caller.name} lacks ${route.access} access`);
@@ -69,7 +73,7 @@ function addRoute(app: FastifyInstance, route: Route, { logins, log, isPool }: A
         id: request.params.id ?? '',
         query: parsePart(route.query ?? NOTHING, 'query', { ...(request.query as object) }),
         body: parsePart(route.body ?? NOTHING, 'body', parseJson(request.body)),
-        noteToken: (tokenId) => entries.set(request, { ...entries.get(request), tokenId }),
+        noteToken: (tokenId) => Object.assign(entries.get(request) ?? {}, { tokenId }),
         warn: (line) => warnings.push(asHeaderValue(line)),
       });
       audit(request, route.status, 'done');

@@ -1,5 +1,4 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { PilotlightError } from '../../pools/errors.ts';
 import type { Access } from './route.ts';
 
 export interface Caller {
@@ -17,17 +16,6 @@ export function adminTokenLogin(read: () => Promise<string>): Login {
     if (!sameSecret(credential, await read())) return undefined;
     return { name: 'admin-token', may: () => Promise.resolve(true) };
   };
-}
-
-export async function identify(logins: Login[], credential: string | undefined): Promise<Caller> {
-  if (credential === undefined) {
-    throw new PilotlightError('Unauthorized', 'send "Authorization: Bearer <admin token>"');
-  }
-  for (const login of logins) {
-    const caller = await login(credential);
-    if (caller) return caller;
-  }
-  throw new PilotlightError('Unauthorized', 'this is not an admin credential');
 }
 
 /** Takes the same time wherever the two differ, and whatever their lengths. */

@@ -36,7 +36,8 @@ export function problemOf(error: unknown): Problem {
 export function sendProblem(reply: FastifyReply, problem: Problem): FastifyReply {
   const { status } = problem;
   if (status === 401) reply.header('www-authenticate', 'Bearer realm="pilotlight-admin"');
-  if (status === 429 || status === 503) reply.header('retry-after', 5);
+  if (status === 429) reply.header('retry-after', 60);
+  if (status === 503) reply.header('retry-after', 5);
   const body = { type: 'about:blank', title: STATUS_CODES[status], ...problem };
   return reply.code(status).type('application/problem+json').send(JSON.stringify(body));
 }

@@ -1,5 +1,7 @@
 import type { z } from 'zod';
 
+export const API_PREFIX = '/api/v1';
+
 /** `read` shows state. `manage` changes something or reveals a token, and is audited. */
 export type Access = 'read' | 'manage';
 
@@ -25,7 +27,7 @@ export interface Route<
   action: string;
   summary: string;
   method: 'GET' | 'POST' | 'DELETE';
-  /** Under `/api/v1`. */
+  /** Under `API_PREFIX`. */
   path: string;
   access: Access;
   query?: Query;

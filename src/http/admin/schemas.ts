@@ -13,6 +13,14 @@ const partial = z
   .optional()
   .describe('A replica did not reply, so what only it has seen is missing.');
 
+export const problemSchema = z.object({
+  type: z.string(),
+  title: z.string(),
+  status: z.int(),
+  code: z.string().describe('A stable name, such as `NotFound`.'),
+  detail: z.string().describe('One line for a person.'),
+});
+
 export const poolSchema = z.object({
   name: z.string(),
   state: z.enum(POOL_STATES),

@@ -1,0 +1,26 @@
+import type { V1SubjectAccessReview, V1TokenReview, V1UserInfo } from '@kubernetes/client-node';
+import type { KubeClient } from './client.ts';
+
+export type User = V1UserInfo & { username: string };
+
+/** Whose bearer token this is to the API server; undefined if nobody's. */
+export async function reviewToken(client: KubeClient, token: string): Promise<User | undefined> {
+  const { status } = await client
+    .resource<V1TokenReview>('tokenreviews')
+    .create({ spec: { token } });
+  const username = status?.authenticated ? status.user?.username : undefined;
+  return username ? { ...status?.user, username } : undefined;
+}
+
+/** Whether RBAC lets `user` do this in the client's namespace. */
+export async function reviewAccess(
+  client: KubeClient,
+  { username, uid, groups, extra }: User,
+  right: { group: string; resource: string; verb: string },
+): Promise<boolean> {
+  const resourceAttributes = { ...right, namespace: client.namespace };
+  const { status } = await client
+    .resource<V1SubjectAccessReview>('subjectaccessreviews')
+    .create({ spec: { user: username, uid, groups, extra, resourceAttributes } });
+  return status?.allowed === true;
+}
