@@ -1,15 +1,15 @@
 import type { V1SubjectAccessReview, V1TokenReview, V1UserInfo } from '@kubernetes/client-node';
 import type { KubeClient } from './client.ts';
 
-export type User = V1UserInfo & { username: string };
+export type User = Pick<V1UserInfo, 'uid' | 'groups' | 'extra'> & { username: string };
 
 /** Whose bearer token this is to the API server; undefined if nobody's. */
 export async function reviewToken(client: KubeClient, token: string): Promise<User | undefined> {
   const { status } = await client
     .resource<V1TokenReview>('tokenreviews')
     .create({ spec: { token } });
-  const username = status?.authenticated ? status.user?.username : undefined;
-  return username ? { ...status?.user, username } : undefined;
+  const { username, uid, groups, extra } = status?.user ?? {};
+  return status?.authenticated && username ? { username, uid, groups, extra } : undefined;
 }
 
 /** Whether RBAC lets `user` do this in the client's namespace. */
