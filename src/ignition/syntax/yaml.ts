@@ -28,7 +28,12 @@ const SCALAR_TAG = /^tag:yaml\.org,2002:(str|int|bool|null|float)$/;
  */
 export function parseYaml(text: string, allowance: Allowance): Tree[] {
   // The library's checks of keys and aliases take quadratic time, so `TreeBuilder` makes them.
-  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, logLevel: 'silent' });
+  const composer = new Composer({
+    schema: 'failsafe',
+    resolveKnownTags: false,
+    uniqueKeys: false,
+    logLevel: 'silent',
+  });
   const builder = new TreeBuilder(allowance);
   const trees: Tree[] = [];
   for (const { errors, contents } of composer.compose(boundedTokens(text))) {
