@@ -1,0 +1,176 @@
+import { gzipSync } from 'node:zlib';
+import { describe, expect, it } from 'vitest';
+import { MAX_CONFIG_BYTES } from '../../../src/ignition/limits.ts';
+import { DEFAULT_GRACE_MS, type Keyring, revoke, rotate } from '../../../src/pools/keyring.ts';
+import { digestOf } from '../../../src/pools/token.ts';
+import type { Secret } from '../../../src/stores/kubernetes/secret.ts';
+import { readTokenSecret, recordEdits } from '../../../src/stores/kubernetes/token-secret.ts';
+import {
+  type Data,
+  dataOf,
+  type Marks,
+  nodePoolSecret,
+  packed,
+  secretPatch,
+  tokenSecret,
+} from '../../support/token-secret.ts';
+import { configsOf } from '../contract.ts';
+
+const NOW = Date.UTC(2030, 0, 1);
+
+const stored = ({ metadata, data }: ReturnType<typeof tokenSecret>, uid = 'uid-1'): Secret => ({
+  metadata: { ...metadata, uid, resourceVersion: '1' },
+  data,
+});
+const secretWith = (data: Data, marks?: Marks) => stored(tokenSecret('worker', data, marks));
+const poolOf = (secret: Secret) => readTokenSecret(secret).pool;
+
+function edited(secret: Secret, data: Data, annotations = {}): Secret {
+  const all = Object.entries({ ...secret.data, ...secretPatch(data).data });
+  return {
+    metadata: {
+      ...secret.metadata,
+      annotations: { ...secret.metadata.annotations, ...annotations },
+    },
+    data: Object.fromEntries(all.filter(([, value]) => value !== null)),
+  };
+}
+
+function written(secret: Secret, change: (keyring: Keyring) => Keyring = (same) => same) {
+  const pool = poolOf(secret);
+  const edits = recordEdits(secret, { ...pool, keyring: change(pool.keyring) }, NOW);
+  return edited(secret, edits.data, edits.annotations);
+}
+
+describe('the config of a token Secret', () => {
+  it.each([
+    ['base64 of gzip', 'H4sIAAAAAAAC/8pIzcnJBwQAAP//hqYQNgUAAAA='],
+    ['wrapped base64 of gzip', `${packed('hello').replace(/.{8}/g, '$&\n')}\n`],
+    ['bare gzip', gzipSync('hello')],
+    ['plain text', 'hello'],
+  ])('may be %s', (_, config) => {
+    expect(configsOf(poolOf(secretWith({ config })))).toEqual(['hello']);
+  });
+
+  it.each([
+    ['is cut short', () => packed('hello').slice(0, 16), /damaged/],
+    ['unpacks beyond the limit', () => packed(Buffer.alloc(MAX_CONFIG_BYTES + 1)), /32 MiB/],
+    ['is empty', () => '', /no `config`/],
+  ])('is invalid if it %s', (_, config, message) => {
+    expect(poolOf(secretWith({ config: config() })).source).toEqual({
+      kind: 'invalid',
+      renderer: 'merge',
+      message: expect.stringMatching(message),
+    });
+  });
+
+  it('goes to the pod renderer if there is a release, even when it is empty', () => {
+    const data = { release: 'registry.test/release:4.19\n', config: '', 'os-stream': 'rhel-9' };
+    expect(poolOf(stored(nodePoolSecret('worker', '', data)))).toMatchObject({
+      managed: true,
+      nodePool: 'clusters/workers',
+      source: {
+        kind: 'pod',
+        release: 'registry.test/release:4.19',
+        config: Buffer.alloc(0),
+        osStream: 'rhel-9',
+        hashes: { pullSecret: '217e580d', configuration: '77074ba4', cloudConfig: '' },
+      },
+    });
+  });
+
+  it('stays the same object until a key that it is made from changes', () => {
+    const first = readTokenSecret(secretWith({ config: 'a', token: 'x' }));
+    const sourceAfter = (data: Data) =>
+      readTokenSecret(edited(first.secret, data), first).pool.source;
+    expect(sourceAfter({ token: 'y', reason: 'AsExpected' })).toBe(first.pool.source);
+    expect(sourceAfter({ config: 'b' })).not.toEqual(first.pool.source);
+  });
+});
+
+describe('the tokens of a token Secret', () => {
+  const toB = (keyring: Keyring) => rotate(keyring, 'b', 60_000, NOW);
+
+  it('are trimmed, and dated to the millisecond', () => {
+    const marks = { generatedAt: '2030-01-01T01:00:00.123456789+01:00' };
+    expect(poolOf(secretWith({ token: 'b\n', old_token: ' a\n' }, marks)).keyring).toEqual({
+      current: { secret: 'b', issuedAt: NOW + 123 },
+      previous: [{ digest: digestOf('a') }],
+    });
+  });
+
+  it('are to be minted if the key is absent, but not if it is empty', () => {
+    const [absent, empty] = [poolOf(secretWith({})), poolOf(secretWith({ token: '\n' }))];
+    expect([absent.keyring.current, empty.keyring.current]).toEqual([undefined, undefined]);
+    expect(absent.tokenProblem).toBeUndefined();
+    expect(empty.tokenProblem).toMatch(/empty/);
+  });
+
+  it('rotate as HyperShift rotates them', () => {
+    const secret = written(secretWith({ token: 'a\n' }), toB);
+    expect(dataOf(secret)).toMatchObject({ token: 'b', old_token: 'a' });
+    expect(poolOf(secret).keyring).toEqual({
+      current: { secret: 'b', issuedAt: NOW },
+      previous: [{ digest: digestOf('a'), expiresAt: NOW + 60_000 }],
+    });
+  });
+
+  it("keep another server's old_token until that server rotates again", () => {
+    const secret = written(secretWith({ token: 'b', old_token: 'a' }));
+    expect(poolOf(secret).keyring.previous).toEqual([{ digest: digestOf('a') }]);
+    const again = edited(secret, { token: 'c', old_token: 'b' });
+    expect(poolOf(again).keyring.previous).toEqual([{ digest: digestOf('b') }]);
+  });
+
+  it("end another server's old_token at our next timed rotation", () => {
+    const generatedAt = new Date(NOW - DEFAULT_GRACE_MS).toISOString();
+    const secret = written(secretWith({ token: 'a', old_token: 'z' }, { generatedAt }), toB);
+    expect(poolOf(secret).keyring.previous.map(({ digest, ended }) => [digest, ended])).toEqual([
+      [digestOf('a'), undefined],
+      [digestOf('z'), 'expired'],
+    ]);
+  });
+
+  it('lose an old_token that is revoked, and do not take it back', () => {
+    const secret = written(written(secretWith({ token: 'a' }), toB), (keyring) =>
+      revoke(keyring, digestOf('a'), 'unused', NOW),
+    );
+    expect(Object.keys(dataOf(secret))).not.toContain('old_token');
+    expect(poolOf(edited(secret, { old_token: 'a' })).keyring.previous).toMatchObject([
+      { ended: 'revoked' },
+    ]);
+    expect(poolOf(edited(secret, { token: 'a' })).tokenProblem).toMatch(/revoked/);
+  });
+
+  it('follow an edit by hand, which ends only the token that it replaces', () => {
+    const { keyring } = poolOf(edited(written(secretWith({ token: 'a' }), toB), { token: 'c' }));
+    expect(keyring.current?.secret).toBe('c');
+    expect(keyring.previous.map(({ digest }) => digest)).toEqual([digestOf('a')]);
+  });
+});
+
+describe('the identity of a pool', () => {
+  const { metadata, data } = written(secretWith({ token: 'a' }));
+
+  it('survives a restore from backup', () => {
+    expect(poolOf({ metadata: { ...metadata, uid: 'uid-2' }, data }).uid).toBe('uid-1');
+  });
+
+  it('does not pass to a copy under another name', () => {
+    const copy = { metadata: { ...metadata, name: 'copy', uid: 'uid-2' }, data };
+    expect(poolOf(copy).uid).toBe('uid-2');
+  });
+});
+
+describe('the expiry of a token Secret', () => {
+  it('is read from its annotation', () => {
+    expect(poolOf(secretWith({}, { expiresAt: '2030-01-01T00:00:00Z' })).expiresAt).toBe(NOW);
+  });
+
+  it.each(['tomorrow', '1', '2030-01-01', ''])('is not guessed from %j', (expiresAt) => {
+    expect(poolOf(secretWith({ config: 'a' }, { expiresAt }))).toMatchObject({
+      expiresAt: undefined,
+      source: { kind: 'invalid', message: expect.stringContaining('RFC 3339') },
+    });
+  });
+});
