@@ -1,6 +1,6 @@
 import { type Catalog, claimState } from '../pools/catalog.ts';
 import { messageOf } from '../pools/errors.ts';
-import type { Pool } from '../pools/pool.ts';
+import type { Failure, Pool } from '../pools/pool.ts';
 import type { MergeSource, PodSource, Source, UrlSource } from '../pools/source.ts';
 import { digestOf } from '../pools/token.ts';
 import { type Plan, type Renderer, RenderError, renderKey } from './renderer.ts';
@@ -69,6 +69,12 @@ export class Plans {
       .find((claim) => claim.pool.name !== name && claimState(claim, Date.now()) === 'live');
     return other && `pool ${other.pool.name} has the same token, so it is served for neither`;
   }
+}
+
+/** What rendering an invalid source comes to, for a store that must show it but cannot keep it. */
+export function failureOfInvalid(message: string): Failure {
+  const error = invalid(message);
+  return { key: failingPlan('input', error).key, code: error.code, stage: 'input', message };
 }
 
 function invalid(message: string): RenderError {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { failureOfInvalid } from '../../payloads/plans.ts';
 import { type Keyring, type PreviousToken, previousState } from '../../pools/keyring.ts';
 import type { Pool } from '../../pools/pool.ts';
 import type { Source } from '../../pools/source.ts';
@@ -10,7 +11,15 @@ import {
   poolRecordSchema,
   recordOf,
 } from '../records.ts';
-import { type Edits, type Metadata, RECORD_KEY, type Secret, textAt } from './secret.ts';
+import {
+  type Edits,
+  MAX_SECRET_BYTES,
+  type Metadata,
+  RECORD_KEY,
+  type Secret,
+  sizeAfter,
+  textAt,
+} from './secret.ts';
 import { haveSameSource, invalidSource, sourceOf } from './source.ts';
 
 const HYPERSHIFT = 'hypershift.openshift.io';
@@ -20,6 +29,8 @@ const GENERATED_AT = `${HYPERSHIFT}/last-token-generation-time`;
 const EXPIRES_AT = `${HYPERSHIFT}/ignition-token-expiration-timestamp`;
 export const UPGRADE_TYPE = `${HYPERSHIFT}/node-pool-upgrade-type`;
 export const REACHED = `${HYPERSHIFT}/ignition-reached`;
+
+const RECORD_ROOM_BYTES = 16 * 1024;
 
 /** The current token is not repeated here: `token` is the truth, whoever wrote it. */
 const storedSchema = poolRecordSchema.omit({ keyring: true }).extend({
@@ -35,7 +46,7 @@ export interface Reading {
   pool: Pool;
   /** Set if the Secret holds a record that this version cannot read, and so must not touch. */
   damage: string | undefined;
-  /** Why the Secret's data cannot be changed: that damage, or its being immutable. */
+  /** Why the Secret's data cannot be changed: that damage, for one. */
   unwritable: string | undefined;
   /** Why nothing can be rendered, whatever the config. */
   problem: string | undefined;
@@ -59,9 +70,7 @@ export function readTokenSecret(secret: Secret, before?: Reading): Reading {
 
   const expiresAt = parseTime(annotations[EXPIRES_AT]);
   const badExpiry = EXPIRES_AT in annotations && expiresAt === undefined;
-  const unwritable =
-    damage ??
-    (secret.immutable ? `Secret ${name} is immutable, so nothing can be stored in it` : undefined);
+  const unwritable = damage ?? obstacleIn(secret);
   const problem = unwritable ?? (badExpiry ? `${EXPIRES_AT} is not an RFC 3339 time` : undefined);
 
   const unchanged = before && before.problem === problem && haveSameSource(before.secret, secret);
@@ -71,6 +80,7 @@ export function readTokenSecret(secret: Secret, before?: Reading): Reading {
     ...recordOf({ ...stored, keyring }),
     // The pool may be meant to have expired, so its nodes wait until someone says.
     ...(badExpiry && { render: undefined }),
+    ...(unwritable && { failure: failureOfInvalid(unwritable) }),
     name,
     uid: stored?.uid ?? secret.metadata.uid,
     source: unchanged ? before.pool.source : read(),
@@ -114,6 +124,15 @@ export function recordEdits(secret: Secret, pool: Pool, now: number): Edits {
 function storedIn(secret: Secret): Decoded<z.infer<typeof storedSchema>> | undefined {
   const text = textAt(secret, RECORD_KEY);
   return text === undefined ? undefined : decodeRecord(storedSchema, text);
+}
+
+function obstacleIn(secret: Secret): string | undefined {
+  const { name } = secret.metadata;
+  if (secret.immutable) return `Secret ${name} is immutable, so nothing can be stored in it`;
+  const ours = { [RECORD_KEY]: null, payload: null, reason: null, message: null };
+  return sizeAfter(secret, ours) > MAX_SECRET_BYTES - RECORD_ROOM_BYTES
+    ? `Secret ${name} is too near 1 MiB to take its status; gzip its \`config\``
+    : undefined;
 }
 
 function keyringOf(secret: Secret, ledger: PreviousToken[]): Keyring {

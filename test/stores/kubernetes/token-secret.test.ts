@@ -1,10 +1,16 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { MAX_CONFIG_BYTES } from '../../../src/ignition/limits.ts';
+import { Plans } from '../../../src/payloads/plans.ts';
+import { poolState } from '../../../src/payloads/status.ts';
+import { Catalog } from '../../../src/pools/catalog.ts';
 import { DEFAULT_GRACE_MS, type Keyring, revoke, rotate } from '../../../src/pools/keyring.ts';
 import { digestOf } from '../../../src/pools/token.ts';
+import { mergeRenderer } from '../../../src/renderers/merge.ts';
+import { urlRenderer } from '../../../src/renderers/url.ts';
 import type { Secret } from '../../../src/stores/kubernetes/secret.ts';
 import { readTokenSecret, recordEdits } from '../../../src/stores/kubernetes/token-secret.ts';
+import { engine } from '../../support/engine.ts';
 import {
   type Data,
   dataOf,
@@ -159,6 +165,20 @@ describe('the identity of a pool', () => {
   it('does not pass to a copy under another name', () => {
     const copy = { metadata: { ...metadata, name: 'copy', uid: 'uid-2' }, data };
     expect(poolOf(copy).uid).toBe('uid-2');
+  });
+});
+
+describe('a token Secret that cannot take a status', () => {
+  it.each([
+    ['immutable', { ...secretWith({ config: 'a' }), immutable: true }],
+    ['too near 1 MiB', secretWith({ config: 'a'.repeat(1024 * 1024 - 100) })],
+    ['format 2', secretWith({ config: 'a', 'pilotlight.json': '{"format":2}' })],
+  ])('is failed on every replica: %s', (cause, secret) => {
+    const renderers = { merge: mergeRenderer(engine), url: urlRenderer() };
+    const plans = new Plans(new Catalog(), renderers, AbortSignal.abort());
+    const pool = poolOf(secret);
+    expect(poolState(pool, plans.of(pool))).toBe('failed');
+    expect(pool.failure?.message).toContain(cause);
   });
 });
 
