@@ -2,11 +2,9 @@ import type { Logger } from 'pino';
 import type { Login } from '../../http/admin/login.ts';
 import type { Replicas } from '../../http/peers.ts';
 import type { Renderers } from '../../payloads/plans.ts';
-import { PilotlightError } from '../../pools/errors.ts';
 import type { Store } from '../../pools/store.ts';
 import type { Metrics } from '../../telemetry/metrics.ts';
 import type { Identity } from '../../tls/identity.ts';
-import type { Settings } from '../settings.ts';
 
 /** A store, and what else comes with the place where it lives. */
 export interface Backend {
@@ -27,27 +25,4 @@ export interface BackendParts {
   env: NodeJS.ProcessEnv;
   metrics: Metrics;
   log: Logger;
-}
-
-/** Loads the code of the chosen store alone. */
-export async function chooseBackend(settings: Settings, parts: BackendParts): Promise<Backend> {
-  const { pools: poolsDir, stateDir, namespace = parts.env.MY_NAMESPACE } = settings;
-  if (poolsDir) {
-    const { DirectoryStore } = await import('../../stores/directory/store.ts');
-    const store = new DirectoryStore({ poolsDir, stateDir, log: parts.log });
-    return {
-      store,
-      remote: false,
-      open: (signal) => store.open(signal),
-      close: () => store.close(),
-    };
-  }
-  if (namespace) {
-    const { kubernetesBackend } = await import('./kubernetes.ts');
-    return kubernetesBackend(namespace, settings, parts);
-  }
-  throw new PilotlightError(
-    'BadSetting',
-    '--pools: give the folder that holds the pools, or --namespace for Kubernetes',
-  );
 }

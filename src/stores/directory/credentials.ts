@@ -3,7 +3,7 @@ import { PilotlightError } from '../../pools/errors.ts';
 import type { KeyPair } from '../../pools/store.ts';
 import { mintSecret } from '../../pools/token.ts';
 import type { StateDirectory } from './state-directory.ts';
-import { Turns } from './turns.ts';
+import { Turns } from '../turns.ts';
 
 const ADMIN_TOKEN = 'admin-token';
 /** The key and then the certificate, so that one atomic write makes the whole CA. */

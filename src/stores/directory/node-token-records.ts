@@ -6,7 +6,7 @@ import { tokenId } from '../../pools/token.ts';
 import { nodeTokenSchema } from '../records.ts';
 import { RecordFolder } from './record-folder.ts';
 import type { StateDirectory } from './state-directory.ts';
-import { Turns } from './turns.ts';
+import { Turns } from '../turns.ts';
 
 /** Node tokens, one file each, so that spending one costs the same however many there are. */
 export class NodeTokenRecords {

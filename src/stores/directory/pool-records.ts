@@ -10,7 +10,7 @@ import { RENDERERS, rendererOf, type Source } from '../../pools/source.ts';
 import { poolRecordSchema, recordOf } from '../records.ts';
 import { RecordFolder } from './record-folder.ts';
 import type { StateDirectory } from './state-directory.ts';
-import { Turns } from './turns.ts';
+import { Turns } from '../turns.ts';
 
 const schema = poolRecordSchema.extend({
   name: z.string(),

@@ -7,7 +7,7 @@ import type { Source } from '../../pools/source.ts';
 import { FollowedFolder, SETTLE_MS } from './followed-folder.ts';
 import { causeOf } from './fs-errors.ts';
 import { Stamps } from './stamps.ts';
-import { inBatches } from './turns.ts';
+import { inBatches } from '../turns.ts';
 
 /** Bounds the idle cost of looking for what no watch reports, such as a symlink's target. */
 const POLLED_PATHS_PER_CHECK = 40;

@@ -6,7 +6,7 @@ import { PilotlightError } from '../../pools/errors.ts';
 import { makeFolder, makeFolders, removeFile, replaceFile } from './durable.ts';
 import { causeOf, hasErrno, isAbsent } from './fs-errors.ts';
 import { isLocked, type Lock, takeLock } from './lock.ts';
-import { Turns } from './turns.ts';
+import { Turns } from '../turns.ts';
 
 const LOCK = '.lock';
 const DRAFTS = '.drafts';

@@ -15,7 +15,7 @@ import { PayloadFiles } from './payload-files.ts';
 import { PoolRecords } from './pool-records.ts';
 import { isSameFile, PoolsDirectory } from './pools-directory.ts';
 import { StateDirectory } from './state-directory.ts';
-import { inBatches } from './turns.ts';
+import { inBatches } from '../turns.ts';
 
 const CHECK_EVERY_MS = 250;
 const RETRY_EVERY_MS = 1000;

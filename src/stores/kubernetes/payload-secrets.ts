@@ -6,7 +6,7 @@ import { type KubeObject, PREFIX } from '../../kube/objects.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { PilotlightError } from '../../pools/errors.ts';
 import { digestOf } from '../../pools/token.ts';
-import { Turns } from '../directory/turns.ts';
+import { Turns } from '../turns.ts';
 import { DIGEST, FORMAT } from '../records.ts';
 import {
   bytesAt,

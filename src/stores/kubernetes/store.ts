@@ -11,7 +11,7 @@ import { messageOf, PilotlightError } from '../../pools/errors.ts';
 import type { NodeToken } from '../../pools/node-token.ts';
 import type { Pool, PoolRecord } from '../../pools/pool.ts';
 import type { KeyPair, Store } from '../../pools/store.ts';
-import { inBatches } from '../directory/turns.ts';
+import { inBatches } from '../turns.ts';
 import { Credentials, isCredentialName } from './credentials.ts';
 import { isNodeTokenName, NodeTokenSecrets } from './node-token-secrets.ts';
 import { PayloadSecrets } from './payload-secrets.ts';

@@ -4,7 +4,7 @@ import { hasStatus, ignoreStatus } from '../../kube/errors.ts';
 import { Mirror } from '../../kube/mirror.ts';
 import { isNewer } from '../../kube/objects.ts';
 import type { Resource } from '../../kube/resource.ts';
-import { inBatches, Turns } from '../directory/turns.ts';
+import { inBatches, Turns } from '../turns.ts';
 import { type Edits, KIND_LABEL, type Metadata, patchFor, type Secret } from './secret.ts';
 
 const WITHOUT_PAYLOADS = `${KIND_LABEL}!=payload`;

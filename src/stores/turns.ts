@@ -1,4 +1,4 @@
-/** Enough file operations to keep the thread pool busy, and far from any limit on open files. */
+/** Enough to keep a disk or an API server busy, and far from any limit on open files. */
 const AT_ONCE = 16;
 
 /** Runs the tasks of one key one after another, and those of different keys side by side. */
