@@ -71,22 +71,24 @@ export function revoke(
   };
 }
 
-/** Marks the tokens whose grace is over, and forgets those that ended long ago. */
+/** Marks the tokens whose grace is over, and forgets those that expired long ago. */
 export function tidy(keyring: Keyring, now: number): Keyring {
-  let ended = 0;
+  const kept = { expired: 0, revoked: 0 };
   const previous = keyring.previous.flatMap((token): PreviousToken[] => {
     if (previousState(token, now) === 'live') return [token];
-    const forget = now >= (token.expiresAt ?? now) + KEEP_ENDED_MS || ++ended > MAX_ENDED_TOKENS;
-    return forget ? [] : [{ ...token, ended: token.ended ?? 'expired' }];
+    const ended = { ...token, ended: token.ended ?? 'expired' };
+    return now >= nextChoreAt(ended) || ++kept[ended.ended] > MAX_ENDED_TOKENS ? [] : [ended];
   });
   return { current: keyring.current, previous };
 }
 
 /** The first moment at which `tidy` has something to do; Infinity if there is none. */
 export function tidyDueAt(keyring: Keyring): number {
-  return keyring.previous.reduce(
-    (due, token) =>
-      Math.min(due, (token.expiresAt ?? Infinity) + (token.ended ? KEEP_ENDED_MS : 0)),
-    Infinity,
-  );
+  return keyring.previous.reduce((due, token) => Math.min(due, nextChoreAt(token)), Infinity);
+}
+
+function nextChoreAt({ expiresAt = Infinity, ended }: PreviousToken): number {
+  // A sync from git may write a revoked token back at any time, so age never makes it forgotten.
+  if (ended === 'revoked') return Infinity;
+  return ended ? expiresAt + KEEP_ENDED_MS : expiresAt;
 }

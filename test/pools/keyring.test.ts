@@ -58,6 +58,12 @@ it('forgets an ended token after a day', () => {
   expect(tidy(ended, tidyDueAt(ended)).previous).toEqual([]);
 });
 
+it('remembers a revoked token through time and any number of rotations', () => {
+  let keyring = revoke(start, digestOf('a'), 'b', 0);
+  for (let day = 1; day <= 300; day++) keyring = rotate(keyring, `${day}`, 0, day * KEEP_ENDED_MS);
+  expect(stateOf(keyring, 'a', Infinity)).toBe('revoked');
+});
+
 it('bounds the ended tokens of a pool that is rotated in a loop, and drops no live one', () => {
   let keyring = rotate(start, 'b', 1e9, 0);
   for (let now = 1; now <= 500; now++) keyring = rotate(keyring, `token-${now}`, 0, now);
