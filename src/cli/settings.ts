@@ -1,4 +1,5 @@
 import { PilotlightError } from '../pools/errors.ts';
+import { parseOverrides } from '../renderers/pod/images.ts';
 import { type Flags, flagName, type Values } from './flags.ts';
 import {
   address,
@@ -91,6 +92,31 @@ export const SERVE_FLAGS = {
     help: 'How many url and pod renders run at once',
     default: '4',
     parse: count(256),
+  },
+  platform: {
+    value: 'NAME',
+    help: "The cluster's platform; with Azure or OpenStack, pod renders take in its cloud config",
+    parse: String,
+  },
+  registryOverrides: {
+    value: 'SOURCE=MIRROR,...',
+    help: 'Pull the images of pod renders from these mirrors; a lone = means none',
+    parse: parseOverrides,
+  },
+  featureGateManifest: {
+    value: 'FILE',
+    help: "The FeatureGate for pod renders, in place of the HostedControlPlane's; reloaded on change",
+    parse: String,
+  },
+  podTemplate: {
+    value: 'FILE',
+    help: 'Labels, tolerations, node selector, resources, priority and security context for pods',
+    parse: text,
+  },
+  workDir: {
+    value: 'DIR',
+    help: "Unused; accepted because HyperShift's server takes it",
+    parse: String,
   },
   rotateEvery: {
     value: 'DURATION',

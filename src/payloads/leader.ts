@@ -21,13 +21,14 @@ export class Leader {
 
   /** Resolves once `signal` has aborted and everything has been cleaned up. */
   async run(signal: AbortSignal): Promise<void> {
-    const { store, log } = this.#options;
+    const { store, plans, log } = this.#options;
     for await (const term of store.terms(signal)) {
       if (term.aborted) continue;
       setMaxListeners(0, term);
       this.#worker = new Worker(this.#options, term);
       await Promise.all([
         this.#worker.run(),
+        plans.tend(term),
         keepHouse(this.#options, term),
         new Collector(store, log).run(term),
       ]);

@@ -49,6 +49,11 @@ export class Plans {
     signal.addEventListener('abort', () => this.#listeners.delete(listener));
   }
 
+  /** The renderers' own work for one term as leader. Resolves when the term has ended. */
+  async tend(term: AbortSignal): Promise<void> {
+    await this.#renderers.pod?.tend?.(term);
+  }
+
   #plan(source: Exclude<Source, { kind: 'missing' }>): Plan {
     const { merge, url, pod } = this.#renderers;
     try {

@@ -41,6 +41,8 @@ export interface Renderer<S extends Source> {
   plan(source: S): Plan;
   /** For inputs that are not in the source: `listener` is called when plans may have changed. */
   subscribe?(listener: () => void, signal: AbortSignal): void;
+  /** Runs for each term as leader, to clear up what renders left behind. Never rejects. */
+  tend?(term: AbortSignal): Promise<void>;
 }
 
 interface RenderErrorOptions extends ErrorOptions {

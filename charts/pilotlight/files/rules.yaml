@@ -14,3 +14,22 @@ store:
   - apiGroups: ['']
     resources: [events]
     verbs: [create]
+
+# The pod renderer. Without these, token Secrets that name a release fail, and the others are served.
+pods:
+  - apiGroups: ['']
+    resources: [pods]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: ['']
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: ['']
+    resources: [configmaps]
+    verbs: [list, watch]
+  # Optional: the feature gates of a HostedControlPlane, and its condition for the release.
+  - apiGroups: [hypershift.openshift.io]
+    resources: [hostedcontrolplanes]
+    verbs: [get, list, watch]
+  - apiGroups: [hypershift.openshift.io]
+    resources: [hostedcontrolplanes/status]
+    verbs: [patch]

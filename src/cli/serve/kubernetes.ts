@@ -6,6 +6,7 @@ import { Roster } from '../../kube/roster.ts';
 import { KubernetesStore } from '../../stores/kubernetes/store.ts';
 import type { Settings } from '../settings.ts';
 import type { Backend, BackendParts } from './backend.ts';
+import { podRenderer } from './pod.ts';
 import { checkRbacLogin, rbacLogin } from './rbac-login.ts';
 import { reachable } from './tls.ts';
 
@@ -19,17 +20,22 @@ export async function kubernetesBackend(
   const client = await connect({ kubeconfig: env.KUBECONFIG, env, namespace, log });
   const store = new KubernetesStore({ client, identity, log });
   const roster = new Roster(client, { identity, log });
+  const pod = await podRenderer(settings, client, log);
+  const closed = new AbortController();
   metrics.gauge('watch_connected', '1 while the watch on Secrets is up.', () => +store.connected);
 
   return {
     store,
     remote: true,
+    pod,
     async open(signal) {
       await store.open(signal);
+      await pod.open(AbortSignal.any([signal, closed.signal]));
       if (settings.rbacLogin) await checkRbacLogin(client, signal);
     },
     logins: settings.rbacLogin ? [rbacLogin(client)] : [],
     async close() {
+      closed.abort();
       await store.close();
       client.close();
     },

@@ -40,7 +40,9 @@ export function sourceOf(secret: Secret): Source {
     const hashes = Object.fromEntries(
       Object.entries(HASH_KEYS).map(([input, key]) => [input, textAt(secret, key)]),
     );
-    return { kind: 'pod', release, config, osStream: textAt(secret, 'os-stream'), hashes };
+    const createdAt = Date.parse(secret.metadata.creationTimestamp ?? '') || 0;
+    const osStream = textAt(secret, 'os-stream');
+    return { kind: 'pod', release, config, osStream, createdAt, hashes };
   }
   if (config.length === 0) return invalidSource(secret, 'the Secret has no `config` or `release`');
   return { kind: 'merge', files: [{ name: 'config', bytes: config }] };

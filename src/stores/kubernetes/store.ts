@@ -20,7 +20,7 @@ import type { Secret } from './secret.ts';
 import { isTokenSecret } from './token-secret.ts';
 import { View } from './view.ts';
 
-const LEASE = 'pilotlight-leader';
+export const LEASE = 'pilotlight-leader';
 /** How long closing waits for the writes and Events under way. */
 const CLOSE_TIMEOUT_MS = 2000;
 

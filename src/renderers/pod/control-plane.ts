@@ -1,0 +1,93 @@
+import type { Logger } from 'pino';
+import type { KubeClient, Resource } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { Mirror } from '../../kube/mirror.ts';
+import type { KubeObject } from '../../kube/objects.ts';
+import { messageOf } from '../../pools/errors.ts';
+
+const CONDITION = 'IgnitionServerValidReleaseInfo';
+
+interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  observedGeneration?: number;
+  lastTransitionTime?: string;
+}
+
+interface HostedControlPlane extends KubeObject {
+  spec?: { configuration?: { featureGate?: object } };
+  status?: { conditions?: Condition[] };
+}
+
+/** The namespace's HostedControlPlane, if there is one and the server may see it. */
+export class ControlPlane {
+  readonly #api: Resource<HostedControlPlane>;
+  readonly #log: Logger;
+  readonly #featureGates = new Map<string, object | undefined>();
+  #reports: Promise<void> = Promise.resolve();
+
+  constructor(client: KubeClient, log: Logger) {
+    this.#api = client.resource('hostedcontrolplanes');
+    this.#log = log;
+  }
+
+  /** The spec of its FeatureGate. */
+  get featureGate(): object | undefined {
+    return this.#featureGates.get(this.#name ?? '');
+  }
+
+  get #name(): string | undefined {
+    return [...this.#featureGates.keys()].sort()[0];
+  }
+
+  /** Resolves once it has been read, or found to be out of reach. */
+  async follow(onChange: () => void, signal: AbortSignal): Promise<void> {
+    const mirror = new Mirror(this.#api, {
+      log: this.#log,
+      onChange: (name, object) => {
+        if (object) this.#featureGates.set(name, object.spec?.configuration?.featureGate);
+        else this.#featureGates.delete(name);
+        onChange();
+      },
+    });
+    await mirror.start(signal).catch((error: unknown) => {
+      if (!hasStatus(error, 403, 404)) throw error;
+      const cause = error.status === 403 ? 'no right to list them' : 'the cluster has no such kind';
+      this.#log.info({ cause }, 'not following HostedControlPlanes');
+    });
+  }
+
+  /** Says in the background which images a release lacks. A failure is only logged. */
+  reportRelease(missingTags: string[]): void {
+    this.#reports = this.#reports
+      .then(() => this.#setCondition(missingTags))
+      .catch((error: unknown) => {
+        this.#log.warn({ condition: CONDITION, cause: messageOf(error) }, 'condition not written');
+      });
+  }
+
+  async #setCondition(missingTags: string[]): Promise<void> {
+    const plane = this.#name && (await this.#api.get(this.#name));
+    if (!plane) return;
+    const { name, resourceVersion, generation: observedGeneration } = plane.metadata;
+    const verdict =
+      missingTags.length > 0
+        ? { status: 'False', reason: 'MissingReleaseImages', message: missingTags.join(', ') }
+        : { status: 'True', reason: 'AsExpected', message: 'All is well' };
+    const wanted: Condition = { type: CONDITION, ...verdict, observedGeneration };
+
+    const all = plane.status?.conditions ?? [];
+    const old = all.find(({ type }) => type === CONDITION);
+    const fields = Object.keys(wanted) as (keyof Condition)[];
+    if (fields.every((field) => old?.[field] === wanted[field])) return;
+
+    const since = old?.status === wanted.status ? old.lastTransitionTime : undefined;
+    wanted.lastTransitionTime = since ?? new Date().toISOString().replace(/\.\d+/, '');
+    const conditions = old ? all.with(all.indexOf(old), wanted) : [...all, wanted];
+    // A merge patch replaces the whole list, so it must not land on a newer one.
+    const patch = { metadata: { resourceVersion }, status: { conditions } };
+    await this.#api.patch(name, patch, { subresource: 'status' });
+  }
+}

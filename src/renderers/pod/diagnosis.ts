@@ -1,0 +1,156 @@
+import type { V1ContainerStatus } from '@kubernetes/client-node';
+import type { Json } from '../../kube/objects.ts';
+import { RenderError, type Stage } from '../../payloads/renderer.ts';
+import { oneLine } from './log-line.ts';
+import type { Pod } from './manifest.ts';
+import { PULL_SECRET } from './snapshot.ts';
+import { CONTROLLER, SERVER } from './steps.ts';
+
+/** What a pod's status means for its render. */
+export type Diagnosis =
+  | { kind: 'working'; stage: Stage }
+  | { kind: 'failed'; error: RenderError }
+  /** A step has ended for good: the last one, or else one that failed. */
+  | { kind: 'exited'; step: string; exitCode: number };
+
+type ContainerStatus = Json<V1ContainerStatus>;
+
+const PULL_PROBLEM = /Image|Registry|Signature/;
+const PULL_DENIED =
+  /unauthorized|forbidden|authentication required|authorization failed|access (to .* )?(is )?denied|denied:|no basic auth|invalid username/i;
+/** The kubelet's reasons for ending a pod that it had accepted. */
+const LOSS_REASONS = /Evicted|Preempting|Terminated|Shutdown|NodeLost/;
+/** The controller also fails for causes that are not in the config. */
+const NOT_THE_CONFIG =
+  /OSImageStream|dial tcp|timeout|deadline|no such file|no space|permission denied|read-only|no (controllerconfig|featuregate) found/i;
+
+/** `pod` is undefined once it is gone. */
+export function diagnose(pod: Pod | undefined): Diagnosis {
+  if (!pod) return failed('PodLost', 'the pod was deleted');
+  const loss = lossOf(pod);
+  if (loss) return failed('PodLost', loss);
+
+  const { phase, reason, message, initContainerStatuses, containerStatuses } = pod.status ?? {};
+  if (reason === 'DeadlineExceeded') {
+    return failed('Timeout', 'the pod ran past its activeDeadlineSeconds');
+  }
+  if (phase === 'Failed' && reason) {
+    return failed('Unschedulable', because('the node refused the pod', message ?? reason));
+  }
+  if (!pod.spec?.nodeName) {
+    const detail = oneLine(conditionOf(pod, 'PodScheduled')?.message ?? 'waiting for a node');
+    return working({ name: 'scheduling', detail, overdue: 'Unschedulable' });
+  }
+
+  const statuses = [...(initContainerStatuses ?? []), ...(containerStatuses ?? [])];
+  const steps = [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
+  const pulled = new Set<string>();
+  for (const { name, image = '' } of steps) {
+    const state = statuses.find((status) => status.name === name)?.state;
+    if (state?.terminated?.exitCode === 0 && name !== steps.at(-1)?.name) {
+      pulled.add(image);
+    } else if (phase !== 'Failed' || state?.terminated) {
+      return diagnoseStep(name, image, state, pulled.has(image));
+    }
+  }
+  return failed('PodLost', 'the pod was stopped');
+}
+
+/** The failure of a step that exited, given the line of its log that says why. */
+export function exitError(step: string, exitCode: number, cause: string): RenderError {
+  const message = `step ${step} exited with status ${exitCode}${cause && `: ${cause}`}`;
+  const rejected = step === CONTROLLER && exitCode === 255 && cause && !NOT_THE_CONFIG.test(cause);
+  return rejected
+    ? new RenderError('InvalidConfig', message, { permanent: true })
+    : new RenderError('StepFailed', message);
+}
+
+/** Whether nobody is left to stop the pod, so that there is no use in waiting for that. */
+export function isOnLostNode(pod: Pod): boolean {
+  const { phase, reason } = pod.status ?? {};
+  // A kubelet changes these two together. The node controller changes only the first.
+  const disowned =
+    conditionOf(pod, 'Ready')?.status !== 'True' &&
+    conditionOf(pod, 'ContainersReady')?.status === 'True';
+  const tainted = disruptionOf(pod)?.reason === 'DeletionByTaintManager';
+  return disowned || tainted || phase === 'Unknown' || reason === 'NodeLost';
+}
+
+export function hasEnded({ status }: Pod): boolean {
+  return status?.phase === 'Succeeded' || status?.phase === 'Failed';
+}
+
+function lossOf(pod: Pod): string | undefined {
+  const { reason = '', message } = pod.status ?? {};
+  if (isOnLostNode(pod)) return "the pod's node stopped reporting, or was tainted";
+  if (LOSS_REASONS.test(reason)) return because('the pod was evicted', message ?? reason);
+  const disruption = disruptionOf(pod);
+  if (disruption) return because('the pod was evicted', disruption.reason);
+  return pod.metadata.deletionTimestamp && 'the pod was deleted';
+}
+
+function diagnoseStep(
+  step: string,
+  image: string,
+  { running, waiting, terminated }: ContainerStatus['state'] = {},
+  pulled: boolean,
+): Diagnosis {
+  if (terminated) {
+    const { reason, message, exitCode } = terminated;
+    if (reason === 'OOMKilled') return failed('StepFailed', `step ${step} ran out of memory`);
+    if (reason === 'ContainerStatusUnknown') return failed('PodLost', 'the node lost the pod');
+    if (reason === 'StartError' || reason === 'ContainerCannotRun')
+      return notStarted(step, message);
+    return { kind: 'exited', step, exitCode };
+  }
+
+  const { reason = '', message = reason } = waiting ?? {};
+  if (PULL_PROBLEM.test(reason)) return diagnosePull(image, message);
+  if (reason.endsWith('Error')) return notStarted(step, message);
+  if (running || pulled) return working({ name: step === SERVER ? 'fetch' : step });
+  return working({ name: 'pulling', detail: `waiting for the node to pull and start ${image}` });
+}
+
+function diagnosePull(image: string, message: string): Diagnosis {
+  // The same failure is worded as a back-off in every other status.
+  const cause = message
+    .replace(/^Back-off pulling image "[^"]*": (ErrImagePull: )?/, '')
+    .replace(/^rpc error: code = \w+ desc = /, '')
+    .replace(/failed to (pull and unpack image|resolve reference) "[^"]*": /g, '');
+  if (cause.includes('QPS exceeded')) return working({ name: 'pulling', detail: oneLine(cause) });
+  if (PULL_DENIED.test(cause.replace(/"[^"]*"|\S*\/\S*(?<!username\/password)/g, ''))) {
+    const refusal = `the registry refused Secret ${PULL_SECRET} for image ${image}`;
+    return failed('ImagePullDenied', because(refusal, cause));
+  }
+  return failed('ImagePullFailed', because(`cannot pull image ${image}`, cause));
+}
+
+function notStarted(step: string, message: string | undefined): Diagnosis {
+  return failed('StepFailed', because(`step ${step} could not start`, message));
+}
+
+/** Adds the words of the kubelet, less what differs from one pod to the next. */
+function because(what: string, cause = ''): string {
+  const steady = cause
+    .replace(/ ?\(pod: .*\)$/, '')
+    .replace(/:\d+->/g, '->')
+    .replace(/(:\/\/[^\s?"]*)\?[^\s"]*/g, '$1');
+  return steady ? `${what}: ${oneLine(steady)}` : what;
+}
+
+function conditionOf({ status }: Pod, type: string) {
+  return status?.conditions?.find((condition) => condition.type === type);
+}
+
+function disruptionOf(pod: Pod) {
+  const condition = conditionOf(pod, 'DisruptionTarget');
+  return condition?.status === 'True' ? condition : undefined;
+}
+
+function working(stage: Stage): Diagnosis {
+  return { kind: 'working', stage };
+}
+
+function failed(code: RenderError['code'], message: string): Diagnosis {
+  return { kind: 'failed', error: new RenderError(code, message) };
+}

@@ -1,0 +1,173 @@
+import { readFile } from 'node:fs/promises';
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
+import type { KubeClient } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { Mirror } from '../../kube/mirror.ts';
+import type { ConfigMap, Metadata, Secret } from '../../kube/objects.ts';
+import { RenderError } from '../../payloads/renderer.ts';
+import { pause } from '../../pools/wait.ts';
+import type { ControlPlane } from './control-plane.ts';
+import {
+  cloudConfigOf,
+  type Data,
+  featureGateManifest,
+  KUBECONFIG,
+  MANAGED_BUNDLE,
+  PULL_SECRET,
+  SERVER_CONFIG,
+  type Snapshot,
+  takeSnapshot,
+  USER_BUNDLE,
+} from './snapshot.ts';
+
+const FILE_CHECK_MS = 2000;
+const RIGHTS_CHECK_MS = 5000;
+
+export interface InputOptions {
+  client: KubeClient;
+  platform?: string | undefined;
+  /** A FeatureGate manifest that overrules the HostedControlPlane, as read at start-up. */
+  featureGateFile?: { path: string; text: string } | undefined;
+  log: Logger;
+}
+
+/** The inputs that are in no token Secret, kept current so that planning needs no I/O. */
+export class Inputs {
+  readonly #options: InputOptions;
+  readonly #controlPlane: ControlPlane;
+  readonly #onChange: () => void;
+  readonly #cloudConfig: string | undefined;
+  readonly #secrets = new Map<string, Data>();
+  readonly #configMaps = new Map<string, Data>();
+  readonly #changedAt = new Map<string, number>();
+  #featureGate: string;
+  #snapshot: Snapshot | RenderError | undefined;
+  #forbidden = false;
+  #wanted = false;
+
+  /** `onChange` is called when the content of an input has changed, and for nothing else. */
+  constructor(options: InputOptions, controlPlane: ControlPlane, onChange: () => void) {
+    this.#options = options;
+    this.#controlPlane = controlPlane;
+    this.#onChange = onChange;
+    this.#cloudConfig = cloudConfigOf(options.platform);
+    this.#featureGate = options.featureGateFile?.text ?? featureGateManifest();
+  }
+
+  /** Resolves when everything has been read once, and follows until `signal` aborts. */
+  async open(signal: AbortSignal): Promise<void> {
+    const { featureGateFile } = this.#options;
+    if (featureGateFile) void this.#followFile(featureGateFile.path, signal);
+    const onControlPlane = (): void => {
+      if (featureGateFile) return;
+      this.#setFeatureGate(featureGateManifest(this.#controlPlane.featureGate));
+    };
+    await Promise.all([
+      this.#followSecret(PULL_SECRET, signal),
+      this.#followSecret(KUBECONFIG, signal),
+      this.#followConfigMaps(signal),
+      this.#controlPlane.follow(onControlPlane, signal),
+    ]);
+  }
+
+  /** Throws `RenderError` if an input is absent, lagging or out of reach. */
+  snapshot(): Snapshot {
+    this.#wanted = true;
+    if (this.#forbidden) {
+      throw new RenderError('InputMissing', "the server's Role lacks: list configmaps");
+    }
+    this.#snapshot ??= this.#takeSnapshot();
+    if (this.#snapshot instanceof RenderError) throw this.#snapshot;
+    return this.#snapshot;
+  }
+
+  /** When an object's content last changed; 0 for one that was never seen. */
+  changedAt(name: string): number {
+    return this.#changedAt.get(name) ?? 0;
+  }
+
+  #takeSnapshot(): Snapshot | RenderError {
+    try {
+      return takeSnapshot({
+        secrets: this.#secrets,
+        configMaps: this.#configMaps,
+        cloudConfig: this.#cloudConfig,
+        featureGate: this.#featureGate,
+      });
+    } catch (error) {
+      if (error instanceof RenderError) return error;
+      throw error;
+    }
+  }
+
+  /** By name, since the namespace's other Secrets are many and large. */
+  #followSecret(name: string, signal: AbortSignal): Promise<void> {
+    const { client, log } = this.#options;
+    return new Mirror(client.resource<Secret>('secrets'), {
+      fieldSelector: `metadata.name=${name}`,
+      onChange: (_, secret) => this.#take(this.#secrets, name, secret),
+      log,
+    }).start(signal);
+  }
+
+  async #followConfigMaps(signal: AbortSignal): Promise<void> {
+    const { client, log } = this.#options;
+    const names = [SERVER_CONFIG, USER_BUNDLE, MANAGED_BUNDLE, this.#cloudConfig];
+    const mirror = new Mirror(client.resource<ConfigMap>('configmaps'), {
+      keep: ({ metadata }) => names.includes(metadata.name),
+      onChange: (name, configMap) => this.#take(this.#configMaps, name, configMap),
+      log,
+    });
+    await mirror.start(signal).catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+      this.#forbidden = true;
+      void this.#awaitRights(mirror, signal);
+    });
+  }
+
+  /** A server with no pod pools needs no such right, and does not keep asking for it. */
+  async #awaitRights(mirror: Mirror<ConfigMap>, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted && !mirror.connected) {
+      await pause(RIGHTS_CHECK_MS, signal);
+      if (this.#wanted) await mirror.start(signal).catch(() => undefined);
+    }
+    if (signal.aborted) return;
+    this.#forbidden = false;
+    this.#changed();
+  }
+
+  async #followFile(path: string, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      // A file that is being replaced may be absent or empty for a moment.
+      const text = await readFile(path, 'utf8').catch(() => '');
+      if (text.trim()) this.#setFeatureGate(text);
+      await pause(FILE_CHECK_MS, signal);
+    }
+  }
+
+  #take(all: Map<string, Data>, name: string, object: Secret | ConfigMap | undefined): void {
+    const data = object && (object.data ?? {});
+    if (isDeepStrictEqual(data, all.get(name))) return;
+    if (data) all.set(name, data);
+    else all.delete(name);
+    this.#changedAt.set(name, Math.min(object ? writtenAt(object.metadata) : Infinity, Date.now()));
+    this.#changed();
+  }
+
+  #setFeatureGate(manifest: string): void {
+    if (manifest === this.#featureGate) return;
+    this.#featureGate = manifest;
+    this.#changed();
+  }
+
+  #changed(): void {
+    this.#snapshot = undefined;
+    this.#onChange();
+  }
+}
+
+function writtenAt({ creationTimestamp, managedFields = [] }: Metadata): number {
+  const times = [creationTimestamp, ...managedFields.map(({ time }) => time)];
+  return Math.max(...times.map((time) => (time ? Date.parse(time) : 0)));
+}

@@ -1,0 +1,159 @@
+import { randomBytes } from 'node:crypto';
+import type { V1OwnerReference } from '@kubernetes/client-node';
+import type { KubeClient } from '../../kube/client.ts';
+import { ApiError, hasStatus, ignoreStatus } from '../../kube/errors.ts';
+import type { Json, KubeObject } from '../../kube/objects.ts';
+import { missingPermissions, type Need } from '../../kube/permissions.ts';
+import { asBuffer } from '../../payloads/engine.ts';
+import { RenderError, renderKey } from '../../payloads/renderer.ts';
+import { POD_LABELS, SETTINGS_ANNOTATION, TASK_LABEL, taskOf } from './labels.ts';
+import { oneLine } from './log-line.ts';
+import { inputSecretsOf, type Pod, type PodSettings, podSpec } from './manifest.ts';
+import { packFiles, type Parcel } from './parcels.ts';
+import type { Files } from './snapshot.ts';
+import type { Step } from './steps.ts';
+
+const NEEDS: Need[] = [
+  { kind: 'pods', verbs: ['get', 'list', 'watch', 'create', 'delete'] },
+  { kind: 'pods', verbs: ['get'], subresource: 'log' },
+];
+/** Admission webhooks may take ten seconds each. */
+const CREATE_TIMEOUT_MS = 30_000;
+
+export interface LauncherOptions extends PodSettings {
+  client: KubeClient;
+  /** The Lease that owns the pods. It outlives every replica, so that a pod can be adopted. */
+  ownerLease: string;
+}
+
+/** What a pod is to do. */
+export interface Blueprint {
+  steps: Step[];
+  files?: Files;
+  annotations?: Record<string, string>;
+}
+
+/** Creates a pod and the Secrets that hold its inputs. */
+export class Launcher {
+  readonly #options: LauncherOptions;
+  readonly #settingsDigest: string;
+  #permitted = false;
+  #onOpenShift: boolean | undefined;
+
+  constructor(options: LauncherOptions) {
+    this.#options = options;
+    this.#settingsDigest = renderKey(JSON.stringify([options.template, options.overrides]));
+  }
+
+  /** Names every missing right at once, before a pod is made that could not be read or removed. */
+  async checkRights(signal: AbortSignal): Promise<void> {
+    if (this.#permitted) return;
+    const missing = await missingPermissions(this.#options.client, NEEDS, signal);
+    this.#permitted = missing.length === 0;
+    if (this.#permitted) return;
+    throw new RenderError('Unschedulable', `the server's Role lacks: ${missing.join(', ')}`);
+  }
+
+  /** Whether a pod that was found is as this server would make it, and has all its inputs. */
+  async isSound(pod: Pod, signal: AbortSignal): Promise<boolean> {
+    if (pod.metadata.annotations?.[SETTINGS_ANNOTATION] !== this.#settingsDigest) return false;
+    const labelSelector = `${TASK_LABEL}=${taskOf(pod)}`;
+    const secrets = this.#options.client.resource('secrets');
+    const { items } = await secrets.listMetadata({ labelSelector, signal });
+    const names = items.map(({ metadata }) => metadata.name);
+    return inputSecretsOf(pod).every((name) => names.includes(name));
+  }
+
+  /**
+   * Resolves to the pod called `name`, whoever made it. The pod comes before its Secrets, because
+   * its name is what keeps two servers from both starting one. `onPod` learns of it in between.
+   */
+  async launch(
+    { task, name, onPod }: { task: string; name: string; onPod: (pod: Pod) => void },
+    { steps, files = new Map(), annotations }: Blueprint,
+    signal: AbortSignal,
+  ): Promise<Pod> {
+    const { client, template } = this.#options;
+    // A pod's name comes round again, and must not meet the Secrets of its last bearer.
+    const parcels = packFiles(files, `${name}-${randomBytes(4).toString('hex')}`);
+    const [owner, onOpenShift] = await Promise.all([this.#owner(signal), this.#detect(signal)]);
+    const metadata = {
+      name,
+      labels: { ...template.labels, ...POD_LABELS, [TASK_LABEL]: task },
+      annotations: { ...annotations, [SETTINGS_ANNOTATION]: this.#settingsDigest },
+      ownerReferences: [owner],
+    };
+    const spec = podSpec(steps, parcels, this.#options, onOpenShift);
+
+    const pods = client.resource<Pod>('pods');
+    const pod = await pods
+      .create({ metadata, spec }, { timeoutMs: CREATE_TIMEOUT_MS, signal })
+      .catch((error: unknown) => {
+        if (hasStatus(error, 409) && error.reason === 'AlreadyExists') {
+          return pods.get(name, { signal });
+        }
+        throw refusalOf('the pod', error);
+      });
+    if (!pod) throw new RenderError('PodLost', 'the pod was deleted');
+    onPod(pod);
+
+    const mounted = inputSecretsOf(pod);
+    for (const parcel of parcels) {
+      if (mounted.includes(parcel.name)) await this.#deliver(parcel, pod, signal);
+    }
+    return pod;
+  }
+
+  async #deliver({ name, parts }: Parcel, pod: Pod, signal: AbortSignal): Promise<void> {
+    const data = parts.map(({ key, bytes }) => [key, asBuffer(bytes).toString('base64')] as const);
+    const labels = { ...POD_LABELS, [TASK_LABEL]: taskOf(pod) };
+    const metadata = { name, labels, ownerReferences: [reference('v1', 'Pod', pod)] };
+    const secret = { metadata, immutable: true, data: Object.fromEntries(data) };
+    await this.#options.client
+      .resource('secrets')
+      .create(secret, { timeoutMs: CREATE_TIMEOUT_MS, signal })
+      .catch((error: unknown) => {
+        if (hasStatus(error, 409) && error.reason === 'AlreadyExists') return;
+        throw refusalOf("the pod's input Secret", error);
+      });
+  }
+
+  async #owner(signal: AbortSignal): Promise<Json<V1OwnerReference>> {
+    const { client, ownerLease } = this.#options;
+    const lease = await client.resource('leases').get(ownerLease, { signal });
+    if (lease) return reference('coordination.k8s.io/v1', 'Lease', lease);
+    throw new RenderError(
+      'InputMissing',
+      `Lease ${ownerLease}, which owns the pods, does not exist`,
+    );
+  }
+
+  /** OpenShift assigns each pod a user id, and refuses one that brings its own. */
+  async #detect(signal: AbortSignal): Promise<boolean> {
+    this.#onOpenShift ??= Boolean(
+      await this.#options.client
+        .request('GET', '/apis/security.openshift.io/v1', { signal })
+        .catch(ignoreStatus(404)),
+    );
+    return this.#onOpenShift;
+  }
+}
+
+/** Without `blockOwnerDeletion`, which would take a right on the owner's finalizers. */
+function reference(
+  apiVersion: string,
+  kind: string,
+  { metadata }: KubeObject,
+): Json<V1OwnerReference> {
+  return { apiVersion, kind, name: metadata.name, uid: metadata.uid };
+}
+
+function refusalOf(what: string, error: unknown): unknown {
+  if (!(error instanceof ApiError) || error.status === undefined) return error;
+  if (hasStatus(error, 401, 429, 503, 504)) return error;
+  const { detail, reason } = error as ApiError;
+  const cause = detail
+    .replace(/^\w+ "[^"]*" is (forbidden|invalid): /, '')
+    .replace(/pilotlight-(render|lookup)-[\w-]+/g, 'pilotlight-$1');
+  return new RenderError('Unschedulable', `${what} was rejected: ${oneLine(cause || reason)}`);
+}

@@ -1,0 +1,105 @@
+import { LRUCache } from 'lru-cache';
+import { renderKey, type Stage } from '../../payloads/renderer.ts';
+import { pause } from '../../pools/wait.ts';
+import type { Fleet } from './fleet.ts';
+import { isPinned } from './images.ts';
+import { taskName } from './labels.ts';
+import { parseRelease, type Release } from './release.ts';
+import { LOOKUP, lookupStep } from './steps.ts';
+
+const RELEASES_KEPT = 16;
+/** How long a tag is taken to mean the same image. */
+const TAG_TTL_MS = 10 * 60_000;
+const STAGE_CHECK_MS = 100;
+
+export interface Question {
+  image: string;
+  /** Tells pull secrets apart: what one may pull says nothing about another. */
+  credentials: string;
+  /** Ask the registry again what a tag means. */
+  fresh: boolean;
+}
+
+/** One lookup pod, and the renders that wait for it. */
+class Lookup {
+  readonly stopper = new AbortController();
+  readonly answer: Promise<Release>;
+  waiters = 0;
+  ended = false;
+  #stage: Stage | undefined;
+
+  constructor(fleet: Fleet, task: string, image: string) {
+    this.answer = this.#run(fleet, task, image).finally(() => (this.ended = true));
+    this.answer.catch(() => undefined);
+  }
+
+  get stage(): Stage {
+    return { ...this.#stage, name: LOOKUP };
+  }
+
+  async #run(fleet: Fleet, task: string, image: string): Promise<Release> {
+    const { signal } = this.stopper;
+    const claim = fleet.claim(task, signal);
+    try {
+      const pod = (await claim.adopt()) ?? (await claim.start({ steps: [lookupStep(image)] }));
+      while (pod.diagnosis.kind === 'working') {
+        this.#stage = pod.diagnosis.stage;
+        await pause(STAGE_CHECK_MS, pod.settled);
+        signal.throwIfAborted();
+      }
+      if (pod.diagnosis.kind === 'failed' || pod.diagnosis.exitCode !== 0) {
+        throw await pod.failure(new Map(), signal);
+      }
+      return parseRelease(image, await pod.output(LOOKUP, signal));
+    } finally {
+      await claim.release();
+    }
+  }
+}
+
+/**
+ * Learns what is in a release by running its image, once for all renders. A lookup takes the place
+ * under the concurrency cap of whichever renders wait for it, and ends when none does.
+ */
+export class Lookups {
+  readonly #fleet: Fleet;
+  readonly #known = new LRUCache<string, Release>({ max: RELEASES_KEPT });
+  readonly #running = new Map<string, Lookup>();
+
+  constructor(fleet: Fleet) {
+    this.#fleet = fleet;
+  }
+
+  async *find(question: Question, signal: AbortSignal): AsyncGenerator<Stage, Release> {
+    const { image, credentials, fresh } = question;
+    const task = taskName('lookup', renderKey(image, credentials));
+    const known = fresh && !isPinned(image) ? undefined : this.#known.get(task);
+    if (known) return known;
+
+    // One that was given up must have let go of its pod before the next looks for it.
+    while (this.#running.get(task)?.waiters === 0) await tick(signal);
+    const lookup = this.#running.get(task) ?? new Lookup(this.#fleet, task, image);
+    this.#running.set(task, lookup);
+    lookup.waiters++;
+    try {
+      while (!lookup.ended) {
+        yield lookup.stage;
+        await tick(signal);
+      }
+      const release = await lookup.answer;
+      this.#known.set(task, release, { ttl: isPinned(image) ? 0 : TAG_TTL_MS });
+      return release;
+    } finally {
+      if (--lookup.waiters === 0) {
+        lookup.stopper.abort();
+        await lookup.answer.catch(() => undefined);
+        this.#running.delete(task);
+      }
+    }
+  }
+}
+
+async function tick(signal: AbortSignal): Promise<void> {
+  await pause(STAGE_CHECK_MS, signal);
+  signal.throwIfAborted();
+}

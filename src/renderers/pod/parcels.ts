@@ -1,0 +1,35 @@
+import type { Files } from './snapshot.ts';
+
+/** A little under the 1 MiB that a Secret can hold. */
+const PARCEL_BYTES = 1_000_000;
+const PART_DIGITS = 4;
+
+/** The content of one Secret. */
+export interface Parcel {
+  name: string;
+  /** `path` is `<file>/<number>`. A file is its parts, joined in the order of their paths. */
+  parts: { key: string; path: string; bytes: Uint8Array }[];
+}
+
+/** Packs files into as few Secrets as hold them, cutting a file where a Secret is full. */
+export function packFiles(files: Files, baseName: string): Parcel[] {
+  const parcels: Parcel[] = [];
+  let parts: Parcel['parts'] = [];
+  let room = 0;
+  for (const [file, content] of files) {
+    // An empty file still has one part.
+    for (let offset = 0, index = 0; index === 0 || offset < content.length; index++) {
+      if (room === 0) {
+        parts = [];
+        room = PARCEL_BYTES;
+        parcels.push({ name: `${baseName}-${parcels.length}`, parts });
+      }
+      const bytes = content.subarray(offset, offset + room);
+      const number = String(index).padStart(PART_DIGITS, '0');
+      parts.push({ key: `${file}.${number}`, path: `${file}/${number}`, bytes });
+      offset += bytes.length;
+      room -= bytes.length;
+    }
+  }
+  return parcels;
+}

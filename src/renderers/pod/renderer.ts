@@ -1,0 +1,173 @@
+import type { Logger } from 'pino';
+import { ApiError } from '../../kube/errors.ts';
+import {
+  type Plan,
+  type Rendered,
+  type Renderer,
+  RenderError,
+  renderKey,
+  type Stage,
+} from '../../payloads/renderer.ts';
+import type { PodSource } from '../../pools/source.ts';
+import type { KeyPair } from '../../pools/store.ts';
+import { unlessAborted } from '../../pools/wait.ts';
+import { ControlPlane } from './control-plane.ts';
+import { fetchPayload } from './fetch.ts';
+import { Fleet, type FleetOptions } from './fleet.ts';
+import { compareHashes } from './freshness.ts';
+import { overridden } from './images.ts';
+import { type InputOptions, Inputs } from './inputs.ts';
+import { AUTHORITY_ANNOTATION, taskName } from './labels.ts';
+import type { Blueprint } from './launcher.ts';
+import { oneLine } from './log-line.ts';
+import { Lookups } from './lookups.ts';
+import { MissingImagesError, type Release } from './release.ts';
+import { type Files, poolFiles, type Snapshot } from './snapshot.ts';
+import { LOOKUP, renderSteps, SERVER } from './steps.ts';
+
+const REVISION = 'pod 1';
+const IMAGE_REFERENCE = /^\w[\w./:@[\]-]{0,511}$/;
+
+export interface PodRendererOptions extends FleetOptions, InputOptions {
+  certificates: {
+    createAuthority(): Promise<KeyPair>;
+    issueServingCertificate(authority: KeyPair, hosts: string[]): Promise<KeyPair>;
+  };
+  log: Logger;
+}
+
+interface Order {
+  key: string;
+  source: PodSource;
+  snapshot: Snapshot;
+  warnings: string[];
+  /** Once it has been, another render can only be wanted in case the release's tag has moved. */
+  rendered: boolean;
+}
+
+/** Runs a release's own machine-config programs in a short-lived pod, and fetches from it. */
+export class PodRenderer implements Renderer<PodSource> {
+  readonly #options: PodRendererOptions;
+  readonly #controlPlane: ControlPlane;
+  readonly #inputs: Inputs;
+  readonly #fleet: Fleet;
+  readonly #lookups: Lookups;
+  readonly #listeners = new Set<() => void>();
+  /** The warnings that have been logged about the inputs as they are now. */
+  readonly #warned = new Set<string>();
+  #alarm: { at: number; timer: NodeJS.Timeout } | undefined;
+
+  constructor(options: PodRendererOptions) {
+    this.#options = options;
+    this.#controlPlane = new ControlPlane(options.client, options.log);
+    this.#inputs = new Inputs(options, this.#controlPlane, () => {
+      this.#warned.clear();
+      this.#notify();
+    });
+    this.#fleet = new Fleet(options);
+    this.#lookups = new Lookups(this.#fleet);
+  }
+
+  /** Must have resolved before the first `plan`, or inputs that exist would count as missing. */
+  open(signal: AbortSignal): Promise<void> {
+    return this.#inputs.open(signal);
+  }
+
+  subscribe(listener: () => void, signal: AbortSignal): void {
+    this.#listeners.add(listener);
+    signal.addEventListener('abort', () => this.#listeners.delete(listener));
+  }
+
+  tend(term: AbortSignal): Promise<void> {
+    return this.#fleet.tend(term);
+  }
+
+  plan(source: PodSource): Plan {
+    const { release, config, osStream = '' } = source;
+    if (!IMAGE_REFERENCE.test(release)) {
+      throw new RenderError('InvalidConfig', "the Secret's `release` is not an image reference");
+    }
+    const snapshot = this.#inputs.snapshot();
+    const warnings = this.#checkFreshness(source, snapshot);
+    const pulled = overridden(release, this.#options.overrides);
+    const key = renderKey(REVISION, release, pulled, config, osStream, snapshot.digest);
+    const order: Order = { key, source, snapshot, warnings, rendered: false };
+    return { key, cost: 'costly', render: (signal) => this.#render(order, signal) };
+  }
+
+  /** Throws `InputPending`, or else returns a warning for each hash that is overruled. */
+  #checkFreshness(source: PodSource, snapshot: Snapshot): string[] {
+    const mismatches = compareHashes(source, snapshot, (name) => this.#inputs.changedAt(name));
+    const pending = mismatches.find(({ overruledAt }) => overruledAt > Date.now());
+    if (pending) {
+      this.#replanAt(pending.overruledAt);
+      throw new RenderError('InputPending', `${pending.message}; waiting a minute for it to`);
+    }
+    return mismatches.map(({ message: cause }) => {
+      if (!this.#warned.has(cause)) this.#options.log.warn({ cause }, 'using the live object');
+      this.#warned.add(cause);
+      return `${cause}; the live object was used`;
+    });
+  }
+
+  /** One timer is enough: when it fires, every pool is planned anew and sets the next. */
+  #replanAt(at: number): void {
+    if (this.#alarm && this.#alarm.at <= at) return;
+    clearTimeout(this.#alarm?.timer);
+    const ring = (): void => {
+      this.#alarm = undefined;
+      this.#notify();
+    };
+    this.#alarm = { at, timer: setTimeout(ring, at - Date.now()).unref() };
+  }
+
+  #notify(): void {
+    for (const listener of this.#listeners) listener();
+  }
+
+  async *#render(order: Order, signal: AbortSignal): AsyncGenerator<Stage, Rendered> {
+    const files: Files = new Map([...order.snapshot.files, ...poolFiles(order.source)]);
+    const claim = this.#fleet.claim(taskName('render', order.key), signal);
+    try {
+      yield { name: LOOKUP };
+      let pod = await claim.adopt();
+      if (!pod) {
+        const release = yield* this.#lookUp(order, signal);
+        yield { name: 'scheduling', detail: 'creating the pod' };
+        pod = await claim.start(await unlessAborted(this.#design(order, release, files), signal));
+      }
+      const { bytes, warnings } = yield* fetchPayload(pod, files, signal);
+      order.rendered = true;
+      this.#controlPlane.reportRelease([]);
+      return { bytes, warnings: [...order.warnings, ...warnings] };
+    } catch (error) {
+      if (error instanceof MissingImagesError) this.#controlPlane.reportRelease(error.tags);
+      if (!(error instanceof ApiError)) throw error;
+      const message = error.message.replace(/\/pilotlight-(render|lookup)-[\w-]+/g, '');
+      throw new RenderError('Unreachable', oneLine(message));
+    } finally {
+      await claim.release();
+    }
+  }
+
+  #lookUp(order: Order, signal: AbortSignal): AsyncGenerator<Stage, Release> {
+    const { source, snapshot, rendered: fresh } = order;
+    const credentials = snapshot.hashes.pullSecret;
+    return this.#lookups.find({ image: source.release, credentials, fresh }, signal);
+  }
+
+  async #design({ source, snapshot }: Order, release: Release, files: Files): Promise<Blueprint> {
+    const { certificates } = this.#options;
+    const authority = await certificates.createAuthority();
+    const { cert, key } = await certificates.issueServingCertificate(authority, [SERVER]);
+    const hasCloudConfig = snapshot.cloudConfig !== undefined;
+    return {
+      steps: renderSteps(release, { releaseImage: source.release, hasCloudConfig }),
+      files: new Map(files)
+        .set('image-references', Buffer.from(release.references))
+        .set('tls.crt', Buffer.from(cert))
+        .set('tls.key', Buffer.from(key)),
+      annotations: { [AUTHORITY_ANNOTATION]: authority.cert },
+    };
+  }
+}

@@ -1,0 +1,163 @@
+import { parse, stringify } from 'yaml';
+import { RenderError, renderKey } from '../../payloads/renderer.ts';
+import type { PodSource } from '../../pools/source.ts';
+import { hashBytes, hashData, hashText } from './hashes.ts';
+
+export const PULL_SECRET = 'pull-secret';
+export const KUBECONFIG = 'bootstrap-kubeconfig';
+export const SERVER_CONFIG = 'machine-config-server';
+export const USER_BUNDLE = 'user-ca-bundle';
+export const MANAGED_BUNDLE = 'trusted-ca-bundle-managed';
+
+const BUNDLE_KEY = 'ca-bundle.crt';
+const BUNDLE_FILE = 'user-ca-bundle-config.yaml';
+/** The programs accept the lack of some of these, and then render something else. */
+const REQUIRED_FILES = [
+  'root-ca.crt',
+  'signer-ca.crt',
+  'install-config.yaml',
+  'image-config.yaml',
+  'cluster-apiserver-config.yaml',
+  'cluster-dns-02-config.yaml',
+  'cluster-infrastructure-02-config.yaml',
+  'cluster-network-02-config.yaml',
+  'cluster-proxy-01-config.yaml',
+  'master.machineconfigpool.yaml',
+  'worker.machineconfigpool.yaml',
+];
+
+/** By file name. */
+export type Files = Map<string, Uint8Array>;
+export type Data = Record<string, string>;
+
+/** The inputs that all pools of a namespace share, by object name. */
+export interface Objects {
+  /** Values are in base64. */
+  secrets: ReadonlyMap<string, Data>;
+  configMaps: ReadonlyMap<string, Data>;
+  /** The name of the cloud ConfigMap, on a platform that has one. */
+  cloudConfig: string | undefined;
+  /** The FeatureGate manifest. */
+  featureGate: string;
+}
+
+/** Those inputs at one moment, complete and in agreement with each other. */
+export interface Snapshot {
+  digest: string;
+  files: Files;
+  cloudConfig: string | undefined;
+  /** What they hash to, for comparison with a token Secret. */
+  hashes: Required<PodSource['hashes']>;
+}
+
+export function cloudConfigOf(platform: string | undefined): string | undefined {
+  if (platform === 'Azure') return 'azure-cloud-config';
+  return platform === 'OpenStack' ? 'openstack-cloud-config' : undefined;
+}
+
+export function featureGateManifest(spec: object = {}): string {
+  return manifest('config.openshift.io/v1', 'FeatureGate', { name: 'cluster' }, { spec });
+}
+
+/** Throws `InputMissing` or `InputPending`. */
+export function takeSnapshot({ secrets, configMaps, cloudConfig, featureGate }: Objects): Snapshot {
+  const secret = (name: string, key: string) => need('Secret', secrets, name, [key])[key] ?? '';
+  const configMap = (name: string, keys: string[]) => need('ConfigMap', configMaps, name, keys);
+
+  const pullSecret = secret(PULL_SECRET, '.dockerconfigjson');
+  const kubeconfig = secret(KUBECONFIG, 'kubeconfig');
+  const { 'configuration-hash': configuration = '', ...server } = configMap(
+    SERVER_CONFIG,
+    REQUIRED_FILES,
+  );
+  const user = configMaps.has(USER_BUNDLE) ? configMap(USER_BUNDLE, [BUNDLE_KEY]) : {};
+  const userBundle = user[BUNDLE_KEY] ?? '';
+  const cloud = cloudConfig ? configMap(cloudConfig, []) : {};
+  checkManagedBundle(configMaps.get(MANAGED_BUNDLE), server[BUNDLE_FILE]);
+
+  const files: Files = new Map();
+  const add = (name: string, text: string) => files.set(name, Buffer.from(text));
+  for (const [name, text] of Object.entries(server)) if (isRead(name)) add(name, text);
+  files.set('kubeconfig', Buffer.from(kubeconfig, 'base64'));
+  add('pull-secret.yaml', pullSecretManifest(pullSecret));
+  add('99_feature-gate.yaml', featureGate);
+  if (cloudConfig) {
+    add('cloud-config.yaml', manifest('v1', 'ConfigMap', { name: cloudConfig }, { data: cloud }));
+  }
+
+  const inputs = [pullSecret, kubeconfig, sorted(server), userBundle, featureGate];
+  return {
+    digest: renderKey(JSON.stringify([...inputs, cloudConfig, sorted(cloud)])),
+    files,
+    cloudConfig,
+    hashes: {
+      pullSecret: hashBytes(Buffer.from(pullSecret, 'base64')),
+      trustBundle: hashText(userBundle),
+      configuration,
+      cloudConfig: hashData(cloud),
+    },
+  };
+}
+
+/** The files that come from one pool's token Secret. */
+export function poolFiles({ config, osStream }: PodSource): Files {
+  const files: Files = new Map([['custom.yaml', config]]);
+  if (!osStream) return files;
+  const stream = manifest(
+    'machineconfiguration.openshift.io/v1',
+    'OSImageStream',
+    { name: 'cluster' },
+    { spec: { defaultStream: osStream } },
+  );
+  return files.set('99_osimagestream.yaml', Buffer.from(stream));
+}
+
+function need(kind: string, all: Objects['secrets'], name: string, keys: string[]): Data {
+  const data = all.get(name);
+  if (!data) throw new RenderError('InputMissing', `${kind} ${name} does not exist`);
+  const absent = keys.filter((key) => data[key] === undefined);
+  if (absent.length === 0) return data;
+  throw new RenderError('InputMissing', `${kind} ${name} has no key ${absent.join(', ')}`);
+}
+
+function isRead(key: string): boolean {
+  return [...REQUIRED_FILES, BUNDLE_FILE].includes(key) || key.endsWith('.machineconfigpool.yaml');
+}
+
+/** The managed bundle reaches a payload through a copy, which another controller keeps current. */
+function checkManagedBundle(managed: Data | undefined, copy = ''): void {
+  if (!managed || Object.keys(managed).length === 0) return;
+  if ((managed[BUNDLE_KEY] ?? '') === bundleIn(copy)) return;
+  throw new RenderError(
+    'InputPending',
+    `${BUNDLE_FILE} in ConfigMap ${SERVER_CONFIG} does not yet hold the ${BUNDLE_KEY} ` +
+      `of ConfigMap ${MANAGED_BUNDLE}`,
+  );
+}
+
+function bundleIn(configMap: string): unknown {
+  try {
+    const parsed = parse(configMap, { logLevel: 'error' }) as { data?: Data } | null;
+    return parsed?.data?.[BUNDLE_KEY] ?? '';
+  } catch {
+    throw new RenderError(
+      'InvalidConfig',
+      `${BUNDLE_FILE} in ConfigMap ${SERVER_CONFIG} is not YAML`,
+    );
+  }
+}
+
+function pullSecretManifest(base64: string): string {
+  const body = { type: 'kubernetes.io/dockerconfigjson', data: { '.dockerconfigjson': base64 } };
+  return manifest('v1', 'Secret', { name: PULL_SECRET, namespace: 'default' }, body);
+}
+
+/** The programs read YAML 1.1, in which more words need quotes. */
+function manifest(apiVersion: string, kind: string, metadata: Data, body: object): string {
+  const options = { version: '1.1', lineWidth: 0, sortMapEntries: true } as const;
+  return stringify({ apiVersion, kind, metadata, ...body }, options);
+}
+
+function sorted(data: Data): [string, string][] {
+  return Object.entries(data).sort(([a], [b]) => (a < b ? -1 : 1));
+}

@@ -1,0 +1,94 @@
+import type { Logger } from 'pino';
+import type { Resource } from '../../kube/client.ts';
+import { Mirror } from '../../kube/mirror.ts';
+import { RenderError } from '../../payloads/renderer.ts';
+import { messageOf } from '../../pools/errors.ts';
+import { diagnose, type Diagnosis, exitError } from './diagnosis.ts';
+import { causeIn } from './log-line.ts';
+import type { Pod } from './manifest.ts';
+import type { Files } from './snapshot.ts';
+
+const LOG_LIMITS = { limitBytes: 8 * 2 ** 20, timeoutMs: 15_000 };
+/** A Go program that dies may print every stack after the line that says why. */
+const LOG_TAIL_LINES = 2000;
+
+/** One pod, followed until it has failed or finished. That first verdict stands. */
+export class WatchedPod {
+  readonly #api: Resource<Pod>;
+  readonly #log: Logger;
+  readonly #settled = new AbortController();
+  #pod: Pod;
+  #diagnosis: Diagnosis;
+
+  constructor(api: Resource<Pod>, pod: Pod, log: Logger) {
+    this.#api = api;
+    this.#log = log;
+    this.#pod = pod;
+    this.#diagnosis = diagnose(pod);
+  }
+
+  get pod(): Pod {
+    return this.#pod;
+  }
+
+  get diagnosis(): Diagnosis {
+    return this.#diagnosis;
+  }
+
+  /** Aborts when the pod has failed or finished, or is no longer followed. */
+  get settled(): AbortSignal {
+    return this.#settled.signal;
+  }
+
+  /** The watch begins with a live list, so a pod that is not in it is really gone. */
+  async follow(signal: AbortSignal): Promise<void> {
+    const { name, uid } = this.#pod.metadata;
+    signal.throwIfAborted();
+    signal.addEventListener('abort', () => this.stop(), { signal: this.settled });
+    const mirror = new Mirror(this.#api, {
+      fieldSelector: `metadata.name=${name}`,
+      keep: ({ metadata }) => metadata.uid === uid,
+      onChange: (_, pod) => this.#take(pod),
+      log: this.#log,
+    });
+    await mirror.start(this.settled);
+    if (!mirror.version(name)) this.#take(undefined);
+  }
+
+  stop(): void {
+    this.#settled.abort();
+  }
+
+  /** All that a step has printed. */
+  output(step: string, signal: AbortSignal): Promise<string> {
+    return this.#api.log(this.#pod.metadata.name, { ...LOG_LIMITS, container: step, signal });
+  }
+
+  /** The line of a step's log that says what went wrong, without any piece of `inputs`. */
+  async cause(step: string, inputs: Files, signal: AbortSignal): Promise<string> {
+    const options = { ...LOG_LIMITS, container: step, tailLines: LOG_TAIL_LINES, signal };
+    try {
+      return causeIn(await this.#api.log(this.#pod.metadata.name, options), inputs);
+    } catch (error) {
+      this.#log.warn({ step, cause: messageOf(error) }, 'cannot read the log of a failed step');
+      return '';
+    }
+  }
+
+  /** Why the pod, which has settled, will not do what it was made for. */
+  async failure(inputs: Files, signal: AbortSignal): Promise<RenderError> {
+    signal.throwIfAborted();
+    const diagnosis = this.#diagnosis;
+    if (diagnosis.kind === 'failed') return diagnosis.error;
+    if (diagnosis.kind === 'working') return new RenderError('PodLost', 'the pod was given up');
+    const { step, exitCode } = diagnosis;
+    return exitError(step, exitCode, await this.cause(step, inputs, signal));
+  }
+
+  #take(pod: Pod | undefined): void {
+    if (this.settled.aborted) return;
+    this.#pod = pod ?? this.#pod;
+    this.#diagnosis = diagnose(pod);
+    if (this.#diagnosis.kind !== 'working') this.stop();
+  }
+}
