@@ -20,6 +20,8 @@ export interface ApiCall {
   path: string[];
   query?: Record<string, string | boolean | undefined>;
   body?: object;
+  /** What the user called each field, for an error that names it. */
+  names?: Record<string, string | undefined>;
 }
 
 /** Calls the admin API and prints its warnings. Any failure is an error of one line. */
@@ -54,7 +56,15 @@ export async function callApi<Answer>(settings: ClientSettings, call: ApiCall): 
   }
   if (statusCode < 300) return answer as Answer;
   const { detail = `the server answered ${statusCode}` } = answer as { detail?: string };
-  throw new PilotlightError(statusCode === 503 ? 'Unavailable' : 'BadRequest', detail);
+  throw new PilotlightError(
+    statusCode === 503 ? 'Unavailable' : 'BadRequest',
+    statusCode === 400 ? renameFields(detail, call) : detail,
+  );
+}
+
+function renameFields(detail: string, { names = {} }: ApiCall): string {
+  const given = new Map(Object.entries(names));
+  return detail.replace(/(?<=^|; )\w+(?=:)/g, (field) => given.get(field) ?? field);
 }
 
 /** Throws nothing: the parser's message would quote the text, which may hold a token. */

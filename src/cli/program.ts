@@ -58,7 +58,7 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
   add(
     program,
     ['user-data <pool>', 'Print the pointer config to give a node'],
-    { ...USER_DATA_FLAGS, ...CLIENT_FLAGS },
+    { ...USER_DATA_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
     async (values, pool) => (await import('./user-data.ts')).userData(values, pool),
   );
 
@@ -95,8 +95,11 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
     { ...shared.ROTATE_FLAGS, ...USER_DATA_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
     async (values, name) => (await import('./token.ts')).rotateToken(values, name),
   );
-  add(token, ['revoke <pool> <id>', 'End a token now'], CLIENT_FLAGS, async (values, name, id) =>
-    (await import('./token.ts')).revokeToken(values, name, id),
+  add(
+    token,
+    ['revoke <pool> <id>', 'End a token now, given its id or the token itself'],
+    { ...JSON_FLAG, ...CLIENT_FLAGS },
+    async (values, name, id) => (await import('./token.ts')).revokeToken(values, name, id),
   );
   return program;
 }

@@ -3,13 +3,14 @@ import type { MintedView, TokenList } from '../http/admin/schemas.ts';
 import { decodeText } from '../ignition/text.ts';
 import { formatDuration } from '../pools/duration.ts';
 import { messageOf, PilotlightError } from '../pools/errors.ts';
+import { digestOf, tokenId } from '../pools/token.ts';
 import type { NODE_TOKEN_FLAGS } from './client-flags.ts';
-import { callApi, type ClientSettings } from './client.ts';
+import { type ApiCall, callApi, type ClientSettings } from './client.ts';
 import type { Values } from './flags.ts';
 import { print, printJson, printTable, relative, remark, warnIfPartial } from './output.ts';
-import { printUserData, userDataQuery, type UserDataSettings } from './user-data.ts';
+import { userDataCall, userDataText, type UserDataSettings } from './user-data.ts';
 
-type MintSettings = UserDataSettings & { json: boolean };
+const TOKEN_ID = /^[\da-f]{12}$/;
 
 export async function listTokens(
   settings: ClientSettings & { json: boolean; all: boolean },
@@ -37,7 +38,7 @@ export async function listTokens(
 }
 
 export async function createToken(
-  settings: MintSettings & Values<typeof NODE_TOKEN_FLAGS>,
+  settings: UserDataSettings & Values<typeof NODE_TOKEN_FLAGS>,
   pool: string,
 ): Promise<number> {
   const { ttl, maxUses, hostname, config } = settings;
@@ -47,39 +48,48 @@ export async function createToken(
     hostname,
     config: config && (await readConfig(config)),
   };
-  const minted = await mint(settings, ['pools', pool, 'tokens'], body);
+  const names = { ttlSeconds: '--ttl', maxUses: '--max-uses', hostname: '--hostname', config };
+  const minted = await mint(settings, { path: ['pools', pool, 'tokens'], body, names });
   remark(`Created node token ${minted.id}. It is shown only this once.`);
-  if (settings.json) printJson(minted);
-  else printUserData(minted.userData, settings, (ttl ?? maxUses) !== undefined);
+  printMinted(minted, settings, (ttl ?? maxUses) !== undefined);
   return 0;
 }
 
 export async function rotateToken(
-  settings: MintSettings & { grace: number },
+  settings: UserDataSettings & { grace: number },
   pool: string,
 ): Promise<number> {
   const { grace } = settings;
   const body = { graceSeconds: Math.ceil(grace / 1000) };
-  const minted = await mint(settings, ['pools', pool, 'tokens', 'rotate'], body);
+  const path = ['pools', pool, 'tokens', 'rotate'];
+  const minted = await mint(settings, { path, body, names: { graceSeconds: '--grace' } });
   const old = grace > 0 ? `works for another ${formatDuration(grace)}` : 'has ended';
   remark(`The token of pool ${pool} is now ${minted.id}. The replaced one ${old}.`);
-  if (settings.json) printJson(minted);
-  else printUserData(minted.userData, settings);
+  printMinted(minted, settings);
   return 0;
 }
 
+/** Whoever finds a leaked token has the token and not its id, so either will do. */
 export async function revokeToken(
-  settings: ClientSettings,
+  settings: ClientSettings & { json: boolean },
   pool: string,
-  id: string,
+  idOrToken: string,
 ): Promise<number> {
+  const id = TOKEN_ID.test(idOrToken) ? idOrToken : tokenId(digestOf(idOrToken));
   await callApi(settings, { method: 'DELETE', path: ['pools', pool, 'tokens', id] });
-  print(`Token ${id} is revoked.`);
+  if (settings.json) printJson({ id });
+  else print(`Token ${id} is revoked.`);
   return 0;
 }
 
-function mint(settings: MintSettings, path: string[], body: object): Promise<MintedView> {
-  return callApi(settings, { method: 'POST', path, query: userDataQuery(settings), body });
+function mint(settings: UserDataSettings, call: ApiCall): Promise<MintedView> {
+  return callApi(settings, userDataCall(settings, { ...call, method: 'POST' }));
+}
+
+function printMinted(minted: MintedView, settings: UserDataSettings, limited = false): void {
+  const text = userDataText(minted.userData, settings, limited);
+  if (!settings.json) print(text);
+  else printJson({ ...minted, kernelArgument: settings.format === 'karg' ? text : undefined });
 }
 
 async function readConfig(file: string): Promise<string> {

@@ -2,30 +2,37 @@ import { asKernelArgument, sizeWarnings } from '../ignition/user-data.ts';
 import type { USER_DATA_FLAGS } from './client-flags.ts';
 import { type ApiCall, callApi, type ClientSettings } from './client.ts';
 import type { Values } from './flags.ts';
-import { print, warn } from './output.ts';
+import { print, printJson, warn } from './output.ts';
 
-export type UserDataSettings = ClientSettings & Values<typeof USER_DATA_FLAGS>;
+export type UserDataSettings = ClientSettings & Values<typeof USER_DATA_FLAGS> & { json: boolean };
 
 export async function userData(settings: UserDataSettings, pool: string): Promise<number> {
-  const path = ['pools', pool, 'user-data'];
-  printUserData(
-    await callApi<object>(settings, { path, query: userDataQuery(settings) }),
-    settings,
-  );
+  const call = userDataCall(settings, { path: ['pools', pool, 'user-data'] });
+  const text = userDataText(await callApi<object>(settings, call), settings);
+  if (settings.json && settings.format === 'karg') printJson({ kernelArgument: text });
+  else print(text);
   return 0;
 }
 
-export function userDataQuery(settings: UserDataSettings): ApiCall['query'] {
+/** Adds the settings that shape user data to a call that answers with some. */
+export function userDataCall(settings: UserDataSettings, call: ApiCall): ApiCall {
   const { compress, httpProxy, httpsProxy, noProxy } = settings;
-  return { compress, httpProxy, httpsProxy, noProxy };
+  return {
+    ...call,
+    query: { compress, httpProxy, httpsProxy, noProxy },
+    names: { ...call.names, httpProxy: '--http-proxy', httpsProxy: '--https-proxy' },
+  };
 }
 
-/** `limited`: the token ends by itself, so there is no need to suggest one that does. */
-export function printUserData(
+/**
+ * The user data in the chosen format, whose warnings it prints.
+ * `limited`: the token ends by itself, so there is no need to suggest one that does.
+ */
+export function userDataText(
   pointer: object,
   { format }: UserDataSettings,
   limited = false,
-): void {
+): string {
   const text = format === 'karg' ? asKernelArgument(pointer) : JSON.stringify(pointer);
   if (format === 'karg') {
     const advice =
@@ -33,5 +40,5 @@ export function printUserData(
     warn(`anyone on the node can read this token in /proc/cmdline${limited ? '' : advice}`);
   }
   sizeWarnings(text, format).forEach(warn);
-  print(text);
+  return text;
 }

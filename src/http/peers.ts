@@ -75,9 +75,13 @@ async function ask(peer: Peer, path: string, options: RequestOptions): Promise<u
     ? httpsGet(url, { ...options, agent: false, ...pinnedTo(peer.cert ?? '') })
     : httpGet(url, { ...options, agent: false });
   const [response] = (await once(request, 'response')) as [IncomingMessage];
-  if (response.statusCode === 200) return (await json(response)) as unknown[];
-  response.destroy();
-  throw new Error(`it answered ${response.statusCode ?? 'nothing'}`);
+  if (response.statusCode !== 200) {
+    response.destroy();
+    throw new Error(`it answered ${response.statusCode ?? 'nothing'}`);
+  }
+  const items = await json(response);
+  if (!Array.isArray(items)) throw new Error('it answered with no list');
+  return items as unknown[];
 }
 
 /** Trusts one certificate, whoever signed it and whatever it names: none covers a pod's address. */

@@ -5,6 +5,9 @@ import type { NodeToken } from './node-token.ts';
 import type { Pool } from './pool.ts';
 import type { Store } from './store.ts';
 import { digestOf, mintSecret, tokenId } from './token.ts';
+import { unlessAborted } from './wait.ts';
+
+const REREAD_TIMEOUT_MS = 3000;
 
 export interface Minted {
   id: string;
@@ -18,12 +21,21 @@ export interface NodeTokenWish {
   config?: string | undefined;
 }
 
-/** The pool as the store has it now, which a replica's view may be behind. */
+/** The pool, even if it is newer than this replica's view. */
 export async function freshPool(store: Store, name: string): Promise<Pool> {
   if (!store.catalog.pool(name)) await store.confirm();
   const pool = store.catalog.pool(name);
   if (!pool) throw new PilotlightError('NotFound', `there is no pool ${JSON.stringify(name)}`);
   return pool;
+}
+
+/** Brings a pool's tokens up to date with other replicas' writes, and says whether it could. */
+export async function reread(store: Store, name: string): Promise<boolean> {
+  const read = store.updatePool(name, () => undefined);
+  return unlessAborted(read, AbortSignal.timeout(REREAD_TIMEOUT_MS)).then(
+    () => true,
+    () => false,
+  );
 }
 
 /** Every token that a pool has or lately had: the current one, replaced ones, node tokens. */
@@ -84,22 +96,29 @@ export async function createNodeToken(
   return { id: tokenId(record.digest), token };
 }
 
-/** Ends a token for good. A current token is replaced in the same write. Safe to repeat. */
-export async function revokeToken(store: Store, name: string, id: string): Promise<void> {
+export async function findToken(store: Store, name: string, id: string): Promise<Claim> {
   const find = async (): Promise<Claim | undefined> =>
     claimsOf(store, await freshPool(store, name)).find(({ digest }) => tokenId(digest) === id);
   const claim = (await find()) ?? (await store.confirm().then(find));
   // The id is not repeated, since someone may have given the token itself.
   if (!claim) throw new PilotlightError('NotFound', `pool ${name} has no token with that id`);
+  return claim;
+}
 
+/**
+ * Ends a token for good. Safe to repeat. A current token is replaced in the same write, and the id
+ * of its replacement is given.
+ */
+export async function revokeToken(store: Store, claim: Claim): Promise<string | undefined> {
   if (claim.kind === 'node') {
     await store.updateNodeToken(claim.digest, (token) =>
       token.ended ? undefined : { ...token, ended: { as: 'revoked', at: Date.now() } },
     );
-    return;
+    return undefined;
   }
   const replacement = mintSecret();
-  await store.updatePool(name, ({ keyring }) => ({
+  const pool = await store.updatePool(claim.pool.name, ({ keyring }) => ({
     keyring: revoke(keyring, claim.digest, replacement, Date.now()),
   }));
+  return pool.keyring.current?.secret === replacement ? tokenId(digestOf(replacement)) : undefined;
 }

@@ -33,16 +33,25 @@ export function adminApi(app: FastifyInstance, options: ApiOptions): void {
   app.setNotFoundHandler((_request, reply) =>
     sendProblem(reply, { status: 404, code: 'NotFound', detail: 'there is no such route' }),
   );
-  for (const route of options.routes) addRoute(app, route, options);
+  // Someone who wants fewer request lines has not asked to lose the audit.
+  const log = options.log.child({}, options.log.level === 'silent' ? {} : { level: 'info' });
+  for (const route of options.routes) addRoute(app, route, { ...options, log });
 }
 
 function addRoute(app: FastifyInstance, route: Route, { doorman, log, isPool }: ApiOptions): void {
   const entries = new WeakMap<FastifyRequest, Entry>();
+  const knownPool = ({ params }: FastifyRequest): string | undefined => {
+    const { pool } = params as { pool?: string };
+    return pool !== undefined && isPool(pool) ? pool : undefined;
+  };
   const audit = (request: FastifyRequest, status: number, result: string): void => {
     const turnedAway = status === 401 || status === 403;
     // The failures that led to a 429 are in the log, and what follows them may be a flood.
     if (status === 429 || (route.access === 'read' && !turnedAway)) return;
-    log.info({ action: route.action, ...entries.get(request), status, result }, 'audit');
+    const entry = entries.get(request);
+    // The call may have deleted its pool, or been the first on this replica to see it.
+    const pool = entry?.pool ?? knownPool(request);
+    log.info({ action: route.action, ...entry, pool, status, result }, 'audit');
   };
 
   app.route<{ Params: { pool?: string; id?: string }; Body: string | undefined }>({
@@ -53,9 +62,8 @@ function addRoute(app: FastifyInstance, route: Route, { doorman, log, isPool }: 
     // Before the body is read, so that a stranger cannot make the server buffer one.
     async onRequest(request, reply) {
       reply.header('cache-control', 'no-store');
-      const { pool } = request.params;
       const address = addressOf(request);
-      const entry: Entry = { address, pool: pool !== undefined && isPool(pool) ? pool : undefined };
+      const entry: Entry = { address, pool: knownPool(request) };
       entries.set(request, entry);
       const caller = await doorman.identify(
         address,
@@ -63,7 +71,10 @@ function addRoute(app: FastifyInstance, route: Route, { doorman, log, isPool }: 
       );
       entry.who = caller.name;
       if (await caller.may(route.access)) return;
-      throw new PilotlightError('Forbidden', `${caller.name} lacks ${route.access} access`);
+      throw new PilotlightError(
+        'Forbidden',
+        `${caller.name} lacks ${route.access} access to pools`,
+      );
     },
 
     async handler(request, reply) {

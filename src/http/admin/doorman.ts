@@ -41,13 +41,11 @@ export class Doorman {
     if (!this.#regulars.has(pass) && Math.max(counts.size, before) >= FAILURES_ALLOWED) {
       throw new PilotlightError('RateLimited', 'too many failed logins; wait a minute');
     }
-    // Counted first, or guesses sent at once would all be looked at.
+    // Counted first, or guesses sent at once would all be looked at. It stands if a login is out
+    // of order, since the others have looked at it.
     counts.set(digest, Math.max(before, 1));
 
-    const caller = await this.#find(credential, digest).catch((error: unknown) => {
-      if (before === 0) counts.delete(digest);
-      throw error;
-    });
+    const caller = await this.#find(credential, digest);
     if (caller) {
       counts.delete(digest);
       this.#regulars.set(pass, true);

@@ -54,7 +54,7 @@ function operation({ action, summary, access, path, query, body, status, answer 
     responses: {
       [status]: {
         description: STATUS_CODES[status],
-        headers: 'compress' in fields ? WARNING_HEADER : undefined,
+        headers: access === 'manage' ? WARNING_HEADER : undefined,
         content: answer && { 'application/json': { schema: jsonSchema(answer, 'output') } },
       },
       default: { description: 'A failure', content: { 'application/problem+json': problem } },

@@ -1,13 +1,20 @@
 import { z } from 'zod';
 import { SPECS } from '../../ignition/spec.ts';
+import { isHttp } from '../../ignition/syntax/url.ts';
 import { FAILURE_CODES, POOL_STATES } from '../../pools/pool.ts';
 import { RENDERERS } from '../../pools/source.ts';
 
 const TEN_YEARS_SECONDS = 10 * 366 * 86_400;
 
+const seconds = z.int().max(TEN_YEARS_SECONDS, 'must be at most ten years');
 const time = z.iso.datetime();
 const flag = z.stringbool().default(false);
-const proxyUrl = z.url({ protocol: /^https?$/, error: 'must be an http or https URL' });
+// A node dies on some URLs that JavaScript takes, such as one with a bare % in its password.
+const proxyUrl = z
+  .string()
+  .refine((url) => /^https?:\/\/[^/]/i.test(url) && isHttp(url) && URL.canParse(url), {
+    error: 'must be an http or https URL, with any special characters percent-encoded',
+  });
 const partial = z
   .literal(true)
   .optional()
@@ -66,7 +73,7 @@ export const tokenSchema = z.object({
   kind: z.enum(['current', 'previous', 'node']),
   state: z.enum(['live', 'expired', 'revoked', 'spent']),
   issuedAt: time.optional(),
-  expiresAt: time.optional(),
+  expiresAt: time.optional().describe('When it ends, or ended.'),
   maxUses: z.int().optional(),
   uses: z.int().optional().describe('Counted only when `maxUses` is set.'),
   hostname: z.string().optional(),
@@ -101,16 +108,14 @@ export const mintedSchema = z.object({
 export type MintedView = z.output<typeof mintedSchema>;
 
 export const rotateBody = z.strictObject({
-  graceSeconds: z
-    .int()
+  graceSeconds: seconds
     .min(0)
-    .max(TEN_YEARS_SECONDS)
     .default(19_800)
     .describe('How long the replaced token keeps working. 0 ends it now.'),
 });
 
 export const nodeTokenBody = z.strictObject({
-  ttlSeconds: z.int().min(1).max(TEN_YEARS_SECONDS).optional().describe('Its lifetime.'),
+  ttlSeconds: seconds.min(1).optional().describe('Its lifetime.'),
   maxUses: z.int().min(1).optional().describe('How many times it fetches the payload.'),
   hostname: z.string().optional().describe('Written to /etc/hostname.'),
   config: z

@@ -9,9 +9,11 @@ import {
   claimsOf,
   createNodeToken,
   currentToken,
+  findToken,
   freshPool,
   type Minted,
   type NodeTokenWish,
+  reread,
   revokeToken,
   rotateToken,
 } from '../../pools/tokens.ts';
@@ -59,6 +61,10 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       status: 200,
       answer: schemas.userDataSchema,
       async handle(call) {
+        // A node would not survive a token that another replica has just ended.
+        if (!(await reread(store, call.pool))) {
+          call.warn('the store cannot be read just now, so this token may have been replaced');
+        }
         return reveal(currentToken(store, await freshPool(store, call.pool)), call).userData;
       },
     }),
@@ -112,7 +118,7 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
         const wish = {
           ...rest,
           ttlMs: ttlSeconds && ttlSeconds * 1000,
-          config: typeof config === 'object' ? JSON.stringify(config) : config,
+          config: typeof config === 'object' ? configText(config) : config,
         };
         const pool = await freshPool(store, call.pool);
         (await vet(wish, pool, options)).forEach(call.warn);
@@ -126,12 +132,24 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       path: '/pools/:pool/tokens/:id',
       access: 'manage',
       status: 204,
-      async handle({ pool, id, noteToken }) {
-        await revokeToken(store, pool, id);
+      async handle({ pool, id, noteToken, warn }) {
+        const claim = await findToken(store, pool, id);
         noteToken(id);
+        const successor = await revokeToken(store, claim);
+        if (successor === undefined) return;
+        onRotation();
+        warn(`that was the current token, and ${successor} replaces it; hand out new user data`);
       },
     }),
   ];
+}
+
+function configText(config: object): string {
+  try {
+    return JSON.stringify(config);
+  } catch {
+    throw new PilotlightError('BadRequest', 'config: is nested too deep');
+  }
 }
 
 /** Refuses a node token that could not boot its node, and gives warnings about one that could. */
@@ -146,7 +164,11 @@ async function vet(
     const base = render && (await cache.get(render));
     const bytes = base && 'bytes' in base ? base.bytes : undefined;
     const { summary, findings } = await engine.overlayPayload(bytes, { hostname, config });
-    if (!summary) throw new PilotlightError('BadRequest', errorLine(findings));
+    if (!summary) {
+      const field = config === undefined ? 'hostname' : 'config';
+      const named = findings.map((finding) => ({ ...finding, file: finding.file ?? field }));
+      throw new PilotlightError('BadRequest', errorLine(named));
+    }
     hasKernelArguments = summary.hasKernelArguments;
     warnings = warningLines(findings);
   }

@@ -43,7 +43,9 @@ export function poolView(pool: Pool, plan: Plan | undefined, progress?: Progress
 export function tokenView(claim: Claim, lastUse: LastUse | undefined): TokenView {
   const own = claim.kind === 'current' ? undefined : claim.token;
   const node = claim.kind === 'node' ? claim.token : undefined;
-  const expiresAt = Math.min(own?.expiresAt ?? Infinity, claim.pool.expiresAt ?? Infinity);
+  const expiresAt = Math.min(
+    ...[own?.expiresAt, node?.ended?.at, claim.pool.expiresAt].map((time) => time ?? Infinity),
+  );
   return {
     id: tokenId(claim.digest),
     kind: claim.kind,
