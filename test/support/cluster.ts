@@ -4,6 +4,7 @@ import { parse } from 'yaml';
 import { type ApiServer, startApiServer } from './api-server.ts';
 import type { Rule } from './kube-accounts.ts';
 import type { RequestFilter } from './kube-audit.ts';
+import type { WhenDone } from './lifetime.ts';
 import { startRelay } from './relay.ts';
 import { ServerProcess } from './server-process.ts';
 import { dataOf } from './token-secret.ts';
@@ -26,7 +27,11 @@ export function useApiServer(): () => ApiServer {
 export type Cluster = Awaited<ReturnType<typeof newCluster>>;
 
 /** A new namespace, for replicas that have only `rules` and last until the test ends. */
-export async function newCluster(api: ApiServer, rules = SHIPPED_RULES.store) {
+export async function newCluster(
+  api: ApiServer,
+  rules = SHIPPED_RULES.store,
+  whenDone: WhenDone = onTestFinished,
+) {
   const namespace = await api.createNamespace();
   const account = await api.createAccount(namespace, rules);
   const secrets = api.admin.resource('secrets', namespace);
@@ -36,7 +41,7 @@ export async function newCluster(api: ApiServer, rules = SHIPPED_RULES.store) {
   async function launch({ args = [], port }: { args?: string[]; port?: number } = {}) {
     const env = { KUBECONFIG: await api.kubeconfig(account, { port }) };
     const server = new ServerProcess(['--namespace', namespace, ...args], { env });
-    onTestFinished(() => server.child.kill());
+    whenDone(() => server.child.kill());
     return server;
   }
 
@@ -61,7 +66,7 @@ export async function newCluster(api: ApiServer, rules = SHIPPED_RULES.store) {
 
     async relay() {
       const relay = await startRelay(api.port);
-      onTestFinished(() => relay.close());
+      whenDone(() => relay.close());
       return relay;
     },
 
