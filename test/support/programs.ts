@@ -42,6 +42,7 @@ const PROGRAMS = {
   helm: condaForge('kubernetes-helm', '4'),
   busybox: debian('busybox-static', 'bin'),
   // `.ci/install-packages` installs these.
+  buildah: installed('buildah'),
   containerd: installed('containerd'),
   ctr: installed('containerd'),
   runc: installed('runc', 'usr/sbin'),
