@@ -1,0 +1,123 @@
+import { beforeAll, describe, expect, it } from 'vitest';
+import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
+import { type Cluster, newCluster, SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
+import { saying } from '../../support/configs.ts';
+import { ignoreStatus } from '../../support/kube-admin.ts';
+import { untilSuiteEnds } from '../../support/lifetime.ts';
+import { findPrograms } from '../../support/programs.ts';
+import type { ServerProcess } from '../../support/server-process.ts';
+import {
+  ANNOTATIONS,
+  dataOf,
+  nodePoolSecret,
+  packed,
+  secretPatch,
+} from '../../support/token-secret.ts';
+import { type Fleet, FLEET_ARGS, idOf, newPool, statusOf } from './fleet.ts';
+import { nodeTokenCases } from './node-tokens.ts';
+import { allowReviews, rbacCases } from './rbac.ts';
+import { sharedTokenCases } from './shared-tokens.ts';
+
+describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on Kubernetes', () => {
+  const api = useApiServer();
+
+  describe('two replicas', () => {
+    const whenDone = untilSuiteEnds();
+    let cluster: Cluster;
+    let pair: [ServerProcess, ServerProcess];
+    const start = async () => void (pair = await cluster.servePair(...FLEET_ARGS, '--rbac-login'));
+    beforeAll(async () => {
+      cluster = await newCluster(api(), SHIPPED_RULES.store, whenDone);
+      await allowReviews(api(), cluster.account);
+      await start();
+    });
+
+    const fleet: Fleet = {
+      pair: () => pair,
+      async put(pool, config, token) {
+        const patch = secretPatch({ config: packed(config) });
+        if (await cluster.secrets.patch(pool, patch).catch(ignoreStatus(404))) return;
+        await cluster.secrets.create(nodePoolSecret(pool, config, token ? { token } : {}));
+      },
+      crash: () => Promise.all(pair.map((replica) => replica.stop('SIGKILL'))).then(start),
+      stored: async () => JSON.stringify((await cluster.secrets.list()).map(dataOf)),
+      async published() {
+        const metadata = (await cluster.secrets.list()).map((secret) => secret.metadata);
+        return JSON.stringify([await cluster.events(), metadata]);
+      },
+    };
+
+    it("keep `token` and `old_token` as HyperShift's controller expects them", async () => {
+      const { name, token, rotate, revoke } = await newPool(fleet, saying('a'));
+      const generatedAt = async () =>
+        Date.parse(
+          (await cluster.secrets.get(name)).metadata.annotations?.[ANNOTATIONS.generatedAt] ?? '',
+        );
+      const before = await generatedAt();
+      const second = await rotate();
+      expect(await cluster.data(name)).toMatchObject({ token: second.token, old_token: token });
+      expect(await generatedAt()).toBeGreaterThan(before);
+
+      const third = await rotate({ graceSeconds: 0 });
+      expect(await cluster.data(name)).toMatchObject({ token: third.token, old_token: token });
+      await revoke(idOf(token));
+      expect(await cluster.data(name)).not.toHaveProperty('old_token');
+    });
+
+    rbacCases(fleet, api, () => cluster);
+    nodeTokenCases(fleet);
+    // These end with a crash, after which nothing renders until the Lease has run out.
+    sharedTokenCases(fleet);
+  });
+
+  async function withPool() {
+    const cluster = await newCluster(api());
+    await cluster.secrets.create(nodePoolSecret('a', saying('a'), { token: 'first' }));
+    return cluster;
+  }
+
+  it('last use is gathered over TLS, and is partial once a replica has died', async () => {
+    const cluster = await withPool();
+    // The resolver reads this as 127.0.0.1, but the server does not take it for loopback.
+    const [a, b] = await cluster.servePair('--admin-addr', '127.1:0');
+    expect(b.urls.admin).toMatch(/^https:/);
+    const list = async () => (await a.api('GET /pools/a/tokens')).json;
+    await b.fetch('first');
+    await expect.poll(list).toEqual({
+      tokens: [expect.objectContaining({ lastUsedFrom: '127.0.0.1' })],
+    });
+
+    await b.stop('SIGKILL');
+    expect(await list()).toEqual({
+      tokens: [expect.not.objectContaining({ lastUsedFrom: '127.0.0.1' })],
+      partial: true,
+    });
+  });
+
+  it('a replica that is cut off spends no use, and warns of the user data it gives', async () => {
+    const cluster = await withPool();
+    const relay = await cluster.relay();
+    const server = await cluster.serve({ port: relay.port });
+    await server.until('a');
+    const { token } = (await server.api('POST /pools/a/tokens', { maxUses: 1 })).json;
+    const warnings = async () =>
+      (await server.api('GET /pools/a/user-data')).headers['pilotlight-warning'];
+    expect(await warnings()).not.toContain('replaced');
+
+    await relay.refuse();
+    expect(await warnings()).toContain('may have been replaced');
+    expect(await statusOf(server, token)).toBe(503);
+    expect((await server.api(`DELETE /pools/a/tokens/${idOf('first')}`)).status).toBe(503);
+    const failed = { action: 'revokeToken', tokenId: idOf('first'), result: 'Unavailable' };
+    await expect.poll(() => server.logs('audit').at(-1)).toMatchObject(failed);
+
+    await relay.recover();
+    expect([await statusOf(server, token), await statusOf(server, token)]).toEqual([200, 401]);
+  });
+
+  it('--rbac-login does not start without the right to make reviews', async () => {
+    const { child } = await (await newCluster(api())).launch({ args: ['--rbac-login'] });
+    expect(await child.exited).toBe(2);
+    expect(child.output).toMatch(/--rbac-login: .*system:auth-delegator/);
+  });
+});
