@@ -9,20 +9,22 @@ import { CONTROLLER, SERVER } from './steps.ts';
 /** What a pod's status means for its render. */
 export type Diagnosis =
   | { kind: 'working'; stage: Stage }
-  | { kind: 'failed'; error: RenderError }
+  /** `stage` is there if the failure is that of one step. */
+  | { kind: 'failed'; error: RenderError; stage?: Stage }
   /** A step has ended for good: the last one, or else one that failed. */
-  | { kind: 'exited'; step: string; exitCode: number };
+  | { kind: 'exited'; step: string; exitCode: number; stage: Stage };
 
 type ContainerStatus = Json<V1ContainerStatus>;
 
+const PULLING: Stage = { name: 'pulling' };
 const PULL_PROBLEM = /Image|Registry|Signature/;
 const PULL_DENIED =
-  /unauthorized|forbidden|authentication required|authorization failed|access (to .* )?(is )?denied|denied:|no basic auth|invalid username/i;
+  /unauthorized|forbidden|authentication required|authorization failed|access (to .* )?(is )?denied|denied:|no basic auth|unable to retrieve auth token/i;
 /** The kubelet's reasons for ending a pod that it had accepted. */
 const LOSS_REASONS = /Evicted|Preempting|Terminated|Shutdown|NodeLost/;
 /** The controller also fails for causes that are not in the config. */
 const NOT_THE_CONFIG =
-  /OSImageStream|dial tcp|timeout|deadline|no such file|no space|permission denied|read-only|no (controllerconfig|featuregate) found/i;
+  /OSImageStream|dial tcp|i\/o timeout|deadline exceeded|no such file|no space|permission denied|read-only|no (controllerconfig|featuregate) found/i;
 
 /** `pod` is undefined once it is gone. */
 export function diagnose(pod: Pod | undefined): Diagnosis {
@@ -68,8 +70,9 @@ export function exitError(step: string, exitCode: number, cause: string): Render
 /** Whether nobody is left to stop the pod, so that there is no use in waiting for that. */
 export function isOnLostNode(pod: Pod): boolean {
   const { phase, reason } = pod.status ?? {};
-  // A kubelet changes these two together. The node controller changes only the first.
+  // A kubelet changes these two together, gates aside. The node controller changes only the first.
   const disowned =
+    !pod.spec?.readinessGates?.length &&
     conditionOf(pod, 'Ready')?.status !== 'True' &&
     conditionOf(pod, 'ContainersReady')?.status === 'True';
   const tainted = disruptionOf(pod)?.reason === 'DeletionByTaintManager';
@@ -95,20 +98,22 @@ function diagnoseStep(
   { running, waiting, terminated }: ContainerStatus['state'] = {},
   pulled: boolean,
 ): Diagnosis {
+  const stage = { name: step === SERVER ? 'fetch' : step };
+  const broken = (what: string, cause?: string): Diagnosis =>
+    failed('StepFailed', because(`step ${step} ${what}`, cause), stage);
   if (terminated) {
-    const { reason, message, exitCode } = terminated;
-    if (reason === 'OOMKilled') return failed('StepFailed', `step ${step} ran out of memory`);
+    const { reason = '', message, exitCode } = terminated;
+    if (reason === 'OOMKilled') return broken('ran out of memory');
     if (reason === 'ContainerStatusUnknown') return failed('PodLost', 'the node lost the pod');
-    if (reason === 'StartError' || reason === 'ContainerCannotRun')
-      return notStarted(step, message);
-    return { kind: 'exited', step, exitCode };
+    if (/StartError|CannotRun/.test(reason)) return broken('could not start', message);
+    return { kind: 'exited', step, exitCode, stage };
   }
 
   const { reason = '', message = reason } = waiting ?? {};
   if (PULL_PROBLEM.test(reason)) return diagnosePull(image, message);
-  if (reason.endsWith('Error')) return notStarted(step, message);
-  if (running || pulled) return working({ name: step === SERVER ? 'fetch' : step });
-  return working({ name: 'pulling', detail: `waiting for the node to pull and start ${image}` });
+  if (reason.endsWith('Error')) return broken('could not start', message);
+  if (running || pulled) return working(stage);
+  return working({ ...PULLING, detail: `waiting for the node to pull and start ${image}` });
 }
 
 function diagnosePull(image: string, message: string): Diagnosis {
@@ -117,16 +122,13 @@ function diagnosePull(image: string, message: string): Diagnosis {
     .replace(/^Back-off pulling image "[^"]*": (ErrImagePull: )?/, '')
     .replace(/^rpc error: code = \w+ desc = /, '')
     .replace(/failed to (pull and unpack image|resolve reference) "[^"]*": /g, '');
-  if (cause.includes('QPS exceeded')) return working({ name: 'pulling', detail: oneLine(cause) });
-  if (PULL_DENIED.test(cause.replace(/"[^"]*"|\S*\/\S*(?<!username\/password)/g, ''))) {
+  if (cause.includes('QPS exceeded')) return working({ ...PULLING, detail: oneLine(cause) });
+  // An image may be called anything, so names and URLs are left out of the judgement.
+  if (PULL_DENIED.test(cause.replace(/\S*\/\S*/g, 'it'))) {
     const refusal = `the registry refused Secret ${PULL_SECRET} for image ${image}`;
-    return failed('ImagePullDenied', because(refusal, cause));
+    return failed('ImagePullDenied', because(refusal, cause), PULLING);
   }
-  return failed('ImagePullFailed', because(`cannot pull image ${image}`, cause));
-}
-
-function notStarted(step: string, message: string | undefined): Diagnosis {
-  return failed('StepFailed', because(`step ${step} could not start`, message));
+  return failed('ImagePullFailed', because(`cannot pull image ${image}`, cause), PULLING);
 }
 
 /** Adds the words of the kubelet, less what differs from one pod to the next. */
@@ -151,6 +153,6 @@ function working(stage: Stage): Diagnosis {
   return { kind: 'working', stage };
 }
 
-function failed(code: RenderError['code'], message: string): Diagnosis {
-  return { kind: 'failed', error: new RenderError(code, message) };
+function failed(code: RenderError['code'], message: string, stage?: Stage): Diagnosis {
+  return { kind: 'failed', error: new RenderError(code, message), stage };
 }

@@ -9,62 +9,77 @@ import { SERVER, SERVER_PORT } from './steps.ts';
 import type { WatchedPod } from './watched-pod.ts';
 
 const KNOCK_MS = 200;
+const STAGE_CHECK_MS = 100;
 /** Short while the server may not be up yet, so that a dropped packet delays no later try. */
 const EARLY_CONNECT_MS = 1000;
 const CONNECT_MS = 5000;
 
-/**
- * Follows a render pod through its stages, and returns its payload. It knocks from the moment the
- * pod has an address, because the pod's status can be seconds behind the pod.
- */
+/** Follows a render pod through its stages, and returns its payload. */
 export async function* fetchPayload(
   watched: WatchedPod,
   inputs: Files,
   signal: AbortSignal,
 ): AsyncGenerator<Stage, Rendered> {
-  let silence: string | undefined;
-  while (watched.diagnosis.kind === 'working' && !signal.aborted) {
-    const { stage } = watched.diagnosis;
-    const serving = stage.name === 'fetch';
-    yield serving ? { ...stage, detail: silence ?? `waiting for ${SERVER} to answer` } : stage;
+  let detail = `waiting for ${SERVER} to answer`;
+  const ended = new AbortController();
+  const answer = knock(watched, (silence) => (detail = silence));
+  void Promise.allSettled([answer]).then(() => ended.abort());
 
-    const answer = await knock(watched, serving ? CONNECT_MS : EARLY_CONNECT_MS);
-    if (typeof answer === 'object') {
-      yield { name: 'fetch' };
-      if (answer instanceof StatusError) throw await refusal(watched, answer, inputs, signal);
-      if (answer instanceof RenderError) throw answer;
-      return answer;
-    }
-    silence = answer;
-    await pause(KNOCK_MS, watched.settled);
+  while (watched.diagnosis.kind === 'working' && !ended.signal.aborted) {
+    const { stage } = watched.diagnosis;
+    yield stage.name === 'fetch' ? { ...stage, detail } : stage;
+    await pause(STAGE_CHECK_MS, ended.signal);
   }
-  throw await watched.failure(inputs, signal);
+
+  const outcome = await answer;
+  if (!outcome) {
+    // The failure belongs to the step that had it, even one too short to be seen running.
+    if (watched.diagnosis.stage) yield watched.diagnosis.stage;
+    throw await watched.failure(inputs, signal);
+  }
+  yield { name: 'fetch' };
+  if (outcome instanceof StatusError) throw await refusal(watched, outcome, inputs, signal);
+  if (outcome instanceof RenderError) throw outcome;
+  return outcome;
 }
 
-/** Resolves to the payload, to an answer that is final, or else to why there was no answer. */
+/**
+ * Tries from the moment the pod has an address, because its status can be seconds behind it.
+ * Resolves to the payload or a final refusal, or to undefined if the pod settles first.
+ */
 async function knock(
-  { pod, settled }: WatchedPod,
-  connectMs: number,
-): Promise<Rendered | RenderError | string | undefined> {
+  watched: WatchedPod,
+  onSilence: (why: string) => void,
+): Promise<Rendered | RenderError | undefined> {
+  const { settled: signal } = watched;
+  const ca = watched.pod.metadata.annotations?.[AUTHORITY_ANNOTATION];
+  if (!ca) return new RenderError('PodLost', `the pod has no ${AUTHORITY_ANNOTATION} annotation`);
+
+  while (!signal.aborted) {
+    const url = addressOf(watched);
+    const connectMs = watched.diagnosis.stage?.name === 'fetch' ? CONNECT_MS : EARLY_CONNECT_MS;
+    const options = { ca, servername: SERVER, limits: { connectMs }, signal };
+    try {
+      if (url) return await inUsualOrNewestSpec((spec) => download(url, { ...options, spec }));
+    } catch (error) {
+      if (error === signal.reason) break;
+      if (error instanceof StatusError) return error;
+      if (!(url && error instanceof RenderError)) throw error;
+      const message = error.message.replace(placeOf(url), SERVER);
+      // An answer that is cut off is not final: its pod has died, and the status will say why.
+      if (message.includes('answered with')) return new RenderError(error.code, message);
+      onSilence(message);
+    }
+    await pause(KNOCK_MS, signal);
+  }
+  return undefined;
+}
+
+function addressOf({ pod }: WatchedPod): URL | undefined {
   const ip = pod.status?.podIP;
   if (!ip) return undefined;
   // A bootstrap server will not serve a pool named worker, so `master` selects the worker role.
-  const url = new URL(`https://${isIPv6(ip) ? `[${ip}]` : ip}:${SERVER_PORT}/config/master`);
-  const ca = pod.metadata.annotations?.[AUTHORITY_ANNOTATION];
-  if (!ca) return new RenderError('PodLost', `the pod has no ${AUTHORITY_ANNOTATION} annotation`);
-  const options = { ca, servername: SERVER, limits: { connectMs }, signal: settled };
-
-  try {
-    return await inUsualOrNewestSpec((spec) => download(url, { ...options, spec }));
-  } catch (error) {
-    if (settled.aborted) return undefined;
-    if (error instanceof StatusError) return error;
-    if (!(error instanceof RenderError)) throw error;
-    const message = error.message.replace(placeOf(url), SERVER);
-    // An answer is cut off when its pod dies, and the pod's status will say more.
-    const final = error.code === 'InvalidPayload' && !message.includes('cut');
-    return final ? new RenderError(error.code, message) : message;
-  }
+  return new URL(`https://${isIPv6(ip) ? `[${ip}]` : ip}:${SERVER_PORT}/config/master`);
 }
 
 /** A server that cannot express a config in the spec that is asked for answers 500, every time. */
@@ -84,9 +99,9 @@ async function refusal(
   inputs: Files,
   signal: AbortSignal,
 ): Promise<RenderError> {
-  const cause = await watched.cause(SERVER, inputs, signal);
-  // Only a 500 is logged. The last line would otherwise be that of the request.
-  const message = `step ${SERVER} answered ${status}${status === 500 && cause ? `: ${cause}` : ''}`;
+  // Only a 500 is explained in the log.
+  const cause = status === 500 ? await watched.cause(SERVER, inputs, signal) : '';
+  const message = `step ${SERVER} answered ${status}${cause && `: ${cause}`}`;
   return cause.includes('convert')
     ? new RenderError('InvalidConfig', message, { permanent: true })
     : new RenderError('StepFailed', message);

@@ -86,8 +86,10 @@ export class Launcher {
     const spec = podSpec(steps, parcels, this.#options, onOpenShift);
 
     const pods = client.resource<Pod>('pods');
+    signal.throwIfAborted();
+    // Not abandoned on abort, or the pod could land after its render has cleaned up.
     const pod = await pods
-      .create({ metadata, spec }, { timeoutMs: CREATE_TIMEOUT_MS, signal })
+      .create({ metadata, spec }, { timeoutMs: CREATE_TIMEOUT_MS })
       .catch((error: unknown) => {
         if (hasStatus(error, 409) && error.reason === 'AlreadyExists') {
           return pods.get(name, { signal });

@@ -101,7 +101,7 @@ export class PodRenderer implements Renderer<PodSource> {
     const pending = mismatches.find(({ overruledAt }) => overruledAt > Date.now());
     if (pending) {
       this.#replanAt(pending.overruledAt);
-      throw new RenderError('InputPending', `${pending.message}; waiting a minute for it to`);
+      throw new RenderError('InputPending', `${pending.message} yet`);
     }
     return mismatches.map(({ message: cause }) => {
       if (!this.#warned.has(cause)) this.#options.log.warn({ cause }, 'using the live object');
