@@ -1,0 +1,95 @@
+import { beforeAll, expect, it } from 'vitest';
+import { useApiServer } from '../../support/cluster.ts';
+import { waitUntil } from '../../support/wait-until.ts';
+import { imageReferences, newNamespace } from './namespace.ts';
+import { playNode } from './played-node.ts';
+
+// An API server of its own, which has the kinds of HyperShift and of OpenShift.
+const api = useApiServer();
+const PLANES = 'hypershift.openshift.io/v1beta1/hostedcontrolplanes';
+
+async function define(group: string, version: string, kind: string) {
+  const plural = `${kind.toLowerCase()}s`;
+  const schema = {
+    openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true },
+  };
+  const versions = [
+    { name: version, served: true, storage: true, schema, subresources: { status: {} } },
+  ];
+  const { admin } = api();
+  await admin.resource('apiextensions.k8s.io/v1/customresourcedefinitions').create({
+    metadata: { name: `${plural}.${group}` },
+    spec: { group, scope: 'Namespaced', names: { kind, plural }, versions },
+  });
+  const answers = (path: string) => admin.request('GET', path).then(Boolean, () => false);
+  const base = `/apis/${group}/${version}`;
+  await waitUntil(kind, async () => (await answers(base)) && answers(`${base}/${plural}`));
+}
+
+beforeAll(async () => {
+  await define('hypershift.openshift.io', 'v1beta1', 'HostedControlPlane');
+  await define('security.openshift.io', 'v1', 'Constraint');
+});
+
+async function setUp() {
+  const namespace = await newNamespace(api());
+  const planes = namespace.resource(PLANES);
+  const metadata = { name: 'plane' };
+  await planes.create({
+    apiVersion: 'hypershift.openshift.io/v1beta1',
+    kind: 'HostedControlPlane',
+    metadata,
+  });
+  const node = await playNode(api(), namespace.namespace);
+  return { ...namespace, planes, node, renderer: await namespace.open() };
+}
+
+it('leaves the user id to OpenShift', async () => {
+  const { renderer, node } = await setUp();
+  renderer.render();
+  expect((await node.next()).spec?.securityContext).toEqual({
+    runAsNonRoot: true,
+    seccompProfile: { type: 'RuntimeDefault' },
+  });
+});
+
+it('takes the feature gate of the HostedControlPlane, and nothing else of it', async () => {
+  const { renderer, node, planes } = await setUp();
+  const { key } = renderer.plan();
+  await planes.patch('plane', { spec: { paused: true } });
+  const featureGate = { featureSet: 'TechPreviewNoUpgrade' };
+  await planes.patch('plane', { spec: { configuration: { featureGate } } });
+  await expect.poll(() => renderer.plan().key).not.toBe(key);
+  expect(renderer.changes()).toBe(1);
+
+  renderer.render();
+  await node.lookUp();
+  const files = await node.filesOf(await node.next());
+  expect(files['99_feature-gate.yaml']).toContain('featureSet: TechPreviewNoUpgrade');
+});
+
+it("writes the release's condition beside the others, only when it differs", async () => {
+  const { renderer, node, planes, account } = await setUp();
+  const available = { type: 'Available', status: 'True' };
+  await planes.patch('plane/status', { status: { conditions: [available] } });
+  const conditions = async () => (await planes.get('plane')).status;
+  const ours = { type: 'IgnitionServerValidReleaseInfo', observedGeneration: 1 };
+
+  for (let tries = 0; tries < 2; tries++) {
+    const { result } = renderer.render();
+    await node.lookUp(imageReferences('4.19.0', ['cluster-config-api']));
+    await expect(result).rejects.toThrow('has no image machine-config-operator');
+  }
+  await expect.poll(conditions).toMatchObject({
+    conditions: [available, { ...ours, status: 'False', message: 'machine-config-operator' }],
+  });
+
+  const { result } = renderer.render();
+  await node.lookUp();
+  await node.serve(await node.bind(await node.next()));
+  await result;
+  await expect
+    .poll(conditions)
+    .toMatchObject({ conditions: [available, { ...ours, status: 'True' }] });
+  await expect.poll(() => api().requests({ user: account.user, verb: 'patch' })).toHaveLength(2);
+});

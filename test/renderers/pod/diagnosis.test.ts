@@ -1,0 +1,113 @@
+import { describe, expect, it } from 'vitest';
+import { diagnose, exitError } from '../../../src/renderers/pod/diagnosis.ts';
+import type { Pod } from '../../../src/renderers/pod/manifest.ts';
+
+const IMAGE = 'a.test/forbidden:401';
+const DONE = { terminated: { exitCode: 0 } };
+const STEPS = [
+  { name: 'feature-gates', image: IMAGE },
+  { name: 'machine-config-controller', image: 'mco' },
+  { name: 'machine-config-server', image: 'mco' },
+];
+
+function verdict(states: object[], status: object = {}, metadata: object = {}) {
+  const statuses = states.map((state, at) => ({ name: STEPS[at]?.name, state }));
+  const diagnosis = diagnose({
+    metadata,
+    spec: { nodeName: 'node', initContainers: STEPS.slice(0, 2), containers: STEPS.slice(2) },
+    status: {
+      initContainerStatuses: statuses.slice(0, 2),
+      containerStatuses: statuses.slice(2),
+      ...status,
+    },
+  } as Pod);
+  if (diagnosis.kind === 'failed') return `${diagnosis.error.code}: ${diagnosis.error.message}`;
+  return diagnosis.kind === 'exited' ? `${diagnosis.step} exited` : diagnosis.stage.name;
+}
+
+const pullFailure = (message: string, reason = 'ErrImagePull') =>
+  verdict([{ waiting: { reason, message } }]);
+
+describe('the status of a pod', () => {
+  const initializing = { waiting: { reason: 'PodInitializing' } };
+  it.each([
+    ['pulling', []],
+    ['feature-gates', [{ running: {} }]],
+    ['pulling', [DONE, initializing]],
+    ['fetch', [DONE, DONE, initializing]],
+    ['machine-config-controller exited', [DONE, { terminated: { exitCode: 255 } }]],
+    ['machine-config-server exited', [DONE, DONE, DONE]],
+    ['StepFailed: step feature-gates ran out of memory', [{ terminated: { reason: 'OOMKilled' } }]],
+    [
+      'StepFailed: step feature-gates could not start: no sh',
+      [{ terminated: { reason: 'StartError', message: 'no sh' } }],
+    ],
+  ])('means %s', (expected, states) => {
+    expect(verdict(states)).toBe(expected);
+  });
+
+  it.each([
+    'pulling from host a.test failed with status code [manifests 1]: 401 Unauthorized',
+    'pull access denied, repository does not exist: authorization failed: no basic auth credentials',
+    'reading manifest 1 in a.test/b: unauthorized: access to the requested resource is not authorized',
+    'unable to retrieve auth token: invalid username/password',
+  ])('is a denied pull for %j', (message) => {
+    expect(pullFailure(message)).toBe(
+      `ImagePullDenied: the registry refused Secret pull-secret for image ${IMAGE}: ${message}`,
+    );
+  });
+
+  it.each([`${IMAGE}: not found`, 'lookup a.test: no such host', 'manifest unknown'])(
+    'is a failed pull for %j',
+    (message) => {
+      expect(pullFailure(message)).toBe(`ImagePullFailed: cannot pull image ${IMAGE}: ${message}`);
+    },
+  );
+
+  it('words one failed pull the same, whatever the port or the back-off', () => {
+    const cause = (port: number) => `read udp 10.0.0.1:${port}->10.0.0.2:53: refused`;
+    expect(
+      pullFailure(
+        `Back-off pulling image "${IMAGE}": ErrImagePull: ${cause(1)}`,
+        'ImagePullBackOff',
+      ),
+    ).toBe(pullFailure(cause(2)));
+  });
+
+  it('is still pulling when the kubelet only paces itself', () => {
+    expect(pullFailure('pull QPS exceeded')).toBe('pulling');
+  });
+
+  const killed = [{ terminated: { exitCode: 137 } }];
+  const condition = (type: string, status: string, reason?: string) => ({ type, status, reason });
+  it.each([
+    [{ phase: 'Failed', reason: 'Evicted', message: 'low on disk' }, /^PodLost.*low on disk/],
+    [{ conditions: [condition('DisruptionTarget', 'True', 'Preemption')] }, /^PodLost.*Preemption/],
+    [
+      { conditions: [condition('Ready', 'False'), condition('ContainersReady', 'True')] },
+      /^PodLost.*node/,
+    ],
+    [{ phase: 'Failed', reason: 'OutOfcpu', message: 'no cpu' }, /^Unschedulable.*no cpu/],
+    [{ phase: 'Failed', reason: 'DeadlineExceeded' }, /^Timeout/],
+  ])('does not blame the step that was killed by %j', (status, expected) => {
+    expect(verdict(killed, status)).toMatch(expected);
+  });
+
+  it('does not blame the step that was killed by a deletion', () => {
+    expect(verdict(killed, {}, { deletionTimestamp: 'now' })).toBe('PodLost: the pod was deleted');
+  });
+});
+
+it.each([
+  ['machine-config-controller', 255, 'path not absolute', 'InvalidConfig'],
+  ['machine-config-controller', 255, 'bad unit timeout.service', 'InvalidConfig'],
+  ['machine-config-controller', 255, 'error inspecting available OSImageStreams', 'StepFailed'],
+  ['machine-config-controller', 255, '', 'StepFailed'],
+  ['machine-config-controller', 2, 'panic: nil map', 'StepFailed'],
+  ['machine-config-operator', 255, 'Failed to find pod in image references', 'StepFailed'],
+])('an exit of %s with %i and %j is %s', (step, exitCode, cause, code) => {
+  expect(exitError(step, exitCode, cause)).toMatchObject({
+    code,
+    permanent: code === 'InvalidConfig',
+  });
+});
