@@ -80,7 +80,7 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
   add(
     token,
     ['list <pool>', "List a pool's tokens, and when each was last used"],
-    { all: toggle('Also list those that ended within a day'), ...JSON_FLAG, ...CLIENT_FLAGS },
+    { all: toggle('Also list those that have ended'), ...JSON_FLAG, ...CLIENT_FLAGS },
     async (values, name) => (await import('./token.ts')).listTokens(values, name),
   );
   add(

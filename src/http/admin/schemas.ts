@@ -87,7 +87,7 @@ export const tokenListSchema = z.object({ tokens: z.array(tokenSchema), partial 
 export type TokenList = z.output<typeof tokenListSchema>;
 
 export const tokenListQuery = z.strictObject({
-  all: flag.describe('Also list the tokens that ended within the last day.'),
+  all: flag.describe('Also list the tokens that have ended, while they are remembered.'),
 });
 
 export const userDataSchema = z.looseObject({}).describe('An Ignition config that points here.');
