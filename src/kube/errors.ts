@@ -7,9 +7,9 @@ const QUOTABLE_STATUSES = [401, 403, 404, 409, 410, 429, 503, 504];
 
 /** A failed call to the API server. It holds neither credentials nor the data of an object. */
 export class ApiError extends PilotlightError {
-  /** Undefined if no answer came, in which case a write may or may not have happened. */
+  /** Undefined if no answer came that counts, in which case a write may have happened. */
   readonly status: number | undefined;
-  /** One word: the server's (`AlreadyExists`, `Conflict`…), `Timeout` or `Unreachable`. */
+  /** One word: the server's (`AlreadyExists`, `Conflict`…), or `Timeout`, `Unreachable`… */
   readonly reason: string;
   /** The explanation alone, such as that of a quota or an admission rule. May be empty. */
   readonly detail: string;

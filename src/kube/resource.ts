@@ -1,10 +1,10 @@
-import { ApiError, ignoreStatus, refusal } from './errors.ts';
+import { ApiError, hasStatus, refusal } from './errors.ts';
 import { collectionPath, type Kind, KINDS } from './kinds.ts';
 import type { KubeObject } from './objects.ts';
 import type { Call, CallOptions, Query, Transport } from './transport.ts';
 
-/** One object can weigh a mebibyte. */
-const PAGE_SIZE = 50;
+/** One object can weigh a mebibyte, and a page takes several times its size to parse. */
+const PAGE_SIZE = 10;
 const METADATA_PAGE_SIZE = 1000;
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 /** How late the server may be in ending a watch, as a share of its length. */
@@ -69,7 +69,7 @@ export class Resource<T> {
 
   async get(name: string, options: CallOptions = {}): Promise<T | undefined> {
     const call: Call = { ...options, ...this.#target('get', name), method: 'GET' };
-    return this.#transport.json<T>(call).catch(ignoreStatus(404));
+    return this.#transport.json<T>(call).catch(ignoreAbsence);
   }
 
   list(options: ListOptions = {}): Promise<List<T>> {
@@ -124,7 +124,7 @@ export class Resource<T> {
       body: { preconditions: { uid, resourceVersion }, gracePeriodSeconds },
       repeatable: (uid ?? resourceVersion) !== undefined,
     };
-    return (await this.#transport.text(call).catch(ignoreStatus(404))) !== undefined;
+    return (await this.#transport.text(call).catch(ignoreAbsence)) !== undefined;
   }
 
   /** The log of a pod's container. */
@@ -178,6 +178,12 @@ export class Resource<T> {
     const path = [this.#path, ...parts.map(encodeURIComponent)].join('/');
     return { path, action, quotable: KINDS[this.kind].quotable };
   }
+}
+
+/** A gateway that has lost its route answers 404 too, which says nothing about the object. */
+function ignoreAbsence(error: unknown): undefined {
+  if (!hasStatus(error, 404) || error.reason !== 'NotFound') throw error;
+  return undefined;
 }
 
 async function collect<T>(pages: AsyncIterable<List<T>>): Promise<List<T>> {

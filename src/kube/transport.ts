@@ -11,6 +11,8 @@ import type { Access, Session } from './session.ts';
 /** Nodes wait on some calls, and give up on a request after ten seconds. */
 const DEFAULT_TIMEOUT_MS = 5000;
 const MIN_RETRY_AFTER_MS = 100;
+/** An API server that has just started forbids everything, until it has read the RBAC rules. */
+const STARTING_MS = 5000;
 
 export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
 export type Query = Record<string, string | number | boolean | undefined>;
@@ -45,6 +47,8 @@ export class Transport {
   readonly #server: URL;
   readonly #session: Session;
   #closed = false;
+  /** Until when a 403 proves nothing. Infinity while the server is away. */
+  #startingUntil = 0;
 
   constructor(server: URL, session: Session) {
     this.#server = server;
@@ -110,8 +114,14 @@ export class Transport {
       if (!response) continue;
 
       const status = response.statusCode ?? 0;
-      if (status >= 200 && status < 300) return response;
+      const succeeded = status >= 200 && status < 300;
+      const now = performance.now();
+      this.#startingUntil = succeeded ? 0 : Math.min(this.#startingUntil, now + STARTING_MS);
+      if (succeeded) return response;
       const error = refusal(call, parseJson(await text(response)), status);
+      if (status === 403 && now < this.#startingUntil) {
+        throw new ApiError(call.action, { reason: 'Starting', detail: error.detail });
+      }
       if (status === 429 && retryAfterMs(response) < deadline.remainingMs) {
         await pause(retryAfterMs(response), signal);
       } else if (status === 401 && mayLogInAgain) {
@@ -150,6 +160,7 @@ export class Transport {
   #explain(error: unknown, { action, signal }: Call, deadline: Deadline): unknown {
     if (signal?.aborted) return signal.reason;
     if (error instanceof ApiError) return error;
+    this.#startingUntil = Infinity;
     if (!deadline.signal.aborted) {
       return new ApiError(action, { reason: 'Unreachable', detail: messageOf(error) });
     }

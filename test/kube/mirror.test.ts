@@ -117,6 +117,18 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('a mirror', () =>
     expect(mirror.names()).toEqual(['a']);
   });
 
+  it('gives a server that is back a moment to learn its rights, but no longer', async () => {
+    const { client, relay, log, logged, signal } = await cluster();
+    await relay.refuse();
+    const mirror = new Mirror(client.resource('configmaps'), { onChange() {}, log });
+    const started = mirror.start(signal);
+    await expect.poll(() => logged('waiting for the Kubernetes API')).toHaveLength(1);
+    await relay.recover();
+    const backAt = performance.now();
+    await expect(started).rejects.toMatchObject({ status: 403 });
+    expect(performance.now() - backAt).toBeGreaterThanOrEqual(5000);
+  });
+
   it('does not wait for a right, or a kind, that is not there', async () => {
     const { client, log, signal } = await cluster([
       {

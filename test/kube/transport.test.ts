@@ -44,6 +44,31 @@ describe('a call', () => {
     expect([status, requests.length]).toEqual(repeats ? ['fulfilled', 3] : ['rejected', 2]);
   });
 
+  it("does not take a gateway's 404 for the absence of an object", async () => {
+    const { secrets } = await scripted((_request, response) => response.writeHead(404).end('no'));
+    await expect(secrets.get('a')).rejects.toMatchObject({ code: 'Unavailable' });
+    await expect(secrets.delete('a')).rejects.toMatchObject({ code: 'Unavailable' });
+  });
+
+  it('doubts a 403 from a server that was away, until that allows something', async () => {
+    const statuses = [403, 0, 403, 403, 200, 403];
+    const { secrets } = await scripted((request, response) => {
+      const status = statuses.shift();
+      if (status) reply(response, status, { reason: 'Forbidden' });
+      else request.socket.destroy();
+    });
+    const outcomes = [];
+    while (statuses.length > 0) {
+      outcomes.push(
+        await secrets.patch('a', {}).then(
+          () => 'done',
+          (error) => error.status ?? error.reason,
+        ),
+      );
+    }
+    expect(outcomes).toEqual([403, 'Unreachable', 'Starting', 'Starting', 'done', 403]);
+  });
+
   it('times out on a body that stops halfway', async () => {
     const { secrets } = await scripted((_request, response) => response.write('{'));
     await expect(secrets.get('a', { timeoutMs: 200 })).rejects.toMatchObject({ reason: 'Timeout' });
