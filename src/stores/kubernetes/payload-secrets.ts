@@ -44,6 +44,7 @@ export class PayloadSecrets {
     return this.#turns.take(digest, async () => {
       const present = await this.#parts(digest);
       if (await assemble(present, digest)) return;
+      refuseIfNewer(present, digest);
       const packed = await compress(bytes);
       const copy = `pilotlight-payload-${shorten(digest)}-${digestOf(packed).slice(0, 8)}`;
       for (let index = 0; index * PART_BYTES < packed.length; index++) {
@@ -55,7 +56,17 @@ export class PayloadSecrets {
     });
   }
 
-  /** Undefined if no whole copy is stored. Rejects if that cannot be told now. */
+  /** Rejects with `PayloadLost` only if storing the payload again would help. */
+  async read(digest: string): Promise<Buffer> {
+    const parts = await this.#parts(digest);
+    const bytes = await assemble(parts, digest);
+    if (bytes) return bytes;
+    refuseIfNewer(parts, digest);
+    const message = `the Secrets of payload ${digest.slice(0, 12)} are gone or damaged`;
+    throw new PilotlightError('PayloadLost', message);
+  }
+
+  /** Undefined if no copy can be read. Rejects if that cannot be told now. */
   async find(digest: string): Promise<Buffer | undefined> {
     return assemble(await this.#parts(digest), digest);
   }
@@ -77,15 +88,8 @@ export class PayloadSecrets {
   }
 
   async #parts(digest: string): Promise<Secret[]> {
-    const { items } = await this.#api.list({
-      labelSelector: selectorOf(digest),
-      timeoutMs: TIMEOUT_MS,
-    });
-    if (items.some(isNewerFormat)) {
-      const message = `payload ${digest.slice(0, 12)} was stored by a newer Pilotlight`;
-      throw new PilotlightError('Unavailable', message);
-    }
-    return items;
+    const options = { labelSelector: selectorOf(digest), timeoutMs: TIMEOUT_MS };
+    return (await this.#api.list(options)).items;
   }
 
   async #putPart(digest: string, name: string, part: Buffer, known?: Secret): Promise<void> {
@@ -112,7 +116,7 @@ async function assemble(parts: Secret[], digest: string): Promise<Buffer | undef
   for (const part of parts) {
     const [, copy, index] = NAME.exec(part.metadata.name) ?? [];
     const bytes = bytesAt(part, PART_KEY);
-    if (!copy || !bytes) continue;
+    if (!copy || !bytes || isNewerFormat(part)) continue;
     copies.set(copy, [...(copies.get(copy) ?? []), { index: Number(index), bytes }]);
   }
   for (const copy of copies.values()) {
@@ -123,6 +127,12 @@ async function assemble(parts: Secret[], digest: string): Promise<Buffer | undef
     if (payload && digestOf(payload) === digest) return payload;
   }
   return undefined;
+}
+
+function refuseIfNewer(parts: Secret[], digest: string): void {
+  if (!parts.some(isNewerFormat)) return;
+  const message = `payload ${digest.slice(0, 12)} was stored by a newer Pilotlight`;
+  throw new PilotlightError('Unavailable', message);
 }
 
 function shorten(digest: string): string {

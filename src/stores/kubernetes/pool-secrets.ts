@@ -70,8 +70,9 @@ export class PoolSecrets {
     // Callers retry, which should cost the API server nothing.
     refuseIfUnwritable(this.#readings.get(name));
     return this.#transact(name, async (reading) => {
-      if (!reading)
+      if (!reading) {
         throw new PilotlightError('NotFound', `there is no pool ${JSON.stringify(name)}`);
+      }
       refuseIfUnwritable(reading);
       const { secret, pool } = reading;
       const changes = change(pool);
@@ -79,7 +80,7 @@ export class PoolSecrets {
 
       const written = await view.edit(
         secret,
-        await this.#editsFor(secret, { ...pool, ...changes }),
+        await this.#editsFor(reading, { ...pool, ...changes }),
       );
       if (!written) return catalog.pool(name) ?? pool;
       const after = readTokenSecret(written, reading);
@@ -144,8 +145,8 @@ export class PoolSecrets {
       // The first render's result is about to set everything.
       if (!pool.render && !pool.failure) return;
       try {
-        if (patchFor(secret, await this.#editsFor(secret, pool)))
-          await this.update(name, () => ({}));
+        const edits = await this.#editsFor(reading, pool);
+        if (patchFor(secret, edits)) await this.update(name, () => ({}));
       } catch (error) {
         if (hasCode(error, 'NotFound')) return;
         log.debug({ pool: name, cause: messageOf(error) }, 'token Secret not repaired');
@@ -158,10 +159,10 @@ export class PoolSecrets {
     return this.#parts.view.transact(name, (secret) => step(secret && this.#readings.get(name)));
   }
 
-  async #editsFor(secret: Secret, pool: Pool): Promise<Edits> {
-    const { annotations, data } = recordEdits(secret, pool, Date.now());
-    const status = await statusEdits(secret, pool, data, (digest) =>
-      // A lost payload is rendered again, and must not block a revocation meanwhile.
+  async #editsFor(reading: Reading, pool: Pool): Promise<Edits> {
+    const { annotations, data } = recordEdits(reading, pool, Date.now());
+    const status = await statusEdits(reading.secret, pool, data, (digest) =>
+      // A payload that is lost, or of a newer format, must not block a revocation.
       this.#parts.payloads.find(digest),
     );
     return { annotations, data: { ...data, ...status } };

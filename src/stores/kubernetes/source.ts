@@ -11,6 +11,9 @@ const HASH_KEYS = {
 };
 const SOURCE_KEYS = ['config', 'release', 'os-stream', ...Object.values(HASH_KEYS)];
 
+/** How HyperShift begins the message for a `config` that it cannot unpack. */
+export const UNDECODABLE = 'failed to decode and decompress config: ';
+
 const GZIP = Buffer.from([0x1f, 0x8b]);
 const GZIP_IN_BASE64 = 'H4sI';
 
@@ -32,7 +35,7 @@ export function sourceOf(secret: Secret): Source {
       error instanceof RangeError
         ? `it is larger than ${mebibytes(MAX_CONFIG_BYTES)}`
         : 'its gzip data is damaged';
-    return invalidSource(secret, `failed to decode and decompress config: ${cause}`);
+    return invalidSource(secret, UNDECODABLE + cause);
   }
 
   const release = textAt(secret, 'release');

@@ -1,9 +1,9 @@
 import { promisify } from 'node:util';
 import { constants, gzip } from 'node:zlib';
-import type { Pool } from '../../pools/pool.ts';
+import type { Failure, Pool } from '../../pools/pool.ts';
 import { digestOf } from '../../pools/token.ts';
 import { bytesAt, type Edits, MAX_SECRET_BYTES, type Secret, sizeAfter, textAt } from './secret.ts';
-import { unpack } from './source.ts';
+import { UNDECODABLE, unpack } from './source.ts';
 import { UPGRADE_TYPE } from './token-secret.ts';
 
 const compress = promisify(gzip);
@@ -13,6 +13,8 @@ const MAX_MESSAGE_LENGTH = 2000;
 /** Room for `reason` and `message`, so that whether a payload fits does not depend on them. */
 const STATUS_BYTES = 4 * MAX_MESSAGE_LENGTH;
 
+/** How HyperShift begins the message for every failure but `UNDECODABLE`. */
+const NOT_GENERATED = 'failed to generate payload: error getting ignition payload: ';
 const SUCCESS = { reason: AS_EXPECTED, message: 'Payload generated successfully' };
 const TOO_LARGE = {
   reason: 'PayloadTooLarge',
@@ -38,23 +40,27 @@ export async function statusEdits(
 
   const { digest } = pool.render;
   const payload = copyIn(secret, digest) ?? (await pack(await readPayload(digest)));
-  if (payload === undefined) return status;
+  // The copy of an earlier render would upgrade nodes to the wrong config.
+  if (payload === undefined) return { ...status, payload: null };
   const size = sizeAfter(secret, { ...record, payload, reason: null, message: null });
   if (size + STATUS_BYTES <= MAX_SECRET_BYTES) return { ...status, payload };
   return { ...(pool.failure ? status : TOO_LARGE), payload: null };
 }
 
 function statusOf(secret: Secret, { failure, render }: Pool): Edits['data'] {
-  if (failure) {
-    const lagsOnCloud = failure.code === 'InputPending' && /cloud/i.test(failure.message);
-    return {
-      reason: lagsOnCloud ? 'CloudConfigPending' : failure.code,
-      message: failure.message.slice(0, MAX_MESSAGE_LENGTH).trim(),
-    };
-  }
+  if (failure) return statusOfFailure(failure);
   if (render) return SUCCESS;
   // Another server's success stands while we warm up. A failure says nothing about a new input.
   return textAt(secret, 'reason') === AS_EXPECTED ? {} : { reason: null, message: null };
+}
+
+function statusOfFailure({ code, message }: Failure): Edits['data'] {
+  const lagsOnCloud = code === 'InputPending' && message.includes('cloud config hash mismatch');
+  const text = message.startsWith(UNDECODABLE) ? message : NOT_GENERATED + message;
+  return {
+    reason: lagsOnCloud ? 'CloudConfigPending' : code,
+    message: text.slice(0, MAX_MESSAGE_LENGTH).trim(),
+  };
 }
 
 /** The Secret's own `payload`, if that is the wanted one. */

@@ -164,11 +164,8 @@ export class KubernetesStore implements Store {
     return this.#payloads.put(digest, bytes);
   }
 
-  async readPayload(digest: string): Promise<Buffer> {
-    const bytes = await this.#payloads.find(digest);
-    if (bytes) return bytes;
-    const message = `the Secrets of payload ${digest.slice(0, 12)} are gone or damaged`;
-    throw new PilotlightError('PayloadLost', message);
+  readPayload(digest: string): Promise<Buffer> {
+    return this.#payloads.read(digest);
   }
 
   listPayloads(): Promise<string[]> {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { failureOfInvalid } from '../../payloads/plans.ts';
-import { type Keyring, type PreviousToken, previousState } from '../../pools/keyring.ts';
+import { type Keyring, previousState } from '../../pools/keyring.ts';
 import type { Pool } from '../../pools/pool.ts';
 import type { Source } from '../../pools/source.ts';
 import { digestOf } from '../../pools/token.ts';
@@ -37,13 +37,18 @@ const storedSchema = poolRecordSchema.omit({ keyring: true }).extend({
   name: z.string(),
   uid: z.string(),
   previous: poolRecordSchema.shape.keyring.shape.previous,
+  /** Digests: of the token that an unbroken run of our rotations began with, and of its latest. */
+  rotated: z.strictObject({ from: z.string(), to: z.string() }).optional(),
 });
+type Stored = z.infer<typeof storedSchema>;
+
 const rfc3339 = z.iso.datetime({ offset: true });
 
 /** One version of a token Secret, and the pool that it stands for. */
 export interface Reading {
   secret: Secret;
   pool: Pool;
+  rotated: Stored['rotated'];
   /** Set if the Secret holds a record that this version cannot read, and so must not touch. */
   damage: string | undefined;
   /** Why the Secret's data cannot be changed: that damage, for one. */
@@ -66,7 +71,7 @@ export function readTokenSecret(secret: Secret, before?: Reading): Reading {
       : undefined;
   // A copy under another name is a new pool. One restored from a backup is the old one.
   const stored = decoded?.kind === 'ok' && decoded.value.name === name ? decoded.value : undefined;
-  const keyring = keyringOf(secret, stored?.previous ?? []);
+  const keyring = keyringOf(secret, stored);
 
   const expiresAt = parseTime(annotations[EXPIRES_AT]);
   const badExpiry = EXPIRES_AT in annotations && expiresAt === undefined;
@@ -89,15 +94,17 @@ export function readTokenSecret(secret: Secret, before?: Reading): Reading {
     nodePool: annotations[NODE_POOL],
     tokenProblem: tokenProblemOf(secret, keyring),
   };
-  return { secret, pool, damage, unwritable, problem };
+  return { secret, pool, rotated: stored?.rotated, damage, unwritable, problem };
 }
 
-/** What `secret` must hold for it to be read as `pool`. */
-export function recordEdits(secret: Secret, pool: Pool, now: number): Edits {
+/** What the Secret of `reading` must hold for it to be read as `pool`. */
+export function recordEdits(reading: Reading, pool: Pool, now: number): Edits {
+  const { secret } = reading;
   const { keyring, ...results } = recordOf(pool);
-  // A token without an end lives only for as long as it is the `old_token`.
+  // A token without an end is found anew on each read, for as long as `keyringOf` has a reason.
   const previous = keyring.previous.filter(({ expiresAt }) => expiresAt !== undefined);
-  const stored = { name: pool.name, uid: pool.uid, previous, ...results };
+  const rotated = rotatedAfter(reading, keyring);
+  const stored = { name: pool.name, uid: pool.uid, previous, rotated, ...results };
 
   const token = textAt(secret, 'token');
   const isLive = (candidate: string | undefined): boolean =>
@@ -121,7 +128,14 @@ export function recordEdits(secret: Secret, pool: Pool, now: number): Edits {
   };
 }
 
-function storedIn(secret: Secret): Decoded<z.infer<typeof storedSchema>> | undefined {
+function rotatedAfter({ pool, rotated }: Reading, { current }: Keyring): Stored['rotated'] {
+  const was = pool.keyring.current?.secret;
+  if (was === undefined || !current || current.secret === was) return rotated;
+  const from = rotated?.to === digestOf(was) ? rotated.from : digestOf(was);
+  return { from, to: digestOf(current.secret) };
+}
+
+function storedIn(secret: Secret): Decoded<Stored> | undefined {
   const text = textAt(secret, RECORD_KEY);
   return text === undefined ? undefined : decodeRecord(storedSchema, text);
 }
@@ -135,15 +149,20 @@ function obstacleIn(secret: Secret): string | undefined {
     : undefined;
 }
 
-function keyringOf(secret: Secret, ledger: PreviousToken[]): Keyring {
+function keyringOf(secret: Secret, stored: Stored | undefined): Keyring {
+  const { previous: ledger = [], rotated } = stored ?? {};
   const token = textAt(secret, 'token');
   const issuedAt = parseTime(secret.metadata.annotations?.[GENERATED_AT]);
   const old = textAt(secret, 'old_token');
-  const digest = old && old !== token ? digestOf(old) : undefined;
-  const replacedElsewhere = digest && !ledger.some((one) => one.digest === digest);
+
+  const replacedElsewhere = new Set<string>();
+  // `kubectl apply` writes a manifest's token again, over the one that nodes were given since.
+  if (token && digestOf(token) === rotated?.from) replacedElsewhere.add(rotated.to);
+  if (old && old !== token) replacedElsewhere.add(digestOf(old));
+  for (const { digest } of ledger) replacedElsewhere.delete(digest);
   return {
     current: token ? { secret: token, issuedAt } : undefined,
-    previous: replacedElsewhere ? [{ digest }, ...ledger] : ledger,
+    previous: [...[...replacedElsewhere].map((digest) => ({ digest })), ...ledger],
   };
 }
 

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
+import { Collector } from '../../../src/payloads/collector.ts';
 import { spend } from '../../../src/pools/node-token.ts';
 import type { Render } from '../../../src/pools/pool.ts';
 import type { Store } from '../../../src/pools/store.ts';
@@ -242,6 +243,46 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
       await store.putPayload(digestOf(bytes), bytes);
       expect(await store.readPayload(digestOf(bytes))).toEqual(bytes);
       expect(await secrets.list(PAYLOAD_PARTS)).toHaveLength(1);
+    });
+
+    it('remove every part of one that no pool has needed for ten minutes', async () => {
+      const { store, secrets, log } = await start();
+      await publish(store, randomBytes(1_100_000));
+      await publish(store, Buffer.from('needed'));
+      const collector = new Collector(store, log);
+      for (const now of [0, 599_999]) await collector.sweep(now);
+      expect(await secrets.list(PAYLOAD_PARTS)).toHaveLength(3);
+      await collector.sweep(600_000);
+      expect(await secrets.list(PAYLOAD_PARTS)).toHaveLength(1);
+      expect(`${await store.readPayload(digestOf('needed'))}`).toBe('needed');
+    });
+
+    it('leave one of a newer format alone, and still rotate its in-place pool', async () => {
+      const { store, secrets, data } = await start();
+      const bytes = Buffer.from('newer');
+      await publish(store, bytes);
+      const [{ metadata }] = await secrets.list(PAYLOAD_PARTS);
+      const annotations = { 'pilotlight.dev/format': '2' };
+      const newer = await secrets.patch(metadata.name, { metadata: { annotations } });
+
+      await expect(store.readPayload(digestOf(bytes))).rejects.toMatchObject(UNAVAILABLE);
+      await expect(store.putPayload(digestOf(bytes), bytes)).rejects.toThrow('newer Pilotlight');
+      expect(await store.listPayloads()).toEqual([]);
+      await store.deletePayload(digestOf(bytes));
+      expect(await secrets.get(metadata.name)).toEqual(newer);
+
+      await secrets.patch('worker', secretPatch({}, { upgradeType: 'InPlace' }));
+      await store.updatePool('worker', (pool) => rotated(pool, 'next'));
+      expect(await data('worker')).toMatchObject({ token: 'next' });
+    });
+
+    it('read their own copy of one that a newer format has too', async () => {
+      const { store, secrets } = await start();
+      await store.putPayload(digestOf('both'), Buffer.from('both'));
+      const [{ metadata }] = await secrets.list(PAYLOAD_PARTS);
+      const annotations = { 'pilotlight.dev/format': '2' };
+      await secrets.create({ metadata: { name: 'newer', labels: metadata.labels, annotations } });
+      expect(`${await store.readPayload(digestOf('both'))}`).toBe('both');
     });
 
     it('copy one into an in-place Secret, or else say that it does not fit', async () => {

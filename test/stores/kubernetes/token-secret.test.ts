@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { MAX_CONFIG_BYTES } from '../../../src/ignition/limits.ts';
 import { Plans } from '../../../src/payloads/plans.ts';
 import { poolState } from '../../../src/payloads/status.ts';
-import { Catalog } from '../../../src/pools/catalog.ts';
+import { Catalog, claimState, sharedClaims } from '../../../src/pools/catalog.ts';
 import { DEFAULT_GRACE_MS, type Keyring, revoke, rotate } from '../../../src/pools/keyring.ts';
 import { digestOf } from '../../../src/pools/token.ts';
 import { mergeRenderer } from '../../../src/renderers/merge.ts';
@@ -43,8 +43,9 @@ function edited(secret: Secret, data: Data, annotations = {}): Secret {
 }
 
 function written(secret: Secret, change: (keyring: Keyring) => Keyring = (same) => same) {
-  const pool = poolOf(secret);
-  const edits = recordEdits(secret, { ...pool, keyring: change(pool.keyring) }, NOW);
+  const reading = readTokenSecret(secret);
+  const { pool } = reading;
+  const edits = recordEdits(reading, { ...pool, keyring: change(pool.keyring) }, NOW);
   return edited(secret, edits.data, edits.annotations);
 }
 
@@ -146,6 +147,34 @@ describe('the tokens of a token Secret', () => {
       { ended: 'revoked' },
     ]);
     expect(poolOf(edited(secret, { token: 'a' })).tokenProblem).toMatch(/revoked/);
+  });
+
+  describe('when a manifest with the first token is applied again', () => {
+    const toC = (keyring: Keyring) => rotate(keyring, 'c', 0, NOW);
+    const revoking = (token: string) => (keyring: Keyring) =>
+      revoke(keyring, digestOf(token), 'c', NOW);
+    const applied = (...changes: ((keyring: Keyring) => Keyring)[]) =>
+      edited(changes.reduce(written, secretWith({ token: 'a' })), { token: 'a' });
+    const live = (secret: Secret) =>
+      [...'abcd'].filter((token) =>
+        sharedClaims(poolOf(secret)).some(
+          (claim) => claim.digest === digestOf(token) && claimState(claim, NOW) === 'live',
+        ),
+      );
+
+    it('keep the one that was handed out last, through later writes too', () => {
+      expect(live(applied(toB))).toEqual(['a', 'b']);
+      expect(live(written(applied(toB, toC)))).toEqual(['a', 'c']);
+    });
+
+    it('keep the replacement of one that was revoked', () => {
+      expect(live(applied(revoking('a')))).toEqual(['c']);
+    });
+
+    it('still lose it to a revocation, or to a new token typed by hand', () => {
+      expect(live(written(applied(toB), revoking('b')))).toEqual(['a']);
+      expect(live(edited(applied(toB), { token: 'd' }))).toEqual(['a', 'd']);
+    });
   });
 
   it('follow an edit by hand, which ends only the token that it replaces', () => {
