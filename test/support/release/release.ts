@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { ImageSpec } from '../node/image.ts';
+import { buildImage, type ImageSpec } from '../node/image.ts';
 import type { KubeNode } from '../node/kube-node.ts';
 
 export interface ReleaseOptions {
@@ -46,11 +47,14 @@ export async function installRelease(
   node: KubeNode,
   { version = '4.19.0', pushed = false, components }: ReleaseOptions = {},
 ): Promise<string> {
+  // Makes these images differ from all that the node has pulled before.
   const id = randomUUID().slice(0, 8);
   async function install(name: string, files: ImageSpec['files']) {
     const spec = { files: { ...files, '/id': id } };
     if (pushed) return (await node.registry.push(`ocp/${name}:${id}`, spec)).byDigest;
-    return node.importImage(`localhost/ocp/${name}:${id}`, spec);
+    // A release is named by digest: for a tag, the kubelet would be told to ask a registry.
+    const { manifest } = await buildImage(tmpdir(), spec);
+    return node.importImage(`localhost/ocp/${name}@${manifest.digest}`, spec);
   }
 
   const operator =
