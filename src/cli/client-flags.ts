@@ -5,8 +5,7 @@ import { baseUrl, count, duration, list, oneOf, text, toggle } from './values.ts
 export const CLIENT_FLAGS = {
   server: {
     value: 'URL',
-    help: 'The admin listener',
-    default: 'http://127.0.0.1:9091',
+    help: 'The admin listener; else port 9091 of 127.0.0.1',
     parse: baseUrl,
   },
   adminTokenFile: {
@@ -19,10 +18,24 @@ export const CLIENT_FLAGS = {
     help: 'The CA of an https --server; else tls/ca.crt in the state directory, if it is there',
     parse: text,
   },
+  namespace: {
+    value: 'NAME',
+    help: 'Take the admin token and the CA from this Kubernetes namespace; else MY_NAMESPACE names it',
+    parse: text,
+  },
   stateDir: { value: 'DIR', help: "The server's state directory", default: './state', parse: text },
 } satisfies Flags;
 
 export const JSON_FLAG = { json: toggle('Print JSON, for scripts') } satisfies Flags;
+
+export const NODES_FLAGS = {
+  pool: { value: 'POOL', help: 'Only the nodes of this pool', parse: text },
+  outcome: {
+    value: 'served|waiting|refused',
+    help: 'Only the nodes with this last outcome',
+    parse: oneOf(['served', 'waiting', 'refused']),
+  },
+} satisfies Flags;
 
 export const ROLES_FLAG = {
   roles: { value: 'ROLE,…', help: 'The MachineConfig roles to use', parse: list },

@@ -57,6 +57,12 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
   );
   add(
     program,
+    ['nodes', 'Show who asked for a payload, and how it went'],
+    { ...shared.NODES_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
+    async (values) => (await import('./nodes.ts')).nodes(values),
+  );
+  add(
+    program,
     ['user-data <pool>', 'Print the pointer config to give a node'],
     { ...USER_DATA_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
     async (values, pool) => (await import('./user-data.ts')).userData(values, pool),

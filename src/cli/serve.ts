@@ -51,13 +51,14 @@ async function run(
   const metricsUrl = await monitor.listen(settings.metricsAddr, '--metrics-addr');
   if (backend.remote) await backend.open(stopping);
 
-  const { store, pod } = backend;
+  const { store, pod, replicas } = backend;
   const tasks = backgroundTasks();
   const adminToken = await adminTokenSource(settings, store);
   const tls = await setUpTls(settings, { store, tasks, metrics, log }, stopping);
   const { identity } = tls;
   const renderers = { merge: mergeRenderer(tasks), url: urlRenderer(), pod };
-  const core = startCore(settings, { store, renderers, engine: tasks, metrics, log }, stopping);
+  const parts = { store, replicas, renderers, engine: tasks, metrics, log };
+  const core = startCore(settings, parts, stopping);
 
   const nodes = nodeListener(settings, core, identity, notReady);
   const nodesUrl = await nodes.listen(settings.addr, '--addr');

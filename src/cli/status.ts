@@ -12,6 +12,7 @@ import {
 } from './output.ts';
 
 const POLL_MS = 250;
+const MISSING_ADVICE = 'Bring the folder back, or drop the pool with "pilotlight pool delete".';
 
 type Settings = ClientSettings & { json: boolean; wait: boolean };
 
@@ -67,6 +68,7 @@ function printPools(list: PoolList): void {
     SPEC: ({ payload }) => payload?.spec,
     SIZE: ({ payload }) => payload && formatSize(payload.bytes),
     RENDERED: ({ payload }) => relative(payload?.renderedAt),
+    WAITING: (pool) => pool.nodesWaiting,
     FAILURE: ({ failure }) => failure?.code,
     RETRY: ({ failure }) => relative(failure?.retryAt),
   });
@@ -75,4 +77,9 @@ function printPools(list: PoolList): void {
     if (failure) notes.unshift(`  ${failure.code} in stage ${failure.stage}: ${failure.message}`);
     if (notes.length > 0) print('', `${name}:`, ...notes);
   }
+  const advice = list.pools.flatMap(({ state, failure }) => {
+    if (state === 'missing') return [`  missing: ${MISSING_ADVICE}`];
+    return failure ? [`  ${failure.code}: ${failure.advice}`] : [];
+  });
+  if (advice.length > 0) print('', 'What to do:', ...new Set(advice));
 }

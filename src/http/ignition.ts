@@ -5,7 +5,7 @@ import type { Gate } from '../payloads/gate.ts';
 import { REFUSAL_REASONS, type Verdict, WAIT_REASONS } from '../payloads/verdict.ts';
 import { messageOf } from '../pools/errors.ts';
 import { tokenId } from '../pools/token.ts';
-import type { Visit } from '../telemetry/visit.ts';
+import { isIgnition, type Sighting, type Visit } from '../telemetry/visit.ts';
 import { addressOf, asksForGzip, bearerCredential } from './headers.ts';
 
 /** Ignition ignores it and waits as long. `curl --retry 10` then outlasts a render of 50 s. */
@@ -17,6 +17,7 @@ export interface IgnitionRouteOptions {
   gate: Gate;
   /** `retry` answers 511 to a token that does not work, so that the node keeps trying. */
   unknownToken: 'refuse' | 'retry';
+  onHeld: (sighting: Sighting) => void;
   onVisit: (visit: Visit) => void;
 }
 
@@ -51,7 +52,7 @@ async function answer(
   request: FastifyRequest,
   reply: FastifyReply,
   packing: Packing,
-  { gate, unknownToken, onVisit }: IgnitionRouteOptions,
+  { gate, unknownToken, onHeld, onVisit }: IgnitionRouteOptions,
 ): Promise<void> {
   const arrivedAt = performance.now();
   const { headers, method, socket } = request;
@@ -59,7 +60,6 @@ async function answer(
   // Read now: a closed socket has forgotten its peer.
   const address = addressOf(request);
   const userAgent = headers['user-agent']?.slice(0, USER_AGENT_KEPT) ?? '';
-  const isIgnition = userAgent.startsWith('Ignition/');
   const credential = bearerCredential(headers.authorization);
 
   const verdict: Verdict =
@@ -70,29 +70,24 @@ async function answer(
             credential,
             spec: clientSpec(headers.accept, userAgent),
             gzip: packing !== 'none',
-            hold: isIgnition,
+            hold: isIgnition(userAgent),
             wantsBody: method === 'GET',
             gone: () => socket.destroyed,
+            onHeld: (held) => onHeld(sightingOf(held, address, userAgent)),
           })
           .catch((error: unknown): Verdict => {
             return { outcome: 'waiting', reason: 'internal-error', detail: messageOf(error) };
           });
 
   const retry = unknownToken === 'retry' && credential !== undefined;
-  const { status, headers: extra, body } = answerTo(verdict, packing, isIgnition, retry);
+  const { status, headers: extra, body } = answerTo(verdict, packing, userAgent, retry);
   const report = (whole: boolean): void => {
-    const { claim } = verdict;
     const broken = verdict.outcome === 'served' && !whole;
     onVisit({
-      address,
-      userAgent,
+      ...sightingOf(verdict, address, userAgent),
+      ...(broken && { outcome: 'refused', reason: 'download-broken' }),
       method,
-      pool: claim?.pool.name,
-      nodePool: claim?.pool.nodePool,
-      tokenId: claim && tokenId(claim.digest),
-      outcome: broken ? 'refused' : verdict.outcome,
-      reason: broken ? 'download-broken' : 'reason' in verdict ? verdict.reason : undefined,
-      detail: 'detail' in verdict ? verdict.detail : undefined,
+      nodePool: verdict.claim?.pool.nodePool,
       status,
       durationMs: Math.round(performance.now() - arrivedAt),
     });
@@ -114,10 +109,23 @@ async function answer(
   response.end(body);
 }
 
+function sightingOf(verdict: Verdict, address: string, userAgent: string): Sighting {
+  const { claim, outcome } = verdict;
+  return {
+    address,
+    userAgent,
+    pool: claim?.pool.name,
+    tokenId: claim && tokenId(claim.digest),
+    outcome,
+    reason: 'reason' in verdict ? verdict.reason : undefined,
+    detail: 'detail' in verdict ? verdict.detail : undefined,
+  };
+}
+
 function answerTo(
   verdict: Verdict,
   packing: Packing,
-  isIgnition: boolean,
+  userAgent: string,
   retryRefusal: boolean,
 ): Answer {
   if (verdict.outcome === 'served') {
@@ -137,7 +145,7 @@ function answerTo(
     status: waiting ? 503 : 511,
     headers: { 'content-type': TEXT, 'retry-after': String(RETRY_AFTER_SECONDS) },
     // Ignition shows no body, and drops a connection that brought one.
-    body: isIgnition ? '' : `${line}\n`,
+    body: isIgnition(userAgent) ? '' : `${line}\n`,
   };
 }
 

@@ -14,6 +14,8 @@ import { bearerCredential } from './headers.ts';
 
 const TIMEOUT_MS = 2000;
 
+type Seen = Pick<Observations, 'read'>;
+
 export interface Peer {
   identity: string;
   url: string;
@@ -28,7 +30,7 @@ export interface Replicas {
   others(): Promise<Peer[]>;
 }
 
-export function peerRoute(app: FastifyInstance, seen: Observations, replicas: Replicas): void {
+export function peerRoute(app: FastifyInstance, seen: Seen, replicas: Replicas): void {
   app.get<{ Params: { identity: string; topic: string }; Querystring: { pool?: string } }>(
     '/peer/v1/:identity/:topic',
     async ({ headers, params, query }, reply) => {
@@ -44,7 +46,7 @@ export function peerRoute(app: FastifyInstance, seen: Observations, replicas: Re
 }
 
 /** Without `replicas`, this process is the only one. */
-export function gatherer(seen: Observations, replicas: Replicas | undefined, log: Logger): Gather {
+export function gatherer(seen: Seen, replicas: Replicas | undefined, log: Logger): Gather {
   return async (topic, pool) => {
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     let partial: true | undefined;

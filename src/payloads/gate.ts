@@ -25,6 +25,8 @@ export interface Ask {
   wantsBody: boolean;
   /** Whether the client has hung up. */
   gone: () => boolean;
+  /** Told why, each time that the request begins to wait. */
+  onHeld: (verdict: Verdict) => void;
 }
 
 export interface GateOptions {
@@ -65,6 +67,7 @@ export class Gate {
       const leftMs = arrivedAt + holdMs - performance.now();
       if (!ask.hold || leftMs < 1 || ask.gone()) return verdict;
       if (this.#closing.aborted) return { ...verdict, reason: 'shutting-down' };
+      ask.onHeld(verdict);
       // The pool may have changed while the verdict was made.
       if (store.catalog.pool(pool.name) === pool) await this.#room.wait(pool.name, leftMs);
     }

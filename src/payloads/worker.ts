@@ -104,6 +104,11 @@ export class Worker {
     };
   }
 
+  /** Whether it matters just now that a node waits, on this replica or another. */
+  get wantsToHearOfNodes(): boolean {
+    return [...this.#jobs.values()].some(({ plan, failure }) => plan.cost === 'costly' && failure);
+  }
+
   /** A costly render that keeps failing is retried sooner while a node waits for it. */
   noteWaitingNode(poolName: string): void {
     const job = this.#jobOfPool.get(poolName);

@@ -3,7 +3,7 @@ import type { AttemptReport } from '../payloads/worker.ts';
 import type { Catalog } from '../pools/catalog.ts';
 import { FAILURE_CODES, type Pool, POOL_STATES, type PoolState } from '../pools/pool.ts';
 import { RequestCounts } from './request-counts.ts';
-import type { Visit } from './visit.ts';
+import type { Sighting, Visit } from './visit.ts';
 
 const PREFIX = 'ign_server_';
 
@@ -30,10 +30,17 @@ export class Metrics {
     ['renderer', 'stage'],
   );
   readonly #failures = this.#counter('render_failures_total', 'Failed render attempts.', ['code']);
+  readonly #handshakes = this.#counter(
+    'tls_handshake_failures_total',
+    'Failed TLS handshakes of nodes.',
+    ['reason'],
+  );
   readonly #rotations = this.#counter('token_rotation_total', 'Token rotations.');
 
   constructor() {
     for (const code of FAILURE_CODES) this.#failures.inc({ code }, 0);
+    for (const reason of ['tls-certificate-rejected', 'tls-failed'])
+      this.#handshakes.inc({ reason }, 0);
     this.#gauge('process_resident_memory_bytes', 'Resident memory.', () =>
       process.memoryUsage.rss(),
     );
@@ -83,6 +90,24 @@ export class Metrics {
         }
       },
     });
+  }
+
+  /** Adds a gauge by pool that is read at each scrape. */
+  poolGauge(name: string, help: string, read: () => Iterable<[pool: string, value: number]>): void {
+    new Gauge({
+      name: PREFIX + name,
+      help,
+      labelNames: ['pool'],
+      registers: [this.#registry],
+      collect() {
+        this.reset();
+        for (const [pool, value] of read()) this.set({ pool }, value);
+      },
+    });
+  }
+
+  noteFailedHandshake({ reason }: Sighting): void {
+    this.#handshakes.inc({ reason });
   }
 
   noteVisit(visit: Visit): void {

@@ -2,7 +2,9 @@ import { LRUCache } from 'lru-cache';
 import type { Leader } from '../payloads/leader.ts';
 import type { Progress } from '../payloads/worker.ts';
 import type { Catalog } from '../pools/catalog.ts';
-import type { Visit } from './visit.ts';
+import { type NodeEntry, NodeRecord } from './node-record.ts';
+import { type Bucket, Traffic } from './traffic.ts';
+import type { Sighting } from './visit.ts';
 
 /** Only tokens that the store knows are noted, so junk cannot fill this. */
 const TOKENS_REMEMBERED = 50_000;
@@ -18,11 +20,15 @@ export interface LastUse {
 export interface Observed {
   progress: (Progress & { pool: string })[];
   lastUses: LastUse[];
+  nodes: NodeEntry[];
+  waiting: NodeEntry[];
+  traffic: Bucket[];
 }
 export type Topic = keyof Observed;
 
 export function isTopic(name: string): name is Topic {
-  return Object.hasOwn({ progress: 0, lastUses: 0 } satisfies Record<Topic, 0>, name);
+  const topics: Record<Topic, 0> = { progress: 0, lastUses: 0, nodes: 0, waiting: 0, traffic: 0 };
+  return Object.hasOwn(topics, name);
 }
 
 /** One topic from every replica, for one pool or all. `partial` if a replica did not reply. */
@@ -35,6 +41,8 @@ export type Gather = <T extends Topic>(
 export class Observations {
   readonly #catalog: Catalog;
   readonly #leader: Pick<Leader, 'worker'>;
+  readonly #nodes = new NodeRecord();
+  readonly #traffic = new Traffic();
   readonly #lastUses = new LRUCache<string, LastUse>({
     maxSize: TOKENS_REMEMBERED,
     sizeCalculation: () => 1,
@@ -45,14 +53,26 @@ export class Observations {
     this.#leader = leader;
   }
 
-  noteVisit({ tokenId, pool, address }: Visit): void {
+  /** A request that is held open shows at once, and counts when it ends. */
+  noteHeld(sighting: Sighting): void {
+    this.#nodes.note(sighting, 0);
+  }
+
+  noteAttempt(sighting: Sighting): void {
+    const { tokenId, pool, address, outcome } = sighting;
+    this.#nodes.note(sighting);
+    this.#traffic.note(outcome);
     if (tokenId && pool) this.#lastUses.set(tokenId, { tokenId, pool, address, at: Date.now() });
   }
 
   read<T extends Topic>(topic: T, pool?: string): Observed[T] {
+    const wanted = (item: { pool?: string | undefined }): boolean => !pool || item.pool === pool;
     const readers: { [Name in Topic]: () => Observed[Name] } = {
       progress: () => this.#progress(pool),
-      lastUses: () => [...this.#lastUses.values()].filter((use) => !pool || use.pool === pool),
+      lastUses: () => [...this.#lastUses.values()].filter(wanted),
+      nodes: () => this.#nodes.entries().filter(wanted),
+      waiting: () => this.#nodes.waiting().filter(wanted),
+      traffic: () => this.#traffic.buckets(),
     };
     return readers[topic]();
   }

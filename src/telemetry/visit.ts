@@ -1,18 +1,48 @@
-import type { RefusalReason, Verdict, WaitReason } from '../payloads/verdict.ts';
+import {
+  REFUSAL_REASONS,
+  type RefusalReason,
+  type Verdict,
+  WAIT_REASONS,
+  type WaitReason,
+} from '../payloads/verdict.ts';
 
-/** One request for a payload, once it is over. It holds nothing secret. */
-export interface Visit {
+/** What went wrong below HTTP, where there is nobody to tell. */
+const CONNECTION_REASONS = ['download-broken', 'tls-certificate-rejected', 'tls-failed'] as const;
+
+export type Reason = WaitReason | RefusalReason | (typeof CONNECTION_REASONS)[number];
+
+export const REASONS = [
+  ...Object.keys(WAIT_REASONS),
+  ...Object.keys(REFUSAL_REASONS),
+  ...CONNECTION_REASONS,
+] as Reason[];
+
+/** Who came, and how it went. It holds nothing secret. */
+export interface Sighting {
   address: string;
+  /** Empty if the client sent none, or never got as far as a request. */
   userAgent: string;
-  method: string;
   pool?: string | undefined;
-  /** The HyperShift NodePool of the pool. */
-  nodePool?: string | undefined;
   tokenId?: string | undefined;
   outcome: Verdict['outcome'];
-  /** `download-broken`: the connection ended before the whole payload was sent. */
-  reason?: WaitReason | RefusalReason | 'download-broken' | undefined;
+  reason?: Reason | undefined;
   detail?: string | undefined;
+}
+
+/** One request for a payload, once it is over. */
+export interface Visit extends Sighting {
+  method: string;
+  /** The HyperShift NodePool of the pool. */
+  nodePool?: string | undefined;
   status: number;
   durationMs: number;
+}
+
+export function isIgnition(userAgent: string): boolean {
+  return userAgent.startsWith('Ignition/');
+}
+
+/** Whether a caller without a known token may yet be a node, and not a scanner. */
+export function actsAsNode({ userAgent, reason }: Sighting): boolean {
+  return isIgnition(userAgent) || reason === 'tls-certificate-rejected';
 }

@@ -1,20 +1,23 @@
 import type { Logger } from 'pino';
+import { gatherer, type Replicas } from '../../http/peers.ts';
 import { PayloadCache } from '../../payloads/cache.ts';
 import type { ConfigEngine } from '../../payloads/engine.ts';
 import { Gate } from '../../payloads/gate.ts';
 import { Leader } from '../../payloads/leader.ts';
 import { Plans, type Renderers } from '../../payloads/plans.ts';
-import { poolState } from '../../payloads/status.ts';
-import { claimState } from '../../pools/catalog.ts';
 import type { Store } from '../../pools/store.ts';
-import { claimsOf } from '../../pools/tokens.ts';
+import { pause } from '../../pools/wait.ts';
 import type { Metrics } from '../../telemetry/metrics.ts';
-import { Observations } from '../../telemetry/observations.ts';
-import type { Visit } from '../../telemetry/visit.ts';
+import { type Gather, Observations } from '../../telemetry/observations.ts';
+import type { Sighting, Visit } from '../../telemetry/visit.ts';
+import { addGauges } from '../../telemetry/gauges.ts';
 import type { Settings } from '../settings.ts';
+
+const ASK_REPLICAS_EVERY_MS = 10_000;
 
 export interface CoreParts {
   store: Store;
+  replicas: Replicas | undefined;
   renderers: Renderers;
   engine: ConfigEngine;
   metrics: Metrics;
@@ -27,7 +30,9 @@ export interface Core extends CoreParts {
   cache: PayloadCache;
   gate: Gate;
   observations: Observations;
+  gather: Gather;
   onVisit: (visit: Visit) => void;
+  onFailedHandshake: (sighting: Sighting) => void;
   onRotation: () => void;
   /** Resolves when the background work has stopped and cleaned up. */
   stopped: Promise<unknown>;
@@ -63,35 +68,46 @@ export function startCore(settings: Settings, parts: CoreParts, stopping: AbortS
     stopping,
   );
   const observations = new Observations(catalog, leader);
+  const gather = gatherer(observations, parts.replicas, log);
 
   function onVisit(visit: Visit): void {
     log.info(visit, 'request');
     const pool = catalog.pool(visit.pool ?? '');
     // A download that outlasts its pool must not bring the pool's series back.
     metrics.noteVisit(pool ? visit : { ...visit, pool: undefined, nodePool: undefined });
-    observations.noteVisit(visit);
+    observations.noteAttempt(visit);
     if (pool && visit.outcome === 'served' && visit.method === 'GET') store.markReached(pool);
   }
 
-  metrics.followPools(catalog, (pool) => poolState(pool, plans.of(pool)), stopping);
-  metrics.gauge('payload_cache_total', 'Tokens that would get a payload now.', () =>
-    servableTokens(store),
-  );
-  metrics.gauge('cache_bytes', 'Memory taken by payloads.', () => cache.bytes);
-  metrics.gauge('held_requests', 'Requests held open for a payload.', () => gate.held);
-  metrics.gauge('leader', '1 on the replica that renders.', () => (leader.worker ? 1 : 0));
-  metrics.gauge('render_queue_depth', 'Renders that are due and wait for their turn.', () => {
-    return leader.worker?.queueDepth ?? 0;
-  });
+  function onFailedHandshake(sighting: Sighting): void {
+    const { address, reason, detail } = sighting;
+    log.info({ address, reason, detail }, 'TLS handshake failed');
+    metrics.noteFailedHandshake(sighting);
+    observations.noteAttempt(sighting);
+  }
 
-  const stopped = Promise.all([leader.run(stopping), cache.follow(stopping)]);
-  return { ...parts, plans, cache, gate, observations, onVisit, onRotation, stopped };
+  const core = { ...parts, plans, cache, gate, observations, gather };
+  addGauges({ ...core, leader }, stopping);
+  const stopped = Promise.all([
+    leader.run(stopping),
+    cache.follow(stopping),
+    parts.replicas && hearOfWaitingNodes(leader, gather, stopping),
+  ]);
+  return { ...core, onVisit, onFailedHandshake, onRotation, stopped };
 }
 
-function servableTokens(store: Store): number {
-  return store.catalog
-    .pools()
-    .filter(({ render, source }) => render && source.kind !== 'missing')
-    .flatMap((pool) => claimsOf(store, pool))
-    .filter((claim) => claimState(claim, Date.now()) === 'live').length;
+/** A node may be waiting at another replica than the one that renders. */
+async function hearOfWaitingNodes(
+  leader: Leader,
+  gather: Gather,
+  signal: AbortSignal,
+): Promise<void> {
+  while (!signal.aborted) {
+    const { worker } = leader;
+    if (worker?.wantsToHearOfNodes) {
+      const { items } = await gather('waiting');
+      for (const { pool = '' } of items) worker.noteWaitingNode(pool);
+    }
+    await pause(ASK_REPLICAS_EVERY_MS, signal);
+  }
 }

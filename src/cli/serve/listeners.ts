@@ -2,14 +2,16 @@ import manifest from '../../../package.json' with { type: 'json' };
 import { adminApi } from '../../http/admin/api.ts';
 import { Doorman } from '../../http/admin/doorman.ts';
 import { adminTokenLogin } from '../../http/admin/login.ts';
+import { nodeRoutes } from '../../http/admin/nodes.ts';
 import { openApiRoute } from '../../http/admin/openapi.ts';
 import { poolRoutes } from '../../http/admin/pools.ts';
 import { problemOf, sendProblem } from '../../http/admin/problems.ts';
 import { type Endpoint, tokenRoutes } from '../../http/admin/tokens.ts';
+import { watchHandshakes } from '../../http/handshakes.ts';
 import { healthRoutes, metricsRoute, plainNotFound } from '../../http/health.ts';
 import { ignitionRoutes } from '../../http/ignition.ts';
 import { Listener, type ListenerOptions } from '../../http/listener.ts';
-import { gatherer, peerRoute } from '../../http/peers.ts';
+import { peerRoute } from '../../http/peers.ts';
 import type { Metrics } from '../../telemetry/metrics.ts';
 import type { Identity } from '../../tls/identity.ts';
 import type { Settings } from '../settings.ts';
@@ -29,12 +31,18 @@ export function metricsListener(metrics: Metrics, notReady: NotReady): Listener 
 
 export function nodeListener(
   settings: Settings,
-  { gate, onVisit }: Core,
+  { gate, observations, onVisit, onFailedHandshake }: Core,
   identity: Identity | undefined,
   notReady: NotReady,
 ): Listener {
   const listener = new Listener({ identity, trustProxy: trusted(settings) });
-  ignitionRoutes(listener.app, { gate, unknownToken: settings.unknownToken, onVisit });
+  ignitionRoutes(listener.app, {
+    gate,
+    unknownToken: settings.unknownToken,
+    onHeld: (sighting) => observations.noteHeld(sighting),
+    onVisit,
+  });
+  if (identity) watchHandshakes(listener.app.server, onFailedHandshake);
   healthRoutes(listener.app, notReady);
   plainNotFound(listener.app, 'Nodes GET their config from /ignition.');
   return listener;
@@ -48,7 +56,7 @@ export interface AdminParts {
 }
 
 export function adminListener(settings: Settings, core: Core, parts: AdminParts): Listener {
-  const { store, observations, log } = core;
+  const { store, observations, replicas, gather, log } = core;
   const listener = new Listener({
     identity: isLoopback(settings.adminAddr.host) ? undefined : parts.identity,
     trustProxy: trusted(settings),
@@ -56,12 +64,12 @@ export function adminListener(settings: Settings, core: Core, parts: AdminParts)
     routerOptions: { maxParamLength: 1024 },
     frameworkErrors: (error, _request, reply) => void sendProblem(reply, problemOf(error)),
   });
-  const { replicas, logins = [] } = parts.backend;
+  const { logins = [] } = parts.backend;
   if (replicas) peerRoute(listener.app, observations, replicas);
-  const gather = gatherer(observations, replicas, log);
   const routes = [
-    ...poolRoutes({ ...core, gather }),
-    ...tokenRoutes({ ...core, gather, endpoint: parts.endpoint }),
+    ...poolRoutes(core),
+    ...tokenRoutes({ ...core, endpoint: parts.endpoint }),
+    ...nodeRoutes(gather),
   ];
   adminApi(listener.app, {
     routes,

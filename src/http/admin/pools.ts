@@ -5,6 +5,7 @@ import { PilotlightError } from '../../pools/errors.ts';
 import type { Pool } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
 import { freshPool } from '../../pools/tokens.ts';
+import { mergeEntries } from '../../telemetry/node-record.ts';
 import type { Gather } from '../../telemetry/observations.ts';
 import { type Route, route } from './route.ts';
 import { poolListSchema, poolSchema, type PoolView } from './schemas.ts';
@@ -19,11 +20,24 @@ export interface PoolRouteOptions {
 export function poolRoutes({ store, plans, gather }: PoolRouteOptions): Route[] {
   const isMissing = (pool: Pool): boolean => pool.source.kind === 'missing';
 
+  /** Asks the replicas about one pool or all, and gives the way to show a pool with that. */
+  async function survey(name?: string): Promise<[view: (pool: Pool) => PoolView, partial?: true]> {
+    const [renders, nodes] = await Promise.all([gather('progress', name), gather('waiting', name)]);
+    const progress = new Map(renders.items.map((item) => [item.pool, item]));
+    const waiting = new Map<string | undefined, number>();
+    for (const { pool } of mergeEntries(nodes.items))
+      waiting.set(pool, (waiting.get(pool) ?? 0) + 1);
+    return [
+      (pool) =>
+        poolView(pool, plans.of(pool), progress.get(pool.name), waiting.get(pool.name) ?? 0),
+      renders.partial ?? nodes.partial,
+    ];
+  }
+
   async function show(name: string): Promise<PoolView> {
     await freshPool(store, name);
-    const { items, partial } = await gather('progress', name);
-    const pool = await freshPool(store, name);
-    return { ...poolView(pool, plans.of(pool), items[0]), partial };
+    const [view, partial] = await survey(name);
+    return { ...view(await freshPool(store, name)), partial };
   }
 
   return [
@@ -36,12 +50,11 @@ export function poolRoutes({ store, plans, gather }: PoolRouteOptions): Route[] 
       status: 200,
       answer: poolListSchema,
       async handle() {
-        const { items, partial } = await gather('progress');
-        const progress = new Map(items.map((item) => [item.pool, item]));
+        const [view, partial] = await survey();
         const pools = store.catalog
           .pools()
           .sort((a, b) => (a.name < b.name ? -1 : 1))
-          .map((pool) => poolView(pool, plans.of(pool), progress.get(pool.name)));
+          .map(view);
         return { pools, partial };
       },
     }),

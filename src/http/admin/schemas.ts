@@ -1,8 +1,10 @@
 import { z } from 'zod';
 import { SPECS } from '../../ignition/spec.ts';
 import { isHttp } from '../../ignition/syntax/url.ts';
+import { OUTCOMES } from '../../payloads/verdict.ts';
 import { FAILURE_CODES, POOL_STATES } from '../../pools/pool.ts';
 import { RENDERERS } from '../../pools/source.ts';
+import { REASONS } from '../../telemetry/visit.ts';
 
 const TEN_YEARS_SECONDS = 10 * 366 * 86_400;
 
@@ -58,9 +60,11 @@ export const poolSchema = z.object({
       code: z.enum(FAILURE_CODES),
       stage: z.string(),
       message: z.string(),
+      advice: z.string().describe('What to do about it.'),
       retryAt: time.optional().describe('Absent if the replica that renders did not reply.'),
     })
     .optional(),
+  nodesWaiting: z.int().describe('Nodes that were told to wait within the last 30 s.'),
   partial,
 });
 export type PoolView = z.output<typeof poolSchema>;
@@ -123,3 +127,42 @@ export const nodeTokenBody = z.strictObject({
     .optional()
     .describe("An Ignition config to merge over the pool's payload."),
 });
+
+export const nodeSchema = z.object({
+  address: z.string(),
+  userAgent: z.string().describe('Empty if the client never got as far as a request.'),
+  ignitionVersion: z.string().optional(),
+  pool: z.string().optional(),
+  tokenId: z.string().optional(),
+  outcome: z.enum(OUTCOMES),
+  reason: z.enum(REASONS).optional(),
+  detail: z.string().optional(),
+  advice: z.string().optional().describe('What to do about it.'),
+  attempts: z.int().describe('Requests that have ended; one that is held is not yet counted.'),
+  firstSeen: time,
+  lastSeen: time,
+  since: time.describe('When the present run of this outcome began.'),
+});
+export type NodeView = z.output<typeof nodeSchema>;
+
+export const nodeListSchema = z.object({
+  nodes: z.array(nodeSchema).describe('Those in trouble first, then the latest first.'),
+  total: z.int().describe('How many match, whatever the limit.'),
+  partial,
+});
+export type NodeList = z.output<typeof nodeListSchema>;
+
+export const nodeListQuery = z.strictObject({
+  pool: z.string().optional(),
+  outcome: z.enum(OUTCOMES).optional(),
+  limit: z.coerce.number().int().min(1).optional(),
+});
+
+export const trafficSchema = z.object({
+  bucketSeconds: z.int(),
+  buckets: z
+    .array(z.object({ startedAt: time, served: z.int(), waiting: z.int(), refused: z.int() }))
+    .describe('Oldest first. A failed TLS handshake counts as refused.'),
+  partial,
+});
+export type TrafficView = z.output<typeof trafficSchema>;

@@ -5,10 +5,16 @@ import { type Claim, claimState } from '../../pools/catalog.ts';
 import type { Pool } from '../../pools/pool.ts';
 import { rendererOf } from '../../pools/source.ts';
 import { tokenId } from '../../pools/token.ts';
+import { FAILURE_ADVICE } from '../../telemetry/advice.ts';
 import type { LastUse } from '../../telemetry/observations.ts';
 import type { PoolView, TokenView } from './schemas.ts';
 
-export function poolView(pool: Pool, plan: Plan | undefined, progress?: Progress): PoolView {
+export function poolView(
+  pool: Pool,
+  plan: Plan | undefined,
+  progress: Progress | undefined,
+  nodesWaiting: number,
+): PoolView {
   const { name, render, source } = pool;
   // The renderer's own word is fresher, and is all there is while the store cannot be written.
   const failure = [progress?.failure, pool.failure].find((one) => one && one.key === plan?.key);
@@ -35,8 +41,10 @@ export function poolView(pool: Pool, plan: Plan | undefined, progress?: Progress
       code: failure.code,
       stage: failure.stage,
       message: failure.message,
+      advice: FAILURE_ADVICE[failure.code],
       retryAt: iso(progress?.retryAt),
     },
+    nodesWaiting,
   };
 }
 
