@@ -80,8 +80,8 @@ export class Attempt {
   async #validate({ bytes, warnings }: Rendered): Promise<Product> {
     this.#stopper.signal.throwIfAborted();
     this.#enter({ name: 'validate' });
-    const checked = this.#tools.engine.checkPayload(bytes);
-    const { summary, findings } = await unlessAborted(checked, this.#stopper.signal);
+    const { engine } = this.#tools;
+    const { summary, findings } = await engine.checkPayload(bytes, this.#stopper.signal);
     if (!summary) throw new RenderError('InvalidPayload', errorLine(findings));
     const render: Render = {
       key: this.#plan.key,

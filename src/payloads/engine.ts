@@ -4,10 +4,10 @@ import { type Finding, formatFinding } from '../ignition/finding.ts';
 import type { lowerPayload } from '../ignition/lower.ts';
 import type { overlayPayload } from '../ignition/overlay.ts';
 
-/** The same functions, each answering with a promise. */
+/** The same functions, each answering with a promise. A signal after the arguments ends the work. */
 export type Deferred<T> = {
   [Name in keyof T]: T[Name] extends (...args: infer Args) => infer Result
-    ? (...args: Args) => Promise<Awaited<Result>>
+    ? (...args: Args | [...Required<Args>, AbortSignal]) => Promise<Awaited<Result>>
     : never;
 };
 

@@ -2,7 +2,6 @@ import { mayNameRole } from '../ignition/folder.ts';
 import { asBuffer, type ConfigEngine, errorLine, warningLines } from '../payloads/engine.ts';
 import { type Renderer, RenderError, renderKey } from '../payloads/renderer.ts';
 import type { MergeSource } from '../pools/source.ts';
-import { unlessAborted } from '../pools/wait.ts';
 
 const REVISION = 'merge 1';
 
@@ -19,8 +18,7 @@ export function mergeRenderer(engine: Pick<ConfigEngine, 'composePayload'>): Ren
         cost: 'local',
         async *render(signal) {
           yield { name: 'merge' };
-          const composed = engine.composePayload(files, options);
-          const { payload, findings } = await unlessAborted(composed, signal);
+          const { payload, findings } = await engine.composePayload(files, options, signal);
           if (!payload) {
             throw new RenderError('InvalidConfig', errorLine(findings), { permanent: true });
           }

@@ -3,13 +3,16 @@ import { constants, type Stats } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { basename, resolve } from 'node:path';
 import { belongsToPool, type ConfigFile } from '../../ignition/folder.ts';
-import { MAX_CONFIG_BYTES } from '../../ignition/limits.ts';
+import { MAX_CONFIG_BYTES, mebibytes } from '../../ignition/limits.ts';
 import { decodeText } from '../../ignition/text.ts';
 import { messageOf } from '../../pools/errors.ts';
 import type { RendererName, Source } from '../../pools/source.ts';
 import { causeOf, isAbsent } from './fs-errors.ts';
 import { parsePoolSettings, type PoolSettings, SETTINGS_FILE } from './pool-settings.ts';
 import { Stamps } from './stamps.ts';
+
+/** The server holds a pool's files in memory, and digests them on the thread that serves. */
+const MAX_FOLDER_BYTES = 2 * MAX_CONFIG_BYTES;
 
 /**
  * What a pool folder defines. Never rejects: a problem gives an `invalid` source that names the
@@ -41,6 +44,7 @@ export async function readPoolFolder(dir: string, stamps = new Stamps()): Promis
 class Folder {
   readonly dir: string;
   readonly #stamps: Stamps;
+  #bytesRead = 0;
 
   constructor(dir: string, stamps: Stamps) {
     this.dir = dir;
@@ -95,7 +99,14 @@ class Folder {
   async #read(name: string, stats: Stats): Promise<Buffer> {
     if (!stats.isFile()) throw problem(name, 'not a regular file');
     if (stats.size > MAX_CONFIG_BYTES) {
-      throw problem(name, `larger than the limit of ${MAX_CONFIG_BYTES / 2 ** 20} MiB`);
+      throw problem(name, `larger than the limit of ${mebibytes(MAX_CONFIG_BYTES)}`);
+    }
+    this.#bytesRead += stats.size;
+    if (this.#bytesRead > MAX_FOLDER_BYTES) {
+      throw problem(
+        name,
+        `takes the pool's files over the limit of ${mebibytes(MAX_FOLDER_BYTES)}`,
+      );
     }
     const path = resolve(this.dir, name);
     try {

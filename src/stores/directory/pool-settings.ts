@@ -4,6 +4,8 @@ import type { RendererName } from '../../pools/source.ts';
 
 export const SETTINGS_FILE = 'pool.yaml';
 
+/** It is parsed on the thread that serves, in time that grows with the square of its keys. */
+const MAX_LENGTH = 16_384;
 const DEFAULT_REFRESH_MS = 300_000;
 const MIN_REFRESH_MS = 1000;
 const ROLES_HINT = 'must be a list of role names, such as [worker]';
@@ -29,6 +31,10 @@ export type PoolSettings =
 
 /** Reads the text of a `pool.yaml`. The first problem is reported, with its line and column. */
 export async function parsePoolSettings(text: string): Promise<PoolSettings> {
+  if (text.length > MAX_LENGTH) {
+    const message = `${SETTINGS_FILE}: longer than the limit of ${MAX_LENGTH} characters`;
+    return { kind: 'invalid', renderer: 'merge', message };
+  }
   const { isMap, isScalar, LineCounter, parseDocument } = await import('yaml');
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, prettyErrors: false, logLevel: 'error' });

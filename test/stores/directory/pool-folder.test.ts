@@ -45,6 +45,13 @@ describe('a folder of configs', () => {
     expect(await readPoolFolder(dir)).toMatchObject({ kind: 'invalid', message });
   });
 
+  it('is invalid if its configs are over the limit together', async () => {
+    const dir = folder({ 'a.ign': '', 'b.ign': '', 'c.ign': '{}' });
+    for (const name of ['a.ign', 'b.ign']) truncateSync(join(dir, name), MAX_CONFIG_BYTES);
+    const { message } = Object(await readPoolFolder(dir));
+    expect(message).toBe("c.ign: takes the pool's files over the limit of 64 MiB");
+  });
+
   it('is invalid if it is not there', async () => {
     const dir = join(scratchDir(), 'gone');
     const message = `${dir}: no such file or directory`;
@@ -100,6 +107,12 @@ describe('pool.yaml', () => {
     const source = await readPoolFolder(folder({ 'pool.yaml': text }));
     expect(source).toEqual({ kind: 'invalid', renderer, message: expect.stringContaining(cause) });
     expect(JSON.stringify(source)).not.toContain('hunter2');
+  });
+
+  it('is not parsed if it is long enough to stall the server', async () => {
+    const source = await readPoolFolder(folder({ 'pool.yaml': '#'.repeat(16_385) }));
+    const message = 'pool.yaml: longer than the limit of 16384 characters';
+    expect(source).toMatchObject({ kind: 'invalid', message });
   });
 
   it('is not overlooked under another spelling', async () => {
