@@ -29,9 +29,14 @@ export function decode<S extends Shape>(
   return new Decoder(spec, report).value(shape, place) as Value<S> | undefined;
 }
 
-/** A slip in quoting can turn a secret into a key, so only what looks like a name is shown. */
-export function placeOfKey(parent: Place, { key, offset }: Member): Place {
-  return Place.atOffset(parent, offset, /^[$A-Za-z_][A-Za-z_ -]{0,30}\d?$/.test(key) ? key : '?');
+/**
+ * A slip in quoting can turn a secret into a key, as in `{source: data:a/b,secret}`. So a key is
+ * shown only if it looks like a name and has a value.
+ */
+export function placeOfKey(parent: Place, { key, offset, value }: Member): Place {
+  const hasValue = value.kind !== 'null' || value.text !== '';
+  const isName = hasValue && /^[$A-Za-z_][A-Za-z_ -]{0,30}\d?$/.test(key);
+  return Place.atOffset(parent, offset, isName ? key : '?');
 }
 
 /** What to say of a key that is none of `names`. */

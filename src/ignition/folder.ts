@@ -9,9 +9,14 @@ export interface ConfigFile {
 
 /** Whether a file in a pool's folder is one of its configs, or a Butane source of one. */
 export function belongsToPool(fileName: string): boolean {
-  const isConfig = /\.(ign|json|ya?ml|bu)$/i.test(fileName);
+  const isConfig = /\.(ign|json|ya?ml)$/i.test(fileName) || isButaneName(fileName);
   const isHiddenOrBackup = /^[.#~]/.test(fileName);
   return isConfig && !isHiddenOrBackup && !/^(pool\.ya?ml$|readme\.)/i.test(fileName);
+}
+
+/** Butane's earlier names gave its files the extensions `.fcc` and `.rcc`. */
+export function isButaneName(fileName: string): boolean {
+  return /\.(bu|butane|fcc|rcc)$/i.test(fileName);
 }
 
 /**

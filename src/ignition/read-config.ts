@@ -72,7 +72,7 @@ function resolveReferences(config: Config, reading: Reading): Config | undefined
     const message = 'discards everything else in this config';
     reading.review.warn(placeOf(replace), 'replace-discards', message);
   }
-  if (isDataUrl(replace?.source)) return readReferenced(replace, reading);
+  if (isDataUrl(replace?.source)) return readReplacement(config, replace, reading);
   const inline = merge.filter(({ source }) => isDataUrl(source));
   if (replacementOf(config) || inline.length === 0) return config;
 
@@ -84,6 +84,13 @@ function resolveReferences(config: Config, reading: Reading): Config | undefined
   const remote = merge.filter(({ source }) => !isDataUrl(source));
   const parent = { ...config, ignition: { ...config.ignition, config: { merge: remote } } };
   return mergeConfigs([parent, ...children]);
+}
+
+/** A node reads the config that holds the reference too, so a payload needs the spec of both. */
+function readReplacement(holder: Config, replace: Resource, reading: Reading): Config | undefined {
+  const replacement = readReferenced(replace, reading);
+  if (!replacement || reading.as === 'input') return replacement;
+  return mergeConfigs([{ ignition: { version: holder.ignition.version } }, replacement]);
 }
 
 function isWritten(section: Placed | undefined): boolean {

@@ -1,29 +1,22 @@
 /** The name that `word` is probably a slip for. */
 export function nearest(word: string, names: string[]): string | undefined {
   const wanted = word.toLowerCase().replace(/[_\s-]/g, '');
-  let best: string | undefined;
-  let limit = wanted.length > 4 ? 2 : 1;
-  for (const name of names) {
-    if (Math.abs(name.length - wanted.length) > limit) continue;
-    const edits = editsBetween(wanted, name.toLowerCase());
-    if (edits <= limit) [best, limit] = [name, edits - 1];
+  const mostEdits = wanted.length > 4 ? 2 : 1;
+  for (let edits = 0; edits <= mostEdits; edits++) {
+    const found = names.find((name) => isWithin(edits, wanted, name.toLowerCase()));
+    if (found) return found;
   }
-  return best;
+  return undefined;
 }
 
-/** Counts insertions, deletions, changes, and swaps of neighbours. */
-function editsBetween(a: string, b: string): number {
-  const rows: number[][] = [];
-  const cell = (i: number, j: number) => (i && j ? (rows[i - 1]?.[j - 1] ?? 0) : i + j);
-  for (let i = 1; i <= a.length; i++) {
-    const row: number[] = [];
-    rows.push(row);
-    for (let j = 1; j <= b.length; j++) {
-      const changed = cell(i - 1, j - 1) + Number(a[i - 1] !== b[j - 1]);
-      const isSwap = i > 1 && j > 1 && a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1];
-      const swapped = isSwap ? cell(i - 2, j - 2) + 1 : Infinity;
-      row.push(Math.min(changed, swapped, cell(i - 1, j) + 1, cell(i, j - 1) + 1));
-    }
-  }
-  return cell(a.length, b.length);
+/** An edit inserts, deletes or changes a character, or swaps two neighbours. */
+function isWithin(edits: number, a: string, b: string): boolean {
+  if (a === b) return true;
+  if (edits === 0 || Math.abs(a.length - b.length) > edits) return false;
+  let at = 0;
+  while (a[at] === b[at]) at++;
+  const skipping = (inA: number, inB: number) =>
+    isWithin(edits - 1, a.slice(at + inA), b.slice(at + inB));
+  const isSwap = a[at] === b[at + 1] && a[at + 1] === b[at];
+  return skipping(1, 1) || skipping(1, 0) || skipping(0, 1) || (isSwap && skipping(2, 2));
 }

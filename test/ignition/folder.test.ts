@@ -1,10 +1,16 @@
 import { describe, expect, it } from 'vitest';
 import { belongsToPool, mayNameRole } from '../../src/ignition/folder.ts';
-import { bytesOf, machineConfig, withFiles } from './configs.ts';
+import { bytesOf, compose, ignition, machineConfig, withFiles } from './configs.ts';
 
 describe('belongsToPool', () => {
   it.each(['a.ign', 'a.json', 'a.yaml', 'A.YML', 'a.bu', 'my pool.yaml'])('takes %s', (name) => {
     expect(belongsToPool(name)).toBe(true);
+  });
+
+  it.each(['a.butane', 'a.fcc', 'a.RCC'])('does not pass over the Butane file %s', (name) => {
+    expect(belongsToPool(name)).toBe(true);
+    expect(compose({ [name]: 'variant: fcos', 'b.ign': ignition() }).errors).toEqual(['butane']);
+    expect(compose({ [name]: 'variant: fcos', 'a.ign': ignition() }).errors).toEqual([]);
   });
 
   it.each([

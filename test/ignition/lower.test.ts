@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { checkPayload } from '../../src/ignition/check.ts';
 import { lowerPayload } from '../../src/ignition/lower.ts';
 import { SPECS, type Spec } from '../../src/ignition/spec.ts';
 import { bytesOf, dataUrl, gzipped, hashed, ignition, listed, parse } from './configs.ts';
@@ -103,4 +104,14 @@ it('lowers the version in the encapsulated MachineConfig, and nothing else in it
   expect(lowered.contents).toEqual({
     source: `data:,${encodeURIComponent(JSON.stringify(inner('3.2.0')))}`,
   });
+});
+
+it.each([
+  ['3.4.0', '3.0.0'],
+  ['3.0.0', '3.4.0'],
+])('lowers a payload of %s that is replaced by an inline one of %s', (outer, inner) => {
+  const replace = { source: dataUrl(ignition(file({}), inner)) };
+  const sections = { ignition: { config: { replace } } };
+  expect(checkPayload(bytesOf(ignition(sections, outer))).summary?.spec).toBe('3.4.0');
+  expect(lower(sections, '3.2.0', outer).config).toEqual(ignition(file({}), '3.2.0'));
 });

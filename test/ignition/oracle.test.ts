@@ -32,6 +32,9 @@ const STRICTER = [
 const unexplained = (errors: string[]) =>
   errors.filter((error) => !STRICTER.some((pattern) => pattern.test(error)));
 
+/** Later clients are stricter than the oracle about brackets in a host. */
+const urlsOfEveryClient = urls.filter((url) => !/\/\/[^/?#]*\[/.test(url));
+
 async function validate(dir: string, config: object) {
   writeFiles(dir, { 'config.ign': bytesOf(config) });
   const child = new Child([await programPath('ignition-validate'), join(dir, 'config.ign')]);
@@ -99,7 +102,11 @@ describe.skipIf(!programs)(
     });
 
     it.each([
-      ['URLs', urls, (source: string, n: number) => ({ path: `/${n}`, contents: { source } })],
+      [
+        'URLs',
+        urlsOfEveryClient,
+        (source: string, n: number) => ({ path: `/${n}`, contents: { source } }),
+      ],
       [
         'unit files',
         unitTexts,
@@ -189,6 +196,7 @@ describe.skipIf(!programs)(
         file({ source: 'data:,a', verification: { hash: `sha256-${'z'.repeat(64)}` } }),
       ],
       ['a file under a file', false, withFiles({ path: '/a' }, { path: '/a/b' })],
+      ['a file in place of the root', false, withFiles({ path: '/' })],
       ['a file name of 255 bytes', true, withFiles({ path: `/${'a'.repeat(255)}` })],
       ['a file name of 256 bytes', false, withFiles({ path: `/${'a'.repeat(256)}` })],
       [

@@ -123,3 +123,28 @@ describe.each(RULES)('rule %#, %s', (code, valid, broken) => {
     expect(await Promise.all(exits)).toEqual([0, 1]);
   });
 });
+
+describe('rules of clients newer than the installed one', () => {
+  const errorsAt = (source: string) =>
+    errorsOf(storage({ files: [{ path: '/a', contents: { source } }] }, '3.4.0'));
+
+  it.each([
+    ['arn:aws:s3:::a/b', 'arn:aws:S3:::a/b'],
+    ['ARN:aws:s3:r:1:accesspoint/a/b', 'arn:aws:s3:r:1:accesspoint/a'],
+    ['http://[fd00::1]:80/', 'http://[fd00:1]:80/'],
+    ['http://[::ffff:192.0.2.1]/', 'http://[192.0.2.1]/'],
+    ['http://[fe80::1%25eth0]/', 'http://[host]/'],
+    ['http://a/[::1]', 'http://a[::1]/'],
+  ])('take %s and refuse %s', (valid, broken) => {
+    expect(errorsAt(valid)).toEqual([]);
+    expect(errorsAt(broken)).toEqual(['invalid-url storage.files[0].contents.source']);
+  });
+
+  it.each(['{', '1e999', '{"a":[-1e999]}'])('refuse %s as an advertisement', (broken) => {
+    const tang = { url: 'http://a', thumbprint: 'a' };
+    const advertising = (advertisement: string) =>
+      errorsOf(luks({ clevis: { tang: [{ ...tang, advertisement }] } }, '3.4.0'));
+    expect(advertising('{"a":[1e99]}')).toEqual([]);
+    expect(advertising(broken)).toEqual([expect.stringMatching(/^invalid-advertisement /)]);
+  });
+});

@@ -1,4 +1,4 @@
-import type { ConfigFile } from '../folder.ts';
+import { isButaneName, type ConfigFile } from '../folder.ts';
 import type { Review } from '../review.ts';
 import { fitsLimit, parseDocuments } from '../syntax/documents.ts';
 import { parseJson } from '../syntax/json.ts';
@@ -9,9 +9,9 @@ import { decodeText } from '../text.ts';
 
 export const BUTANE = 'this is Butane: convert it with `butane`';
 
-/** Leaves out `.bu` files, each of which must have been converted to a config beside it. */
+/** Leaves out Butane files, each of which must have been converted to a config beside it. */
 export function withoutButane(files: ConfigFile[], review: Review): ConfigFile[] {
-  const isButane = ({ name }: ConfigFile) => /\.bu$/i.test(name);
+  const isButane = ({ name }: ConfigFile) => isButaneName(name);
   const stemOf = ({ name }: ConfigFile) => name.replace(/\.\w+$/, '');
   const configs = files.filter((file) => !isButane(file));
   const byStem = new Map(configs.map((file) => [stemOf(file), file]));

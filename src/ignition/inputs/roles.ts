@@ -22,7 +22,12 @@ export function selectInputs(inputs: Input[], options: RoleOptions, review: Revi
   });
 
   const names = new Set<string>();
-  for (const { name, place } of selected.filter(({ kind }) => kind === 'machine-config')) {
+  for (const { name, role, place } of selected.filter(({ kind }) => kind === 'machine-config')) {
+    // A slip in the label would otherwise hand one role's files to another without a word.
+    if (role === undefined && present.size > 0) {
+      const message = 'has no role label, unlike other MachineConfigs, so every role gets it';
+      review.warn(place, 'role-missing', message);
+    }
     if (names.has(name)) {
       const message = 'another MachineConfig has this name; both are merged, unlike in a cluster';
       review.warn(place.at('metadata', 'name'), 'repeated-name', message);

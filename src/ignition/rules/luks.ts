@@ -50,10 +50,12 @@ function hasStockPins({ tang, tpm2, threshold }: Clevis): boolean {
   return [tang?.length, tpm2, threshold].some(Boolean);
 }
 
+/** To Go, a number too large for a float is not JSON. */
 function isJson(text: string): boolean {
+  const values = new Set<unknown>();
   try {
-    JSON.parse(text);
-    return true;
+    JSON.parse(text, (_, value: unknown) => void values.add(value));
+    return !values.has(Infinity) && !values.has(-Infinity);
   } catch {
     return false;
   }

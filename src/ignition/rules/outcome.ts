@@ -35,6 +35,9 @@ export function checkOutcome(config: Config, review: Review): void {
       review.error(placeOf(node, 'path'), 'path-impossible', message);
     }
   }
+  for (const node of [...(storage.files ?? []), ...(storage.links ?? [])]) {
+    if (node.path === '/') review.error(placeOf(node, 'path'), 'path-impossible', 'is a directory');
+  }
   const accounts = [...(passwd.users ?? []), ...(passwd.groups ?? [])];
   const toCreate = accounts.filter(({ shouldExist }) => shouldExist !== false);
   for (const named of [...toCreate, ...(storage.raid ?? []), ...(storage.luks ?? [])]) {

@@ -95,7 +95,7 @@ function checkSource(url: string, place: Place, scope: Scope): void {
 
 function isS3Arn(url: string): boolean {
   const [arn = ''] = url.split(/[?#]/, 1);
-  const resource = /^arn:[^:]*:s3:[^:]*:[^:]*:(.*)/i.exec(arn)?.[1];
+  const resource = /^[^:]*:[^:]*:s3:[^:]*:[^:]*:(.*)/.exec(arn)?.[1];
   if (resource === undefined) return false;
   return arn.split('/').length > (resource.startsWith('accesspoint/') ? 2 : 1);
 }

@@ -44,7 +44,7 @@ export class Origin {
 export class Place {
   readonly #parent: Place | Origin;
   readonly #step: Step | undefined;
-  readonly #tree: Tree | undefined;
+  #tree: Tree | undefined;
 
   constructor(parent: Place | Origin, tree?: Tree, step?: Step) {
     this.#parent = parent;
@@ -65,7 +65,8 @@ export class Place {
   /** The value that is written here, if there is one. */
   get tree(): Tree | undefined {
     if (this.#tree || this.#parent instanceof Origin || this.#step === undefined) return this.#tree;
-    return childOf(this.#parent.tree, this.#step);
+    // Kept, or each item of a list would search all the keys beside the list again.
+    return (this.#tree = childOf(this.#parent.tree, this.#step));
   }
 
   /** A place below this one. If nothing is written there, it has the line of what encloses it. */

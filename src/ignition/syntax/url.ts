@@ -26,8 +26,14 @@ function isAuthority(authority: string): boolean {
   if (/[^\w.:~!$&'()*+,;=%@-]/.test(authority.slice(0, at + 1))) return false;
   const host = authority.slice(at + 1);
   if (/[ \\^`{|}]|%(?!25)[0-7]/.test(host)) return false;
-  if (host.startsWith('[')) return /\](:\d*)?$/.test(host);
+  if (host.includes('[')) return isBracketedAddress(host);
   return !host.includes(':') || /^\d*$/.test(host.slice(host.lastIndexOf(':') + 1));
+}
+
+/** Older clients take anything in brackets. Those built with a current Go take only IPv6. */
+function isBracketedAddress(host: string): boolean {
+  const address = /^(\[[\da-f:.]+)(?:%25[^[]+)?\](?::\d*)?$/i.exec(host)?.[1];
+  return address !== undefined && URL.canParse(`http://${address}]`);
 }
 
 function cut(text: string, separator: string): [string, string] {

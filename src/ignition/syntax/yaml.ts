@@ -27,6 +27,17 @@ const SCALAR_TAG = /^tag:yaml\.org,2002:(str|int|bool|null|float)$/;
  * their field can tell whether `0644` or `no` is meant as a string.
  */
 export function parseYaml(text: string, allowance: Allowance): Tree[] {
+  // The library keeps an Error for every mistake, and a million stack traces exhaust the heap.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return composeTrees(text, allowance);
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
+function composeTrees(text: string, allowance: Allowance): Tree[] {
   // The library's checks of keys and aliases take quadratic time, so `TreeBuilder` makes them.
   const composer = new Composer({
     schema: 'failsafe',

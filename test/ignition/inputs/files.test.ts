@@ -150,3 +150,19 @@ describe('Butane', () => {
     expect(findings.map(({ code }) => code)).toEqual(codes);
   });
 });
+
+it('does not show contents that a missing quote has turned into a key', () => {
+  const entry = '{path: /a, contents: {source: data:text/plain,hunter2}}';
+  const lines = linesOf('a.yaml', `ignition: {version: 3.3.0}\nstorage: {files: [${entry}]}`);
+  expect(lines).toContain(
+    'a.yaml:2:65: warning: storage.files[0].contents.?: unknown key, ignored',
+  );
+  expect(lines.join()).not.toContain('hunter2');
+});
+
+it('searches the keys beside a list once, not once for each item', () => {
+  const many = Array.from({ length: 30_000 }, (_, n) => n);
+  const others = Object.fromEntries(many.map((n) => [`key${n}`, n]));
+  const list = { kind: 'List', items: many.map(() => ignition()), ...others };
+  expect(compose({ 'a.json': list }).config).toEqual(ignition());
+});

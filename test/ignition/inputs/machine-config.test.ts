@@ -40,7 +40,8 @@ describe('order and roles', () => {
   it('always uses a MachineConfig without a role, and warns of each that it skips', () => {
     const files = { ...cluster, d: marking('00'), e: machineConfig('x', 'master', { fips: true }) };
     expect(orderOf(files, { roles: ['worker'] })).toEqual(['00', '90-w']);
-    expect(compose(files, { roles: ['worker'] }).warnings).toEqual(Array(3).fill('role-skipped'));
+    const { warnings } = compose(files, { roles: ['worker'] });
+    expect(warnings.sort()).toEqual(['role-missing', ...Array(3).fill('role-skipped')]);
   });
 
   it('does not guess among several roles', () => {
@@ -163,4 +164,12 @@ describe('other kinds', () => {
       { severity, message: expect.stringMatching(cause) },
     ]);
   });
+});
+
+it('warns of a MachineConfig whose role label is misspelt, beside one that has it', () => {
+  const spec = { kernelArguments: ['a'] };
+  const misspelt = JSON.stringify(machineConfig('a', 'master', spec)).replace('/role', '/roles');
+  const worker = machineConfig('b', 'worker', spec);
+  expect(compose({ 'a.json': misspelt, 'b.json': worker }).warnings).toEqual(['role-missing']);
+  expect(compose({ 'a.json': misspelt }).warnings).toEqual([]);
 });
