@@ -2,9 +2,7 @@ import type { RequestListener } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
 import { Listener } from '../../src/http/listener.ts';
 import { gatherer, type Peer, peerRoute, type Replicas } from '../../src/http/peers.ts';
-import { Catalog } from '../../src/pools/catalog.ts';
-import { Observations } from '../../src/telemetry/observations.ts';
-import type { Visit } from '../../src/telemetry/visit.ts';
+import type { Observations } from '../../src/telemetry/observations.ts';
 import { call } from '../support/http.ts';
 import { captureLog } from '../support/log.ts';
 import { startUpstream } from '../support/upstream.ts';
@@ -12,9 +10,10 @@ import { newChain } from '../tls/pki.ts';
 
 /** A replica that has seen a token named after itself in one pool, and another elsewhere. */
 function newReplica(identity: string, others: Replicas['others'] = async () => []) {
-  const seen = new Observations(new Catalog(), { worker: undefined });
-  seen.noteVisit({ tokenId: identity, pool: 'a&b', address: '192.0.2.1' } as Visit);
-  seen.noteVisit({ tokenId: 'elsewhere', pool: 'a', address: '192.0.2.1' } as Visit);
+  const read = (_topic: string, pool?: string) => [
+    { tokenId: pool === 'a&b' ? identity : 'elsewhere' },
+  ];
+  const seen = { read } as Pick<Observations, 'read'>;
   return { seen, replicas: { identity, token: async () => 'shared', others } };
 }
 
