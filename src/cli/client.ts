@@ -1,18 +1,14 @@
 import { once } from 'node:events';
-import { readFile } from 'node:fs/promises';
 import { type IncomingMessage, request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
-import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { messageOf, PilotlightError } from '../pools/errors.ts';
-import type { CLIENT_FLAGS } from './client-flags.ts';
-import type { Values } from './flags.ts';
+import { type ClientSettings, type Target, targetOf } from './client-access.ts';
 import { warn } from './output.ts';
-import { readTokenFile } from './token-file.ts';
 
 const TIMEOUT_MS = 30_000;
 
-export type ClientSettings = Values<typeof CLIENT_FLAGS>;
+export type { ClientSettings };
 
 export interface ApiCall {
   method?: 'GET' | 'POST' | 'DELETE';
@@ -26,27 +22,19 @@ export interface ApiCall {
 
 /** Calls the admin API and prints its warnings. Any failure is an error of one line. */
 export async function callApi<Answer>(settings: ClientSettings, call: ApiCall): Promise<Answer> {
-  const { server, stateDir } = settings;
-  const tokenFile = settings.adminTokenFile ?? join(stateDir, 'admin-token');
-  const token = await readTokenFile(tokenFile).catch((error: unknown) => {
-    const hint = 'run this beside the server, or give --state-dir or --admin-token-file';
-    throw new PilotlightError('Unauthorized', `${messageOf(error)}; ${hint}`);
+  const target = await targetOf(settings);
+  const { server, origin } = target;
+  const [response, body] = await send(urlOf(server, call), call, target).catch((error: unknown) => {
+    const what = `cannot reach the admin API at ${server.origin}`;
+    const hint = 'is the server running, and is --server right?';
+    throw new PilotlightError('Unavailable', `${what}: ${causeOf(error)}; ${hint}`);
   });
-  const ca = await serverCa(settings);
-
-  const [response, body] = await send(urlOf(server, call), call, token, ca).catch(
-    (error: unknown) => {
-      const what = `cannot reach the admin API at ${server.origin}`;
-      const hint = 'is the server running, and is --server right?';
-      throw new PilotlightError('Unavailable', `${what}: ${causeOf(error)}; ${hint}`);
-    },
-  );
   response.headersDistinct['pilotlight-warning']?.forEach(warn);
 
   const { statusCode = 0, headers } = response;
   if (statusCode === 204) return undefined as Answer;
   if (statusCode === 401) {
-    throw new PilotlightError('Unauthorized', `the server refused the credential in ${tokenFile}`);
+    throw new PilotlightError('Unauthorized', `the server refused the credential in ${origin}`);
   }
   const isJson = /^application\/(problem\+)?json/.test(headers['content-type'] ?? '');
   const answer = isJson ? parseObject(body) : undefined;
@@ -86,24 +74,14 @@ function urlOf(server: URL, { path, query = {} }: ApiCall): URL {
   return url;
 }
 
-async function serverCa(settings: ClientSettings): Promise<string | undefined> {
-  const { server, serverCaFile, stateDir } = settings;
-  if (server.protocol !== 'https:') return undefined;
-  return readFile(serverCaFile ?? join(stateDir, 'tls/ca.crt'), 'utf8').catch((error: unknown) => {
-    if (serverCaFile === undefined) return undefined;
-    throw new PilotlightError('BadSetting', `--server-ca-file: ${messageOf(error)}`);
-  });
-}
-
 async function send(
   url: URL,
   { method = 'GET', body }: ApiCall,
-  token: string,
-  ca: string | undefined,
+  { token, tls }: Target,
 ): Promise<[IncomingMessage, string]> {
   const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, {
     method,
-    ca,
+    ...tls,
     headers: {
       authorization: `Bearer ${token}`,
       ...(body && { 'content-type': 'application/json' }),

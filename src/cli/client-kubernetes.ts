@@ -1,0 +1,70 @@
+import { X509Certificate } from 'node:crypto';
+import type { RequestOptions } from 'node:https';
+import { checkServerIdentity } from 'node:tls';
+import { connect } from '../kube/client.ts';
+import { ignoreStatus } from '../kube/errors.ts';
+import type { Secret } from '../kube/objects.ts';
+import { type Peer, Roster } from '../kube/roster.ts';
+import { PilotlightError } from '../pools/errors.ts';
+import { textAt } from '../stores/kubernetes/secret.ts';
+import { createLog } from '../telemetry/log.ts';
+
+const ADMIN_TOKEN = 'pilotlight-admin-token';
+const CA = 'pilotlight-ca';
+
+export interface Credential {
+  token: string;
+  /** Where it was found, for an error. */
+  origin: string;
+}
+
+export interface Access extends Credential {
+  /** What the admin listener is expected to speak. */
+  scheme: 'http' | 'https';
+  tls: RequestOptions;
+}
+
+/** Learns the way in from the server's namespace. A credential that is `given` is not looked up. */
+export async function accessInNamespace(namespace: string, given?: Credential): Promise<Access> {
+  const log = createLog('silent');
+  const client = await connect({ env: process.env, namespace, log });
+  const read = async (name: string, key: string): Promise<string | undefined> => {
+    const secret = await client.resource<Secret>('secrets').get(name);
+    return secret && textAt(secret, key);
+  };
+
+  try {
+    const [token, ca, replicas = []] = await Promise.all([
+      given?.token ?? read(ADMIN_TOKEN, 'token'),
+      // Either of these two is enough to know the server by.
+      read(CA, 'ca.crt').catch(ignoreStatus(403)),
+      new Roster(client, { identity: '', log }).peers().catch(ignoreStatus(403)),
+    ]);
+    const origin = given?.origin ?? `Secret ${ADMIN_TOKEN} of namespace ${namespace}`;
+    if (!token) {
+      const hint = 'check --namespace, or give --admin-token-file';
+      throw new PilotlightError('Unauthorized', `there is no token in ${origin}; ${hint}`);
+    }
+    const isPlain = replicas.length > 0 && replicas.every(({ cert }) => !cert);
+    return { token, origin, scheme: isPlain ? 'http' : 'https', tls: trust(ca, replicas) };
+  } finally {
+    client.close();
+  }
+}
+
+/**
+ * Trusts the self-made CA, and the very certificates that the replicas announce. One that an
+ * operator supplied seldom covers loopback, where `kubectl exec` and a port-forward both lead.
+ */
+function trust(ca: string | undefined, replicas: Peer[]): RequestOptions {
+  const announced = replicas.flatMap(({ cert }) => cert ?? []);
+  const trusted = ca ? [ca, ...announced] : announced;
+  if (trusted.length === 0) return {};
+  const fingerprints = announced.map((cert) => new X509Certificate(cert).fingerprint256);
+  return {
+    ca: trusted,
+    allowPartialTrustChain: true,
+    checkServerIdentity: (host, shown) =>
+      fingerprints.includes(shown.fingerprint256) ? undefined : checkServerIdentity(host, shown),
+  };
+}
