@@ -1,0 +1,24 @@
+# Any image that has Node.js, npm and a shell.
+ARG BASE=node:24-slim
+
+FROM ${BASE} AS build
+WORKDIR /app
+COPY package.json package-lock.json ./
+RUN npm ci --include=dev --ignore-scripts --no-audit --no-fund
+COPY . .
+RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
+
+FROM ${BASE}
+WORKDIR /app
+COPY --from=build /app/package.json ./
+COPY --from=build /app/node_modules node_modules
+COPY --from=build /app/dist dist
+# Any user id may read this file, whatever the umask of the checkout.
+RUN chmod a+r package.json && ln -s /app/dist/main.js /usr/local/bin/pilotlight
+# Node.js otherwise keeps tens of mebibytes for new objects, even while it is idle.
+ENV NODE_ENV=production NODE_OPTIONS=--max-semi-space-size=1
+USER 65532:65532
+EXPOSE 9090
+# No shell stands in between, so a stop signal reaches the server.
+ENTRYPOINT ["pilotlight"]
+CMD ["serve"]

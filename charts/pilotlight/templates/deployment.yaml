@@ -1,0 +1,124 @@
+{{- $name := include "pilotlight.name" . }}
+{{- $host := .Values.ipv6 | ternary "[::]" "0.0.0.0" }}
+{{- $tlsSecret := include "pilotlight.tlsSecret" . }}
+{{- $ca := include "pilotlight.ca" . | fromYaml }}
+{{- $renderSettings := include (print .Template.BasePath "/configmap.yaml") . | fromYaml | dig "data" dict }}
+{{- $hasFiles := or $tlsSecret .Values.admin.existingSecret $renderSettings }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "pilotlight.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+  selector:
+    matchLabels: {{- include "pilotlight.serverLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "pilotlight.serverLabels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      annotations:
+        # The pod template is read once, at start.
+        checksum/render-settings: {{ toYaml $renderSettings | sha256sum | quote }}
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      # Their variables would begin with PILOTLIGHT_, as settings do.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.timeoutSeconds 5 }}
+      {{- include "pilotlight.podSettings" . | nindent 6 }}
+      {{- with .Values.affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: {{ .Values.spread }}
+          labelSelector:
+            matchLabels: {{- include "pilotlight.serverLabels" . | nindent 14 }}
+          # Replicas that an upgrade is about to remove do not count.
+          matchLabelKeys: [pod-template-hash]
+      containers:
+        - name: pilotlight
+          {{- include "pilotlight.containerSettings" . | nindent 10 }}
+          args:
+            - serve
+            - --addr={{ $host }}:9090
+            - --admin-addr={{ $host }}:9091
+            - --metrics-addr={{ $host }}:8080
+            - {{ printf "--public-url=%s" (include "pilotlight.publicUrl" .) | quote }}
+            - --shutdown-delay={{ int .Values.shutdown.delaySeconds }}s
+            - --shutdown-timeout={{ int .Values.shutdown.timeoutSeconds }}s
+            {{- if $tlsSecret }}
+            - --cert-file=/etc/pilotlight/tls.crt
+            - --key-file=/etc/pilotlight/tls.key
+            {{- if $ca }}
+            - --ca-file=/etc/pilotlight/ca.crt
+            {{- end }}
+            {{- end }}
+            {{- if .Values.admin.rbacLogin }}
+            - --rbac-login
+            {{- end }}
+            {{- range $file, $_ := $renderSettings }}
+            - --{{ trimSuffix ".yaml" $file }}=/etc/pilotlight/{{ $file }}
+            {{- end }}
+            {{- range $flag, $value := .Values.flags }}
+            {{- if not (kindIs "bool" $value) }}
+            - {{ printf "--%s=%s" $flag (kindIs "string" $value | ternary $value (toJson $value)) | quote }}
+            {{- else if $value }}
+            - --{{ $flag }}
+            {{- end }}
+            {{- end }}
+          # Commands that are run with `kubectl exec` need these too.
+          env:
+            - name: MY_NAMESPACE
+              valueFrom: { fieldRef: { fieldPath: metadata.namespace } }
+            {{- if .Values.admin.existingSecret }}
+            - name: PILOTLIGHT_ADMIN_TOKEN_FILE
+              value: /etc/pilotlight/admin-token
+            {{- end }}
+          ports:
+            - { name: https, containerPort: 9090 }
+            - { name: admin, containerPort: 9091 }
+            - { name: metrics, containerPort: 8080 }
+          startupProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 120
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 2
+            timeoutSeconds: 5
+          # A restart cuts downloads, so only a minute of silence earns one.
+          livenessProbe:
+            httpGet: { path: /healthz, port: metrics }
+            timeoutSeconds: 5
+            failureThreshold: 6
+      {{- if $hasFiles }}
+          volumeMounts:
+            - { name: files, mountPath: /etc/pilotlight, readOnly: true }
+      volumes:
+        - name: files
+          projected:
+            sources:
+              {{- if $tlsSecret }}
+              - secret:
+                  name: {{ quote $tlsSecret }}
+                  items: [{ key: tls.crt, path: tls.crt }, { key: tls.key, path: tls.key }]
+              {{- with $ca }}
+              - secret:
+                  name: {{ quote .secret }}
+                  items: [{ key: {{ quote .key }}, path: ca.crt }]
+              {{- end }}
+              {{- end }}
+              {{- with .Values.admin.existingSecret }}
+              - secret:
+                  name: {{ quote . }}
+                  items: [{ key: token, path: admin-token }]
+              {{- end }}
+              {{- if $renderSettings }}
+              - configMap: { name: {{ $name }} }
+              {{- end }}
+      {{- end }}

@@ -1,0 +1,28 @@
+# Stands in for the ignition-server of a hosted control plane. See docs/hypershift.md.
+
+# The name that HyperShift's certificate covers. Nodes get their URL from the NodePool controller.
+publicUrl: https://ignition-server.{{ .Release.Namespace }}.svc
+
+tls:
+  existingSecret: ignition-server
+  ca: { secret: root-ca }
+
+flags:
+  unknown-token: retry
+
+podLabels:
+  # HyperShift's Service and PodMonitor select this.
+  app: ignition-server
+  # Its network policy keeps pods without this from the Kubernetes API.
+  hypershift.openshift.io/need-management-kas-access: 'true'
+
+priorityClassName: &priority hypershift-control-plane
+tolerations: &tolerations
+  - { key: hypershift.openshift.io/control-plane, value: 'true', effect: NoSchedule }
+  - { key: hypershift.openshift.io/cluster, value: '{{ .Release.Namespace }}', effect: NoSchedule }
+
+renderPods:
+  hostedControlPlane: true
+  template:
+    priorityClassName: *priority
+    tolerations: *tolerations

@@ -1,0 +1,117 @@
+# A value marked (tpl) may hold a template, such as {{ .Release.Namespace }}.
+
+image:
+  repository: pilotlight
+  # Empty for the chart's appVersion. `TAG@sha256:…` pins a digest.
+  tag: ''
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+replicas: 2
+
+# Where nodes reach the server. Empty for the Service's name in the cluster. (tpl)
+publicUrl: ''
+
+# Each becomes a token Secret of that name. The server adds the token.
+#   worker:
+#     config: { ignition: { version: 3.2.0 } }  # as an object or as text
+#     release: ''                               # a release image, for the pod renderer
+#     annotations: {}
+pools: {}
+
+# More flags of `pilotlight serve`, without their dashes: { log-level: debug, trust-proxy: true }
+flags: {}
+
+# With neither `existingSecret` nor `certManager`, the server makes a CA of its own.
+tls:
+  # A Secret with tls.crt and tls.key.
+  existingSecret: ''
+  certManager:
+    enabled: false
+    # For example { kind: ClusterIssuer, name: my-ca }.
+    issuerRef: {}
+    # Also ask for the Service's names, which a public issuer would refuse.
+    serviceNames: true
+  # For those two: the CA that user data tells nodes to trust.
+  ca:
+    # Empty for the Secret of the certificate.
+    secret: ''
+    # Empty if nodes trust the issuer already.
+    key: ca.crt
+
+admin:
+  # A Secret whose key `token` is the admin token. Empty to have the server mint one.
+  existingSecret: ''
+  # Also lets in Kubernetes identities. This alone takes a cluster-wide right.
+  rbacLogin: false
+
+service:
+  type: ClusterIP
+  port: 443
+  # Null for any.
+  nodePort: null
+  # `Local` keeps the nodes' addresses, with a type other than ClusterIP.
+  externalTrafficPolicy: Cluster
+  annotations: {}
+
+# Both take their host from `publicUrl`.
+ingress:
+  enabled: false
+  className: ''
+  # The controller must pass TLS through, or else speak TLS to the server.
+  annotations: {}
+route:
+  enabled: false
+  annotations: {}
+
+# The pod renderer, for pools that name a release.
+renderPods:
+  # Without it, the Role has no right to pods or ConfigMaps.
+  enabled: true
+  # Lets the server read the namespace's HostedControlPlane and set a condition on it.
+  hostedControlPlane: false
+  # Lets only the server reach render pods.
+  networkPolicy: true
+  # For --pod-template: labels, tolerations, nodeSelector, resources and so on. (tpl)
+  template: {}
+  # The spec of a FeatureGate, in place of the HostedControlPlane's.
+  featureGate: {}
+
+shutdown:
+  # How long a stopping replica still accepts connections, while it is taken out of the Service.
+  delaySeconds: 5
+  # How long downloads may then take to finish.
+  timeoutSeconds: 60
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# How strictly replicas keep to different nodes: ScheduleAnyway or DoNotSchedule.
+spread: ScheduleAnyway
+
+# Listens on IPv6 as well as IPv4.
+ipv6: false
+
+resources:
+  requests: { cpu: 10m, memory: 128Mi }
+  # Room for a full payload cache, a large render, and a command run with `kubectl exec`.
+  limits: { memory: 1Gi }
+
+# The image names a user that is not root. Any other id works, so OpenShift may assign one.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: { type: RuntimeDefault }
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+# (tpl)
+tolerations: []
+affinity: {}
+priorityClassName: ''
