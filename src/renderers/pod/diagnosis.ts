@@ -17,6 +17,8 @@ export type Diagnosis =
 type ContainerStatus = Json<V1ContainerStatus>;
 
 const PULLING: Stage = { name: 'pulling' };
+/** The exit status after SIGKILL. */
+const KILLED = 137;
 const PULL_PROBLEM = /Image|Registry|Signature/;
 const PULL_DENIED =
   /unauthorized|forbidden|authentication required|authorization failed|access (to .* )?(is )?denied|denied:|no basic auth|unable to retrieve auth token/i;
@@ -60,6 +62,10 @@ export function diagnose(pod: Pod | undefined): Diagnosis {
 
 /** The failure of a step that exited, given the line of its log that says why. */
 export function exitError(step: string, exitCode: number, cause: string): RenderError {
+  // A runtime can miss the kernel's notice, and then gives no OOMKilled. The log says nothing of it.
+  if (exitCode === KILLED) {
+    return new RenderError('StepFailed', `step ${step} was killed, probably for lack of memory`);
+  }
   const message = `step ${step} exited with status ${exitCode}${cause && `: ${cause}`}`;
   const rejected = step === CONTROLLER && exitCode === 255 && cause && !NOT_THE_CONFIG.test(cause);
   return rejected

@@ -56,14 +56,14 @@ function withoutCredentials(line: string, inputs: Files): string {
   return safe;
 }
 
-/** Of what a line quotes, only names and paths are kept. */
+/** Of what a line quotes, only names, paths and single marks are kept. */
 function withoutValues(line: string): string {
   return line
     .replace(/\bdata:\S*,.*?(?=["'`]|$)/g, `data:${HIDDEN}`)
     .replace(/(?<=:\/\/)[^\s/]*@/g, '')
     .replace(/(:\/\/[^\s?"']*)\?[^\s"']*/g, '$1')
     .replace(/(?<!\w)(["'`])((?:\\.|(?!\1)[^\\])*)(\1|$)/g, (quoted, _, value: string) =>
-      /^[\w./:@$[\]…-]{0,200}$/.test(value) ? quoted : HIDDEN,
+      /^([\w./:@$[\]…-]{0,200}|\W)$/.test(value) ? quoted : HIDDEN,
     )
     .replace(/(?<!sha256:)(?<![\w+=])[\w+=]{24,}/g, (word) => (/\d/.test(word) ? HIDDEN : word))
     .replace(/\b0x[\da-f]{6,}/g, '0x…')

@@ -111,3 +111,9 @@ it.each([
     permanent: code === 'InvalidConfig',
   });
 });
+
+it('blames memory, and not the last log line, for a step that was killed', () => {
+  expect(exitError('machine-config-controller', 137, 'Version: 1').message).toBe(
+    'step machine-config-controller was killed, probably for lack of memory',
+  );
+});

@@ -25,6 +25,7 @@ describe('the cause in a log', () => {
       'no config, error: bad',
     ],
     ['one\nsh: render: not found\n\n', 'sh: render: not found'],
+    [line('F', "did not find expected ',' or ']'"), "did not find expected ',' or ']'"],
     ['', ''],
   ])('of %j is %j', (log, expected) => {
     expect(cause(log)).toBe(expected);
