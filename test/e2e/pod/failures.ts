@@ -4,7 +4,7 @@ import { installRelease } from '../../support/release/release.ts';
 import { secretPatch } from '../../support/token-secret.ts';
 import { HOLD_PORT } from './control-plane.ts';
 import { isRender } from './pod-watch.ts';
-import { failureOf, PATIENTLY, ready, type Scenario } from './scenario.ts';
+import { failureOf, failuresOf, PATIENTLY, ready, type Scenario } from './scenario.ts';
 
 const HELLO = motdConfig('hello');
 
@@ -18,8 +18,7 @@ export function failureScenarios(it: Scenario) {
       .toMatchObject({ code: 'Timeout' });
 
     // The stage is the controller's, unless the machine is busy.
-    const { stage, cause } =
-      server.logs('render failed').find(({ code }) => code === 'Timeout') ?? {};
+    const { stage, cause } = failuresOf(server).find(({ code }) => code === 'Timeout') ?? {};
     expect(cause).toMatch(new RegExp(`within 15s.* after \\d+m?s in stage ${stage}`));
     await plane.secrets.delete('workers');
     await expect.poll(plane.leftovers, PATIENTLY).toEqual([]);
@@ -135,7 +134,7 @@ export function failureScenarios(it: Scenario) {
       });
     }
     await expect
-      .poll(() => plane.data('chatty'))
+      .poll(() => plane.data('chatty'), PATIENTLY)
       .toMatchObject({
         reason: 'InvalidConfig',
         message: expect.stringContaining('the last straw'),

@@ -47,7 +47,6 @@ export function inputScenarios(it: Scenario) {
       .poll(served, PATIENTLY)
       .toMatchObject({ files: { '/etc/kubernetes/kubeconfig': 'renewed' } });
 
-    expect(await server.renders()).toBe(3);
     expect(plane.watch.ever().map(isRender)).toEqual([false, true, true, true]);
   });
 

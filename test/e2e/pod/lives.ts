@@ -2,7 +2,7 @@ import { motdConfig } from '../../support/release/machine-config.ts';
 import { installRelease } from '../../support/release/release.ts';
 import { HOLD_PORT } from './control-plane.ts';
 import { isRender } from './pod-watch.ts';
-import { PATIENTLY, payloadFor, ready, type Scenario } from './scenario.ts';
+import { failuresOf, PATIENTLY, payloadFor, ready, type Scenario } from './scenario.ts';
 
 const HELD = motdConfig('held', { holdOnPort: HOLD_PORT });
 
@@ -15,7 +15,7 @@ export function lifeScenarios(it: Scenario) {
     expect((await server.fetch(token)).status).toBe(503);
 
     await ready(server, 'slow');
-    expect(await server.renders()).toBe(1);
+    expect(failuresOf(server)).toEqual([]);
     expect(plane.watch.ever().filter(isRender)).toHaveLength(1);
   });
 

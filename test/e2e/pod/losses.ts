@@ -1,10 +1,6 @@
 import { motdConfig } from '../../support/release/machine-config.ts';
-import type { ServerProcess } from '../../support/server-process.ts';
 import { type ControlPlane, HOLD_PORT } from './control-plane.ts';
-import { PATIENTLY, ready, type Scenario } from './scenario.ts';
-
-/** From the log, because the retry may have succeeded before anyone looks at the pool. */
-const failures = (server: ServerProcess) => server.logs('render failed');
+import { failuresOf, PATIENTLY, ready, type Scenario } from './scenario.ts';
 
 const lost = (cause: string) => [{ code: 'PodLost', cause }];
 
@@ -51,7 +47,9 @@ export function lossScenarios(it: Scenario) {
 
     await absent.lose();
     await ready(server, 'workers');
-    expect(failures(server)).toMatchObject(lost(expect.stringContaining('node stopped reporting')));
+    expect(failuresOf(server)).toMatchObject(
+      lost(expect.stringContaining('node stopped reporting')),
+    );
     expect(await plane.pods.get(stuck.metadata.name)).toMatchObject({
       metadata: { uid: stuck.metadata.uid, deletionTimestamp: expect.any(String) },
     });
@@ -80,7 +78,7 @@ export function lossScenarios(it: Scenario) {
 
     await plane.letGo();
     await ready(server, 'workers');
-    expect(failures(server)).toMatchObject([
+    expect(failuresOf(server)).toMatchObject([
       ...lost(expect.stringContaining('evicted')),
       ...lost(expect.stringContaining('deleted')),
     ]);

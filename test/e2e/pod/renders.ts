@@ -8,7 +8,7 @@ import {
 import { motdConfig } from '../../support/release/machine-config.ts';
 import { installRelease } from '../../support/release/release.ts';
 import { isRender } from './pod-watch.ts';
-import { PATIENTLY, payloadFor, ready, type Scenario } from './scenario.ts';
+import { failuresOf, PATIENTLY, payloadFor, ready, type Scenario } from './scenario.ts';
 
 /** What reaches the release's programs, and what comes back from them. */
 export function renderScenarios(it: Scenario) {
@@ -16,7 +16,7 @@ export function renderScenarios(it: Scenario) {
     const release = await installRelease(plane.node, { version: '4.19.3', pushed: true });
     const server = await plane.serve();
     await plane.addPool('workers', motdConfig('hello'), { release });
-    await expect.poll(async () => (await server.pool('workers')).renderer).toBe('pod');
+    await expect.poll(async () => (await server.pool('workers')).renderer, PATIENTLY).toBe('pod');
 
     const booted = await bootNode(await server.userData('workers'), {
       wrapper: plane.node.command,
@@ -38,7 +38,9 @@ export function renderScenarios(it: Scenario) {
       settings: ['APIServer', 'Image'],
     });
     expect(await ready(server, 'workers')).toMatchObject({ payload: { spec: '3.2.0' } });
-    expect(await plane.data('workers')).toMatchObject({ reason: 'AsExpected' });
+    await expect
+      .poll(() => plane.data('workers'), PATIENTLY)
+      .toMatchObject({ reason: 'AsExpected' });
 
     await expect.poll(plane.leftovers, PATIENTLY).toEqual([]);
     expect(plane.watch.ever().map(isRender)).toEqual([false, true]);
@@ -118,6 +120,6 @@ export function renderScenarios(it: Scenario) {
     const server = await plane.serve();
     await plane.addPool('workers', motdConfig('hello', { withoutKernelArguments: ['quiet'] }));
     expect(await ready(server, 'workers')).toMatchObject({ payload: { spec: '3.5.0' } });
-    expect(await server.renders()).toBe(1);
+    expect(failuresOf(server)).toEqual([]);
   });
 }

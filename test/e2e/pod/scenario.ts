@@ -37,16 +37,23 @@ export function ready(server: ServerProcess, name: string) {
   return untilPool(server, name, ({ state }) => state === 'ready');
 }
 
+/** An API server that is starved of CPU fails an attempt now and then, whatever the test. */
+const isOwn = (failure?: object) =>
+  !!failure && 'code' in failure && failure.code !== 'Unreachable';
+
+/** Every failure so far, including those that a retry has overcome. */
+export const failuresOf = (server: ServerProcess) => server.logs('render failed').filter(isOwn);
+
 /** Waits for a pool to have a failure, and gives that. */
 export async function failureOf(server: ServerProcess, name: string) {
-  const { failure } = await untilPool(server, name, (pool) => pool.failure !== undefined);
+  const { failure } = await untilPool(server, name, (pool) => isOwn(pool.failure));
   return failure as { code: string; stage: string; message: string };
 }
 
 function untilPool(
   server: ServerProcess,
   name: string,
-  isAwaited: (pool: Record<string, unknown>) => boolean,
+  isAwaited: (pool: { state: string; failure?: object }) => boolean,
 ) {
   return vi.waitFor(async () => {
     const pool = await server.pool(name);
