@@ -77,7 +77,7 @@ async function run(
       'with --no-tls, admin credentials cross the network in the clear',
     );
   }
-  if (settings.welcome) welcome(settings, store, urls);
+  if (settings.welcome) welcome(settings, store, urls, await adminToken());
 
   // Should the background work break down, the process ends rather than serve ever staler payloads.
   await Promise.race([background, stopping.aborted || once(stopping, 'abort')]);

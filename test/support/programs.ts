@@ -41,8 +41,10 @@ const PROGRAMS = {
   kubectl: condaForge('kubernetes-client', KUBERNETES),
   helm: condaForge('kubernetes-helm', '4'),
   busybox: debian('busybox-static', 'bin'),
+  promtool: debian('prometheus'),
   // `.ci/install-packages` installs these.
   buildah: installed('buildah'),
+  chromium: installed('chromium'),
   containerd: installed('containerd'),
   ctr: installed('containerd'),
   runc: installed('runc', 'usr/sbin'),

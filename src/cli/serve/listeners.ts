@@ -4,6 +4,7 @@ import { Doorman } from '../../http/admin/doorman.ts';
 import { adminTokenLogin } from '../../http/admin/login.ts';
 import { nodeRoutes } from '../../http/admin/nodes.ts';
 import { openApiRoute } from '../../http/admin/openapi.ts';
+import { pageRoutes } from '../../http/admin/page.ts';
 import { poolRoutes } from '../../http/admin/pools.ts';
 import { problemOf, sendProblem } from '../../http/admin/problems.ts';
 import { type Endpoint, tokenRoutes } from '../../http/admin/tokens.ts';
@@ -78,6 +79,7 @@ export function adminListener(settings: Settings, core: Core, parts: AdminParts)
     log,
   });
   openApiRoute(listener.app, routes, manifest.version);
+  pageRoutes(listener.app);
   return listener;
 }
 

@@ -11,7 +11,7 @@ export interface Urls {
 }
 
 /** Greets a person at a terminal with commands that work when pasted, from any directory. */
-export function welcome(settings: Settings, store: Store, urls: Urls): void {
+export function welcome(settings: Settings, store: Store, urls: Urls, adminToken: string): void {
   const pool = store.catalog
     .pools()
     .sort((a, b) => (a.name < b.name ? -1 : 1))
@@ -32,6 +32,8 @@ export function welcome(settings: Settings, store: Store, urls: Urls): void {
       ? [`Pilotlight is up. Fetch pool "${pool.name}" as a node would:`, '', `  ${fetch.join(' ')}`]
       : ['Pilotlight is up, with no pools. Each subfolder of --pools is one.']),
     '',
+    // A browser sends no fragment to the server, or to a proxy that might log it.
+    `  Status     ${reachable(urls.admin)}/#token=${encodeURIComponent(adminToken)}`,
     `  Health     ${reachable(urls.metrics)}/healthz`,
     `  Metrics    ${reachable(urls.metrics)}/metrics`,
     `  Admin API  ${reachable(urls.admin)}/api/v1/pools (token in ${tokenFile})`,

@@ -1,0 +1,89 @@
+import type { NodeView } from '../http/admin/schemas.ts';
+import type { Snapshot } from './api.ts';
+import { html } from './dom.ts';
+import { advice, badge } from './marks.ts';
+import { ago, count, line, number, span } from './words.ts';
+
+/** Ignition asks more often than this for as long as it waits. */
+const STILL_THERE_MS = 30_000;
+
+/** The nodes that wait or were refused, grouped by reason, so that advice is given once. */
+export function nodeSection({ waiting, refused, now }: Snapshot): Element {
+  const groups = new Map<string, [NodeView, ...NodeView[]]>();
+  // The server's order is by last request, which would shuffle the list at each refresh.
+  const nodes = [...waiting.nodes, ...refused.nodes].sort(
+    (a, b) => +isGone(a, now) - +isGone(b, now) || b.firstSeen.localeCompare(a.firstSeen),
+  );
+  for (const node of nodes) {
+    const key = `${node.outcome} ${node.reason ?? ''}`;
+    const members = groups.get(key);
+    if (members) members.push(node);
+    else groups.set(key, [node]);
+  }
+  const rows = [...groups]
+    .sort(([a], [b]) => b.localeCompare(a))
+    .map(([key, members]) => group(key, members, now));
+  const total = waiting.total + refused.total;
+
+  return html(
+    'section.nodes',
+    { 'aria-label': 'Nodes in trouble' },
+    html(
+      'header',
+      {},
+      html('h2', {}, 'Nodes in trouble'),
+      html('span.quiet', {}, `${number(total)} in the last day`),
+    ),
+    rows.length > 0
+      ? html('ul.rows', {}, ...rows)
+      : html('p.nothing', {}, 'No node is waiting or was refused.'),
+    total > nodes.length &&
+      html('footer.quiet', {}, `"pilotlight nodes" lists ${number(total - nodes.length)} more.`),
+  );
+}
+
+function group(key: string, members: [NodeView, ...NodeView[]], now: number): Element {
+  const [{ outcome, reason, advice: remedy }] = members;
+  return html(
+    'li',
+    { 'data-key': key },
+    html(
+      'div.gist',
+      {},
+      badge(outcome === 'refused' ? 'bad' : 'warn', outcome),
+      html('h3', {}, reason),
+      html('span.quiet', {}, count(members.length, 'node')),
+    ),
+    html(
+      'div.details',
+      {},
+      html('ul.members', {}, ...members.map((node) => member(node, now))),
+      remedy && advice(remedy),
+    ),
+  );
+}
+
+function member(node: NodeView, now: number): Element {
+  const { address, userAgent, pool, tokenId, detail, attempts, firstSeen } = node;
+  const when =
+    node.outcome === 'waiting' && !isGone(node, now)
+      ? `for ${span(now - Date.parse(node.since))}`
+      : `last seen ${ago(node.lastSeen, now)}`;
+  return html(
+    'li',
+    { 'data-key': `${address} ${firstSeen}` },
+    html(
+      'p.who',
+      {},
+      html('code', {}, address),
+      pool && html('span.of', {}, pool),
+      html('span.quiet', {}, line(when, attempts > 0 && count(attempts, 'attempt'))),
+    ),
+    html('p.client.quiet', {}, line(tokenId && `token ${tokenId}`, userAgent)),
+    detail && html('p.detail.quiet', {}, detail),
+  );
+}
+
+function isGone({ lastSeen }: NodeView, now: number): boolean {
+  return now - Date.parse(lastSeen) > STILL_THERE_MS;
+}

@@ -1,0 +1,97 @@
+import type { Snapshot } from './api.ts';
+import { html } from './dom.ts';
+import { findings } from './headline.ts';
+import { mark } from './marks.ts';
+import { nodeSection } from './nodes.ts';
+import { type PoolChoices, poolSection } from './pools.ts';
+import { trafficSection } from './traffic.ts';
+import { clock } from './words.ts';
+
+export interface SignedOut {
+  kind: 'signed-out';
+  /** Why the last credential was turned away. */
+  refusal?: string;
+}
+
+export interface SignedIn {
+  kind: 'signed-in';
+  choices: PoolChoices;
+  snapshot?: Snapshot;
+  /** Why the last refresh failed. */
+  outage?: string | undefined;
+}
+
+export type State = SignedOut | SignedIn;
+
+/** Says enough to be left in a row of tabs. */
+export function titleOf(state: State): string {
+  if (state.kind === 'signed-out') return 'Pilotlight';
+  if (state.outage) return 'No answer · Pilotlight';
+  return state.snapshot ? `${findings(state.snapshot)[0].text} · Pilotlight` : 'Pilotlight';
+}
+
+export function bodyOf(state: State): Element {
+  const signedIn = state.kind === 'signed-in';
+  const updated = signedIn && state.snapshot && `Updated ${clock(state.snapshot.now)}`;
+  return html(
+    'body',
+    {},
+    html(
+      'header.top',
+      {},
+      html('img', { src: 'page/icon.svg', alt: '' }),
+      html('h1', {}, 'Pilotlight'),
+      html('span.quiet', {}, updated),
+      signedIn && html('button', { name: 'sign-out' }, 'Sign out'),
+    ),
+    signedIn ? status(state) : signIn(state),
+  );
+}
+
+function signIn({ refusal }: SignedOut): Element {
+  const field = { id: 'credential', type: 'password', required: '', autocomplete: 'off' };
+  return html(
+    'main.sign-in',
+    {},
+    html(
+      'form',
+      {},
+      html('label', { for: 'credential' }, 'Admin credential'),
+      html('input', field),
+      html('button', {}, 'Sign in'),
+    ),
+    html('div', { role: 'alert' }, refusal && notice('bad', `Not signed in: ${refusal}.`)),
+    html(
+      'p.quiet',
+      {},
+      'The admin token is the file admin-token in the state directory, or on Kubernetes the ',
+      'Secret pilotlight-admin-token. It is kept until this tab is closed.',
+    ),
+  );
+}
+
+function status({ snapshot, outage, choices }: SignedIn): Element {
+  const age = snapshot ? ` What follows is from ${clock(snapshot.now)}.` : '';
+  const headline = (snapshot ? findings(snapshot) : []).map(({ tone, text }) =>
+    html('span', {}, mark(tone), text),
+  );
+  return html(
+    'main.status',
+    {},
+    html(
+      'div.notices',
+      { role: 'alert' },
+      outage && notice('bad', `${outage}. Still trying.${age}`),
+      snapshot?.partial &&
+        notice('warn', 'A replica did not reply, so what only it has seen is missing here.'),
+    ),
+    html('p.headline', { role: 'status' }, ...headline, !snapshot && !outage && 'Loading…'),
+    snapshot && trafficSection(snapshot.traffic),
+    snapshot && poolSection(snapshot.pools, choices, snapshot.now),
+    snapshot && nodeSection(snapshot),
+  );
+}
+
+function notice(tone: 'bad' | 'warn', text: string): Element {
+  return html(`p.notice.${tone}`, {}, mark(tone), text);
+}
