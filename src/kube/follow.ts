@@ -43,6 +43,7 @@ class Follower<T extends KubeObject> {
   readonly #request: Selector & { signal: AbortSignal };
   #failures = 0;
   #lost = false;
+  #logged = false;
 
   constructor(resource: Resource<T>, options: FollowOptions<T>) {
     const { labelSelector, fieldSelector, signal } = options;
@@ -77,6 +78,7 @@ class Follower<T extends KubeObject> {
         await this.#recoverFrom(error);
       }
     }
+    this.#resource.lostWatches.delete(this);
   }
 
   async #list(): Promise<string> {
@@ -123,20 +125,28 @@ class Follower<T extends KubeObject> {
     if (!this.#lost) return;
     this.#lost = false;
     this.#options.onConnected(true);
-    this.#options.log.info({ kind: this.#resource.kind }, 'watch restored');
+    this.#resource.lostWatches.delete(this);
+    if (this.#logged) this.#options.log.info({ kind: this.#resource.kind }, 'watch restored');
   }
 
   async #recoverFrom(error: unknown): Promise<void> {
-    const { log, signal, onConnected } = this.#options;
+    const { signal } = this.#options;
     this.#failures++;
     // One 410 is routine: the server no longer has the history since our version.
     if (signal.aborted || (this.#failures === 1 && hasStatus(error, 410))) return;
-    if (!this.#lost) {
-      this.#lost = true;
-      onConnected(false);
-      log.warn(this.#fields(error), 'watch lost');
-    }
+    if (!this.#lost) this.#lose(error);
     await pause(retryMs(this.#failures), signal);
+  }
+
+  /** An outage takes one log line, however many watches it cuts. A refusal takes its own. */
+  #lose(error: unknown): void {
+    const { lostWatches } = this.#resource;
+    const refused = hasStatus(error, 403, 404);
+    this.#lost = true;
+    this.#logged = refused || lostWatches.size === 0;
+    if (!refused) lostWatches.add(this);
+    this.#options.onConnected(false);
+    if (this.#logged) this.#options.log.warn(this.#fields(error), 'watch lost');
   }
 
   #fields(error: unknown): object {

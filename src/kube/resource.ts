@@ -67,6 +67,11 @@ export class Resource<T> {
     this.#path = collectionPath(kind, namespace);
   }
 
+  /** Shared by every kind of one client. */
+  get lostWatches(): Set<object> {
+    return this.#transport.lostWatches;
+  }
+
   async get(name: string, options: CallOptions = {}): Promise<T | undefined> {
     const call: Call = { ...options, ...this.#target('get', name), method: 'GET' };
     return this.#transport.json<T>(call).catch(ignoreAbsence);

@@ -44,6 +44,8 @@ export interface Call extends RequestOptions {
 
 /** HTTP to the API server: deadlines, the retries that are safe, and failures as `ApiError`. */
 export class Transport {
+  /** The watches that the server's absence has cut off, so that only the first of them says so. */
+  readonly lostWatches = new Set<object>();
   readonly #server: URL;
   readonly #session: Session;
   #closed = false;

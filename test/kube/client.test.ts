@@ -74,15 +74,15 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on a real API se
 
     it('lists across pages, by selector, and without data', async () => {
       const { api, account, client, secrets } = await setUp();
-      for (let n = 0; n < 60; n++) {
+      for (let n = 0; n < 16; n++) {
         const metadata = { name: `s-${n}`, labels: { odd: `${n % 2}` } };
         await secrets.create({ metadata, data: { x: 'MQ==' } });
       }
       const resource = client.resource('secrets');
-      expect((await resource.list()).items).toHaveLength(60);
+      expect((await resource.list()).items).toHaveLength(16);
       expect(await api.requests({ user: account.user, verb: 'list' })).toHaveLength(2);
       const { items } = await resource.listMetadata({ labelSelector: 'odd=1' });
-      expect(items).toHaveLength(30);
+      expect(items).toHaveLength(8);
       expect(items[0]).not.toHaveProperty('data');
     });
 

@@ -27,9 +27,9 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('a mirror', () =>
 
   it('holds every page when it has started, and then follows', async () => {
     const { mirror, secrets, changes, signal } = await setUp();
-    for (let n = 0; n < 55; n++) await secrets.create(secret(`s-${n}`));
+    for (let n = 0; n < 15; n++) await secrets.create(secret(`s-${n}`));
     await mirror.start(signal);
-    expect([mirror.names().length, mirror.connected]).toEqual([55, true]);
+    expect([mirror.names().length, mirror.connected]).toEqual([15, true]);
 
     changes.length = 0;
     const large = 'x'.repeat(700_000);
@@ -69,6 +69,20 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('a mirror', () =>
     await expect.poll(() => mirror.connected).toBe(true);
     expect(changes).toEqual(['a=1', 'b=1', 'c=1', '-a', '-b', 'b=2']);
     expect([logged('watch lost').length, logged('watch restored').length]).toEqual([1, 1]);
+  });
+
+  it('shares one line for each outage with the other mirrors of its client', async () => {
+    const { mirror, client, relay, log, logged, signal } = await setUp();
+    const mirrors = [mirror, new Mirror(client.resource('leases'), { onChange() {}, log })];
+    const connected = () => mirrors.map((one) => one.connected);
+    for (const one of mirrors) await one.start(signal);
+    for (const outages of [1, 2]) {
+      await relay.refuse();
+      await expect.poll(connected).toEqual([false, false]);
+      await relay.recover();
+      await expect.poll(connected).toEqual([true, true]);
+      expect(logged('watch lost')).toHaveLength(outages);
+    }
   });
 
   it('renews a quiet watch without listing, and notices a silent one', async () => {

@@ -2,6 +2,8 @@ import { describe, expect, it } from 'vitest';
 import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
 import { newCluster, useApiServer } from '../../support/cluster.ts';
 import { saying, wordIn } from '../../support/configs.ts';
+import { call } from '../../support/http.ts';
+import { freePort } from '../../support/ports.ts';
 import { findPrograms } from '../../support/programs.ts';
 import type { ServerProcess } from '../../support/server-process.ts';
 import { nodePoolSecret, secretPatch } from '../../support/token-secret.ts';
@@ -54,6 +56,25 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('faults', () => {
     expect(await statusFor(replica, 'expiring')).toBe(401);
   });
 
+  it('a replica that starts during an outage is alive but not ready, and can be stopped', async () => {
+    const cluster = await newCluster(api());
+    const relay = await cluster.relay();
+    await relay.refuse();
+    const address = `127.0.0.1:${await freePort()}`;
+    const probe = async (path: string) => (await call(`http://${address}${path}`)).status;
+    const patient = await cluster.launch({ port: relay.port, args: ['--metrics-addr', address] });
+    const stopped = await cluster.launch({ port: relay.port });
+    for (const replica of [patient, stopped]) {
+      await expect.poll(() => replica.logs('waiting for the Kubernetes API')).toHaveLength(1);
+    }
+    expect([await probe('/healthz'), await probe('/readyz')]).toEqual([200, 503]);
+    expect(await stopped.stop()).toBe(0);
+
+    await relay.recover();
+    await patient.listening();
+    expect(await probe('/readyz')).toBe(200);
+  });
+
   it('while the API server is down, known tokens are served and the rest waits', async () => {
     const cluster = await newCluster(api());
     await cluster.secrets.create(nodePoolSecret('worker', saying('hi'), { token: 'known' }));
@@ -84,7 +105,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('faults', () => {
     await cluster.secrets.patch('worker', secretPatch({ config: saying('again') }));
     for (const replica of replicas) {
       await expect.poll(async () => wordIn((await replica.fetch('known')).bytes)).toBe('again');
-      expect(replica.logs('watch lost').filter(({ kind }) => kind === 'secrets')).toHaveLength(1);
+      expect(replica.logs('watch lost')).toHaveLength(1);
     }
   });
 });
