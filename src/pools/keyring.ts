@@ -45,8 +45,8 @@ export function rotate(keyring: Keyring, secret: string, graceMs: number, now: n
   }));
   if (current) {
     const digest = digestOf(current.secret);
-    // A token that was put back by hand keeps the end that it already had.
-    if (!previous.some((token) => token.digest === digest && token.ended)) {
+    // A revoked token that was put back by hand stays revoked.
+    if (!previous.some((token) => token.digest === digest && token.ended === 'revoked')) {
       previous.unshift({ digest, issuedAt: current.issuedAt, expiresAt: now + graceMs });
     }
   }

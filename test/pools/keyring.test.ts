@@ -51,6 +51,12 @@ it('gives a token that another server replaced the default grace from then', () 
   expect(stateOf(keyring, 'a', DEFAULT_GRACE_MS + 7)).toBe('expired');
 });
 
+it('gives grace to an expired token that was made current again, but none to a revoked one', () => {
+  const putBack = (keyring: Keyring) => rotate({ ...keyring, current: start.current }, 'c', 50, 10);
+  expect(stateOf(putBack(rotate(start, 'b', 0, 0)), 'a', 11)).toBe('live');
+  expect(stateOf(putBack(revoke(start, digestOf('a'), 'b', 0)), 'a', 11)).toBe('revoked');
+});
+
 it('forgets an ended token after a day', () => {
   const ended = tidy(rotate(start, 'b', 100, 0), 100);
   expect(tidyDueAt(ended)).toBe(100 + KEEP_ENDED_MS);
