@@ -8,6 +8,8 @@ export interface Flag<T = unknown> {
   /** Given bare, the flag has the value `true`. */
   valueIsOptional?: boolean;
   help: string;
+  /** The heading that it has in help. */
+  group?: string;
   /** As it would be typed. */
   default?: string;
   /** Throws an error that says what is expected. */
@@ -21,6 +23,11 @@ export type Values<F extends Flags> = {
   [Name in keyof F]:
     ReturnType<F[Name]['parse']> | (F[Name] extends { default: string } ? never : undefined);
 };
+
+export function grouped<F extends Flags>(group: string, flags: F): F {
+  const entries = Object.entries(flags).map(([name, flag]) => [name, { ...flag, group }]);
+  return Object.fromEntries(entries) as F;
+}
 
 export function flagName(name: string): string {
   return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
@@ -37,11 +44,12 @@ export function addFlags<F extends Flags>(
   env: NodeJS.ProcessEnv,
 ): () => Values<F> {
   const typed = new Map<string, string>();
-  for (const [name, { value, valueIsOptional, help, default: preset }] of Object.entries(flags)) {
+  for (const [name, flag] of Object.entries(flags)) {
+    const { value, valueIsOptional, help, group, default: preset } = flag;
     const text = value && preset ? `${help} (default: ${preset})` : help;
     const placeholder = value && (valueIsOptional ? ` [${value}]` : ` <${value}>`);
     const option = new Option(flagName(name) + (placeholder ?? ''), text);
-    command.addOption(option);
+    command.addOption(group ? option.helpGroup(`${group}:`) : option);
     command.on(`option:${option.name()}`, (given?: string | null) =>
       typed.set(name, given ?? 'true'),
     );

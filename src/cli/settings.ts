@@ -1,6 +1,6 @@
 import { PilotlightError } from '../pools/errors.ts';
 import { parseOverrides } from '../renderers/pod/images.ts';
-import { type Flags, flagName, type Values } from './flags.ts';
+import { type Flags, flagName, grouped, type Values } from './flags.ts';
 import {
   address,
   baseUrl,
@@ -16,138 +16,160 @@ import {
 const DAY_MS = 86_400_000;
 
 export const SERVE_FLAGS = {
-  pools: { value: 'DIR', help: 'Serve each subfolder of DIR as a pool', parse: text },
-  stateDir: {
-    value: 'DIR',
-    help: 'Where tokens, payloads and the self-made CA are kept',
-    default: './state',
-    parse: text,
-  },
-  namespace: {
-    value: 'NAME',
-    help: 'Serve the token Secrets of this Kubernetes namespace; else MY_NAMESPACE names it',
-    parse: text,
-  },
-  addr: {
-    value: 'HOST:PORT',
-    help: 'Where nodes connect',
-    default: '0.0.0.0:9090',
-    parse: address,
-  },
-  metricsAddr: {
-    value: 'HOST:PORT',
-    help: 'Where /metrics is served, without TLS',
-    default: '127.0.0.1:8080',
-    parse: address,
-  },
-  adminAddr: {
-    value: 'HOST:PORT',
-    help: 'Where the admin API is served; with TLS unless on loopback',
-    default: '127.0.0.1:9091',
-    parse: address,
-  },
-  peerHost: {
-    value: 'HOST',
-    help: "Where other replicas reach this one's admin listener; else its own address",
-    parse: text,
-  },
-  publicUrl: { value: 'URL', help: 'The address of this server in user data', parse: baseUrl },
-  certFile: { value: 'FILE', help: 'The serving certificate; reloaded on change', parse: text },
-  keyFile: { value: 'FILE', help: 'The key of --cert-file', parse: text },
-  caFile: { value: 'FILE', help: 'The CA that user data tells nodes to trust', parse: text },
-  noTls: toggle('Serve plain HTTP, behind a proxy that ends TLS'),
-  adminTokenFile: {
-    value: 'FILE',
-    help: 'The admin token, in place of the self-made one; reloaded on change',
-    parse: text,
-  },
-  rbacLogin: toggle('Also let in Kubernetes identities, by TokenReview and RBAC'),
-  trustProxy: {
-    value: 'CIDR,…',
-    valueIsOptional: true,
-    help: 'Believe X-Forwarded-For from these addresses; with no value, from whoever connects',
-    default: 'false',
-    parse: networks,
-  },
-  unknownToken: {
-    value: 'refuse|retry',
-    help: 'Answer a token that does not work with 401, or with 511 so that its node keeps trying',
-    default: 'refuse',
-    parse: oneOf(['refuse', 'retry']),
-  },
-  hold: {
-    value: 'DURATION',
-    help: 'How long an Ignition request waits for a payload before its 503',
-    default: '8s',
-    parse: duration({ maxMs: 600_000 }),
-  },
-  renderTimeout: {
-    value: 'DURATION',
-    help: 'The deadline of one render attempt',
-    default: '5m',
-    parse: duration({ minMs: 1, maxMs: DAY_MS }),
-  },
-  renderConcurrency: {
-    value: 'N',
-    help: 'How many url and pod renders run at once',
-    default: '4',
-    parse: count(256),
-  },
-  platform: {
-    value: 'NAME',
-    help: "The cluster's platform; with Azure or OpenStack, pod renders take in its cloud config",
-    parse: String,
-  },
-  registryOverrides: {
-    value: 'SOURCE=MIRROR,...',
-    help: 'Pull the images of pod renders from these mirrors; a lone = means none',
-    parse: parseOverrides,
-  },
-  featureGateManifest: {
-    value: 'FILE',
-    help: "The FeatureGate for pod renders, in place of the HostedControlPlane's; reloaded on change",
-    parse: String,
-  },
-  podTemplate: {
-    value: 'FILE',
-    help: 'Labels, tolerations, node selector, resources, priority and security context for pods',
-    parse: text,
-  },
-  workDir: {
-    value: 'DIR',
-    help: "Unused; accepted because HyperShift's server takes it",
-    parse: String,
-  },
-  rotateEvery: {
-    value: 'DURATION',
-    help: "Rotate every pool's token this often; 0 is never. Unset, only NodePools' Secrets rotate, every 5h30m",
-    parse: duration(),
-  },
-  cacheSize: {
-    value: 'SIZE',
-    help: 'Memory for payloads that are ready to send',
-    default: '256MiB',
-    parse: size,
-  },
-  shutdownDelay: {
-    value: 'DURATION',
-    help: 'How long to keep accepting after a stop signal, for a load balancer to notice',
-    default: '0s',
-    parse: duration({ maxMs: DAY_MS }),
-  },
-  shutdownTimeout: {
-    value: 'DURATION',
-    help: 'How long downloads may then take to finish',
-    default: '20s',
-    parse: duration({ maxMs: DAY_MS }),
-  },
-  logLevel: {
-    value: 'LEVEL',
-    help: 'One of debug, info, warn, error and silent',
-    default: 'info',
-    parse: oneOf(['debug', 'info', 'warn', 'error', 'silent']),
-  },
-  welcome: toggle('Print a first command to try, token included, on standard error'),
+  ...grouped('Store', {
+    pools: { value: 'DIR', help: 'Serve each subfolder of DIR as a pool', parse: text },
+    stateDir: {
+      value: 'DIR',
+      help: 'Where tokens, payloads and the self-made CA are kept',
+      default: './state',
+      parse: text,
+    },
+    namespace: {
+      value: 'NAME',
+      help: 'Serve the token Secrets of this Kubernetes namespace; else MY_NAMESPACE names it',
+      parse: text,
+    },
+  }),
+  ...grouped('Listeners', {
+    publicUrl: {
+      value: 'URL',
+      help: 'The URL at which nodes reach this server, for user data; else loopback',
+      parse: baseUrl,
+    },
+    addr: {
+      value: 'HOST:PORT',
+      help: 'Where to listen for nodes',
+      default: '0.0.0.0:9090',
+      parse: address,
+    },
+    adminAddr: {
+      value: 'HOST:PORT',
+      help: 'Where the admin API and the status page are served; with TLS unless on loopback',
+      default: '127.0.0.1:9091',
+      parse: address,
+    },
+    metricsAddr: {
+      value: 'HOST:PORT',
+      help: 'Where /metrics is served, without TLS',
+      default: '127.0.0.1:8080',
+      parse: address,
+    },
+    peerHost: {
+      value: 'HOST',
+      help: "Where other replicas reach this one's admin listener; else its own address",
+      parse: text,
+    },
+    trustProxy: {
+      value: 'CIDR,…',
+      valueIsOptional: true,
+      help: 'Believe X-Forwarded-For from these addresses; with no value, from whoever connects',
+      default: 'false',
+      parse: networks,
+    },
+  }),
+  ...grouped('TLS', {
+    certFile: {
+      value: 'FILE',
+      help: 'The serving certificate, in place of a self-made one; reloaded on change',
+      parse: text,
+    },
+    keyFile: { value: 'FILE', help: 'The key of --cert-file', parse: text },
+    caFile: { value: 'FILE', help: 'The CA that user data tells nodes to trust', parse: text },
+    noTls: toggle('Serve plain HTTP, behind a proxy that ends TLS'),
+  }),
+  ...grouped('Tokens and logins', {
+    unknownToken: {
+      value: 'refuse|retry',
+      help: 'Answer a token that does not work with 401, or with 511 so that its node keeps trying',
+      default: 'refuse',
+      parse: oneOf(['refuse', 'retry']),
+    },
+    rotateEvery: {
+      value: 'DURATION',
+      help: "Rotate every pool's token this often; 0 is never. Unset, only NodePools' Secrets rotate, every 5h30m",
+      parse: duration(),
+    },
+    adminTokenFile: {
+      value: 'FILE',
+      help: 'The admin token, in place of the self-made one; reloaded on change',
+      parse: text,
+    },
+    rbacLogin: toggle('Also let in Kubernetes identities, by TokenReview and RBAC'),
+  }),
+  ...grouped('Payloads', {
+    hold: {
+      value: 'DURATION',
+      help: 'How long an Ignition request waits for a payload before its 503',
+      default: '8s',
+      parse: duration({ maxMs: 600_000 }),
+    },
+    renderTimeout: {
+      value: 'DURATION',
+      help: 'The deadline of one render attempt',
+      default: '5m',
+      parse: duration({ minMs: 1, maxMs: DAY_MS }),
+    },
+    renderConcurrency: {
+      value: 'N',
+      help: 'How many url and pod renders run at once',
+      default: '4',
+      parse: count(256),
+    },
+    cacheSize: {
+      value: 'SIZE',
+      help: 'Memory for payloads that are ready to send',
+      default: '256MiB',
+      parse: size,
+    },
+  }),
+  ...grouped('Pod renderer', {
+    platform: {
+      value: 'NAME',
+      help: "The cluster's platform; with Azure or OpenStack, pod renders take in its cloud config",
+      parse: String,
+    },
+    registryOverrides: {
+      value: 'SOURCE=MIRROR,…',
+      help: 'Pull the images of pod renders from these mirrors; a lone = means none',
+      parse: parseOverrides,
+    },
+    featureGateManifest: {
+      value: 'FILE',
+      help: "The FeatureGate for pod renders, in place of the HostedControlPlane's; reloaded on change",
+      parse: String,
+    },
+    podTemplate: {
+      value: 'FILE',
+      help: 'Labels, tolerations, node selector, resources, priority and security context for pods',
+      parse: text,
+    },
+    workDir: {
+      value: 'DIR',
+      help: "Unused; accepted because HyperShift's server takes it",
+      parse: String,
+    },
+  }),
+  ...grouped('Process', {
+    logLevel: {
+      value: 'LEVEL',
+      help: 'One of debug, info, warn, error and silent',
+      default: 'info',
+      parse: oneOf(['debug', 'info', 'warn', 'error', 'silent']),
+    },
+    welcome: toggle('Print a first command to try, token included, on standard error'),
+    shutdownDelay: {
+      value: 'DURATION',
+      help: 'How long to keep accepting after a stop signal, for a load balancer to notice',
+      default: '0s',
+      parse: duration({ maxMs: DAY_MS }),
+    },
+    shutdownTimeout: {
+      value: 'DURATION',
+      help: 'How long downloads may then take to finish',
+      default: '20s',
+      parse: duration({ maxMs: DAY_MS }),
+    },
+  }),
 } satisfies Flags;
 
 export type Settings = Values<typeof SERVE_FLAGS>;
