@@ -3,7 +3,7 @@ import { asBuffer, type ConfigEngine, errorLine, warningLines } from '../payload
 import { type Renderer, RenderError, renderKey } from '../payloads/renderer.ts';
 import type { MergeSource } from '../pools/source.ts';
 
-const REVISION = 'merge 1';
+export const REVISION = 'merge 1';
 
 /** Merges Ignition configs and MachineConfigs in this process. */
 export function mergeRenderer(engine: Pick<ConfigEngine, 'composePayload'>): Renderer<MergeSource> {
