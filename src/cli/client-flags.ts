@@ -1,8 +1,9 @@
-import type { Flags } from './flags.ts';
+import { NEWEST_SPEC, SPECS } from '../ignition/spec.ts';
+import { type Flags, grouped } from './flags.ts';
 import { baseUrl, count, duration, list, oneOf, text, toggle } from './values.ts';
 
 /** How a command reaches the admin API. Beside a default `serve`, the defaults do. */
-export const CLIENT_FLAGS = {
+export const CLIENT_FLAGS = grouped('Connection', {
   server: {
     value: 'URL',
     help: 'The admin listener; else port 9091 of 127.0.0.1',
@@ -24,7 +25,7 @@ export const CLIENT_FLAGS = {
     parse: text,
   },
   stateDir: { value: 'DIR', help: "The server's state directory", default: './state', parse: text },
-} satisfies Flags;
+});
 
 export const JSON_FLAG = { json: toggle('Print JSON, for scripts') } satisfies Flags;
 
@@ -37,14 +38,33 @@ export const NODES_FLAGS = {
   },
 } satisfies Flags;
 
-export const ROLES_FLAG = {
-  roles: { value: 'ROLE,…', help: 'The MachineConfig roles to use', parse: list },
+export const DOCTOR_FLAGS = {
+  spec: {
+    value: 'VERSION',
+    help: 'The newest spec that the node reads',
+    default: NEWEST_SPEC,
+    parse: oneOf(SPECS),
+  },
+  timeout: {
+    value: 'DURATION',
+    help: 'How long each step may take',
+    default: '10s',
+    parse: duration({ minMs: 1, maxMs: 3_600_000 }),
+  },
 } satisfies Flags;
 
-export const USER_DATA_FLAGS = {
+export const ROLES_FLAG = {
+  roles: {
+    value: 'ROLE,…',
+    help: 'The MachineConfig roles to use, in place of those in pool.yaml',
+    parse: list,
+  },
+} satisfies Flags;
+
+export const USER_DATA_FLAGS = grouped('User data', {
   format: {
     value: 'json|karg',
-    help: 'A config file, or a kernel argument',
+    help: 'An Ignition config, or a kernel argument for PXE',
     default: 'json',
     parse: oneOf(['json', 'karg']),
   },
@@ -52,12 +72,20 @@ export const USER_DATA_FLAGS = {
   httpProxy: { value: 'URL', help: "The node's proxy for HTTP", parse: text },
   httpsProxy: { value: 'URL', help: "The node's proxy for HTTPS", parse: text },
   noProxy: { value: 'HOST,…', help: 'What the node reaches without its proxy', parse: text },
-} satisfies Flags;
+});
 
 export const NODE_TOKEN_FLAGS = {
-  ttl: { value: 'DURATION', help: 'How long the token works', parse: duration({ minMs: 1000 }) },
-  maxUses: { value: 'N', help: 'How many times it fetches the payload', parse: count() },
-  hostname: { value: 'NAME', help: "The node's host name", parse: text },
+  ttl: {
+    value: 'DURATION',
+    help: 'How long the token works, such as 90s or 1h30m; else until it is revoked',
+    parse: duration({ minMs: 1000 }),
+  },
+  maxUses: {
+    value: 'N',
+    help: 'How many times it fetches the payload; else any number',
+    parse: count(),
+  },
+  hostname: { value: 'NAME', help: "The node's host name, for /etc/hostname", parse: text },
   config: { value: 'FILE', help: "An Ignition config to merge over the pool's", parse: text },
 } satisfies Flags;
 

@@ -2,17 +2,11 @@ import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import * as shared from './client-flags.ts';
 import { addFlags, type Flags, type Values } from './flags.ts';
+import { EPILOGUE, notesOn, usageOf } from './help.ts';
 import { checkSettings, SERVE_FLAGS } from './settings.ts';
 import { text, toggle } from './values.ts';
 
 const { CLIENT_FLAGS, JSON_FLAG, ROLES_FLAG, USER_DATA_FLAGS } = shared;
-
-const EPILOGUE = `
-Every flag is also an environment variable: --render-timeout is PILOTLIGHT_RENDER_TIMEOUT.
-Exit codes: 0 for success, 1 for a failure, 2 for wrong usage.
-
-To begin:
-  pilotlight serve --pools ./pools --welcome`;
 
 /** The command line. A command's code is loaded only when it runs, and gives the exit code. */
 export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) => void): Command {
@@ -20,6 +14,7 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
     .description(manifest.description)
     .version(manifest.version)
     .exitOverride()
+    .configureHelp({ subcommandTerm: usageOf })
     .addHelpText('after', EPILOGUE);
 
   function add<F extends Flags>(
@@ -29,6 +24,7 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
     run: (values: Values<F>, ...args: string[]) => Promise<number>,
   ): void {
     const command = parent.command(usage).description(summary);
+    command.addHelpText('after', notesOn(command));
     const values = addFlags(command, flags, env);
     command.action(async () => onExitCode(await run(values(), ...command.args)));
   }
@@ -40,19 +36,26 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
   add(
     program,
     ['render <path...>', 'Print the payload that a pool folder or config files merge to'],
-    { spec: { value: 'VERSION', help: 'Translate to an older spec', parse: text }, ...ROLES_FLAG },
+    {
+      spec: { value: 'VERSION', help: 'Translate to an older spec, such as 3.2', parse: text },
+      ...ROLES_FLAG,
+    },
     async (values, ...paths) => (await import('./render.ts')).render(paths, values),
   );
   add(
     program,
-    ['validate <path...>', 'List every finding in a pool folder or config files'],
+    ['validate <path...>', 'List the errors and warnings of a pool folder or config files'],
     { ...ROLES_FLAG, ...JSON_FLAG },
     async (values, ...paths) => (await import('./validate.ts')).validate(paths, values),
   );
   add(
     program,
     ['status [pool]', 'Show the state of the pools'],
-    { wait: toggle('Show the stages live until ready'), ...JSON_FLAG, ...CLIENT_FLAGS },
+    {
+      wait: toggle('Show the stages live until ready; exit 1 if that needs a person'),
+      ...JSON_FLAG,
+      ...CLIENT_FLAGS,
+    },
     async (values, pool) => (await import('./status.ts')).status(values, pool),
   );
   add(
@@ -63,7 +66,13 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
   );
   add(
     program,
-    ['user-data <pool>', 'Print the pointer config to give a node'],
+    ['doctor <user-data-file>', "Walk a node's path, and say where it breaks; - reads stdin"],
+    shared.DOCTOR_FLAGS,
+    async (values, file) => (await import('./doctor.ts')).doctor(values, file),
+  );
+  add(
+    program,
+    ['user-data <pool>', 'Print what to boot a node with: URL, token and CA'],
     { ...USER_DATA_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
     async (values, pool) => (await import('./user-data.ts')).userData(values, pool),
   );

@@ -4,6 +4,11 @@ import type { FastifyRequest } from 'fastify';
 const BEARER = /^Bearer[ \t]+(\S.*)$/i;
 const MAX_CREDENTIAL_LENGTH = 8192;
 
+/** Why a request for a payload got none, since the answer to a HEAD has no body to say so. */
+export const REASON_HEADER = 'pilotlight-reason';
+/** `limited` or `unlimited`, for a known token. Its absence promises nothing: proxies drop headers. */
+export const USES_HEADER = 'pilotlight-token-uses';
+
 /** The credential in `Authorization: Bearer …`, or undefined for any other header. */
 export function bearerCredential(header: string | undefined): string | undefined {
   if (header === undefined || header.length > MAX_CREDENTIAL_LENGTH) return undefined;

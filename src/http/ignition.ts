@@ -3,10 +3,11 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { clientSpec } from '../ignition/spec.ts';
 import type { Gate } from '../payloads/gate.ts';
 import { REFUSAL_REASONS, type Verdict, WAIT_REASONS } from '../payloads/verdict.ts';
+import type { Claim } from '../pools/catalog.ts';
 import { messageOf } from '../pools/errors.ts';
 import { tokenId } from '../pools/token.ts';
-import { isIgnition, type Sighting, type Visit } from '../telemetry/visit.ts';
-import { addressOf, asksForGzip, bearerCredential } from './headers.ts';
+import { DOCTOR, isIgnition, type Sighting, type Visit } from '../telemetry/visit.ts';
+import { addressOf, asksForGzip, bearerCredential, REASON_HEADER, USES_HEADER } from './headers.ts';
 
 /** Ignition ignores it and waits as long. `curl --retry 10` then outlasts a render of 50 s. */
 const RETRY_AFTER_SECONDS = 5;
@@ -59,10 +60,11 @@ async function answer(
   const response = reply.hijack().raw;
   // Read now: a closed socket has forgotten its peer.
   const address = addressOf(request);
-  const userAgent = headers['user-agent']?.slice(0, USER_AGENT_KEPT) ?? '';
+  const userAgent = shortened(headers['user-agent'] ?? '');
+  const doctorsGet = method === 'GET' && userAgent === DOCTOR;
   const credential = bearerCredential(headers.authorization);
 
-  const verdict: Verdict =
+  let verdict: Verdict =
     credential === undefined
       ? { outcome: 'refused', reason: hasTokenInUrl(request) ? 'token-in-url' : 'bad-header' }
       : await gate
@@ -71,13 +73,18 @@ async function answer(
             spec: clientSpec(headers.accept, userAgent),
             gzip: packing !== 'none',
             hold: isIgnition(userAgent),
-            wantsBody: method === 'GET',
+            wantsBody: method === 'GET' && !doctorsGet,
             gone: () => socket.destroyed,
             onHeld: (held) => onHeld(sightingOf(held, address, userAgent)),
           })
           .catch((error: unknown): Verdict => {
             return { outcome: 'waiting', reason: 'internal-error', detail: messageOf(error) };
           });
+
+  // A caching proxy may turn a doctor's HEAD into a GET. No use was spent, so no payload may go.
+  if (doctorsGet && verdict.outcome === 'served' && isLimited(verdict.claim)) {
+    verdict = { outcome: 'refused', claim: verdict.claim, reason: 'use-withheld' };
+  }
 
   const retry = unknownToken === 'retry' && credential !== undefined;
   const { status, headers: extra, body } = answerTo(verdict, packing, userAgent, retry);
@@ -102,11 +109,23 @@ async function answer(
   response.writeHead(status, {
     'cache-control': 'no-store',
     'content-length': Buffer.byteLength(body),
+    ...(verdict.claim && { [USES_HEADER]: isLimited(verdict.claim) ? 'limited' : 'unlimited' }),
+    ...('reason' in verdict && { [REASON_HEADER]: verdict.reason }),
     ...extra,
   });
   // A response also "finishes" when its write fails, and the socket is then destroyed.
   response.prependListener('finish', () => (whole = !socket.destroyed && !socket.errored));
   response.end(body);
+}
+
+/** Copies, since a slice would keep the whole header alive in the node record. */
+function shortened(userAgent: string): string {
+  if (userAgent.length <= USER_AGENT_KEPT) return userAgent;
+  return Buffer.from(userAgent, 'latin1').toString('latin1', 0, USER_AGENT_KEPT);
+}
+
+function isLimited(claim: Claim): boolean {
+  return claim.kind === 'node' && claim.token.maxUses !== undefined;
 }
 
 function sightingOf(verdict: Verdict, address: string, userAgent: string): Sighting {

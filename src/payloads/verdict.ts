@@ -25,6 +25,7 @@ export const REFUSAL_REASONS = {
   'token-expired': 'This token has expired.',
   'token-revoked': 'This token was revoked.',
   'token-spent': 'This token has been used up.',
+  'use-withheld': 'This token has limited uses, and `pilotlight doctor` may not spend one.',
 } as const;
 
 export type WaitReason = keyof typeof WAIT_REASONS;

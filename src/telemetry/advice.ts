@@ -50,6 +50,7 @@ export const REASON_ADVICE: Record<Reason, string> = {
   'token-revoked': 'If the node should boot, give it new user data.',
   'token-spent':
     'The token has had its uses. Make the node another with "pilotlight token create".',
+  'use-withheld': 'Nothing: a proxy turned the HEAD of a doctor into a GET, and no use was spent.',
   'download-broken':
     'Ignition does not retry this, so reboot the node. Look for a proxy or link that cuts connections.',
   'tls-certificate-rejected':

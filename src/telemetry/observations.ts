@@ -4,7 +4,7 @@ import type { Progress } from '../payloads/worker.ts';
 import type { Catalog } from '../pools/catalog.ts';
 import { type NodeEntry, NodeRecord } from './node-record.ts';
 import { type Bucket, Traffic } from './traffic.ts';
-import type { Sighting } from './visit.ts';
+import { DOCTOR, type Sighting } from './visit.ts';
 
 /** Only tokens that the store knows are noted, so junk cannot fill this. */
 const TOKENS_REMEMBERED = 50_000;
@@ -58,9 +58,10 @@ export class Observations {
     this.#nodes.note(sighting, 0);
   }
 
+  /** A doctor is no node, but its use of a token shows: anyone can claim to be one. */
   noteAttempt(sighting: Sighting): void {
     const { tokenId, pool, address, outcome } = sighting;
-    this.#nodes.note(sighting);
+    if (sighting.userAgent !== DOCTOR) this.#nodes.note(sighting);
     this.#traffic.note(outcome);
     if (tokenId && pool) this.#lastUses.set(tokenId, { tokenId, pool, address, at: Date.now() });
   }

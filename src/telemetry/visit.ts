@@ -42,6 +42,9 @@ export function isIgnition(userAgent: string): boolean {
   return userAgent.startsWith('Ignition/');
 }
 
+/** The `User-Agent` of `pilotlight doctor`, which tries a node's user data but is no node. */
+export const DOCTOR = 'pilotlight-doctor';
+
 /** Whether a caller without a known token may yet be a node, and not a scanner. */
 export function actsAsNode({ userAgent, reason }: Sighting): boolean {
   return isIgnition(userAgent) || reason === 'tls-certificate-rejected';

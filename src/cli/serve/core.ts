@@ -9,7 +9,7 @@ import type { Store } from '../../pools/store.ts';
 import { pause } from '../../pools/wait.ts';
 import type { Metrics } from '../../telemetry/metrics.ts';
 import { type Gather, Observations } from '../../telemetry/observations.ts';
-import type { Sighting, Visit } from '../../telemetry/visit.ts';
+import { DOCTOR, type Sighting, type Visit } from '../../telemetry/visit.ts';
 import { addGauges } from '../../telemetry/gauges.ts';
 import type { Settings } from '../settings.ts';
 
@@ -76,7 +76,8 @@ export function startCore(settings: Settings, parts: CoreParts, stopping: AbortS
     // A download that outlasts its pool must not bring the pool's series back.
     metrics.noteVisit(pool ? visit : { ...visit, pool: undefined, nodePool: undefined });
     observations.noteAttempt(visit);
-    if (pool && visit.outcome === 'served' && visit.method === 'GET') store.markReached(pool);
+    const delivered = visit.outcome === 'served' && visit.method === 'GET';
+    if (pool && delivered && visit.userAgent !== DOCTOR) store.markReached(pool);
   }
 
   function onFailedHandshake(sighting: Sighting): void {

@@ -1,0 +1,61 @@
+import { createReadStream } from 'node:fs';
+import { addAbortSignal } from 'node:stream';
+import { examine } from '../doctor/examine.ts';
+import { Break, codeOf } from '../doctor/steps.ts';
+import { MAX_CONFIG_BYTES } from '../ignition/limits.ts';
+import { PilotlightError } from '../pools/errors.ts';
+import type { DOCTOR_FLAGS } from './client-flags.ts';
+import type { Values } from './flags.ts';
+import { print } from './output.ts';
+
+/** Long enough to paste into a terminal. */
+const READ_TIMEOUT_MS = 60_000;
+const READ_FAILURES: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a folder',
+  EACCES: 'permission denied',
+  ETIMEDOUT: `it did not end within ${READ_TIMEOUT_MS / 1000} s`,
+};
+
+export async function doctor(settings: Values<typeof DOCTOR_FLAGS>, file: string): Promise<number> {
+  const steps = examine(await read(file), { spec: settings.spec, timeoutMs: settings.timeout });
+  let complete = true;
+  try {
+    for await (const { step, result, text } of steps) {
+      printStep(result, step, text);
+      if (result === 'skip') complete = false;
+    }
+  } catch (error) {
+    if (!(error instanceof Break)) throw error;
+    printStep('FAIL', error.step, error.message);
+    print('', `Fix: ${error.fix}`);
+    return 1;
+  }
+  print('', `No break found from here${complete ? '' : ', but not every step was checked'}.`);
+  return 0;
+}
+
+function printStep(result: string, step: string, text: string): void {
+  print(`${result.padEnd(6)}${step.padEnd(9)}${text}`);
+}
+
+async function read(file: string): Promise<Buffer> {
+  if (/^(ignition\.config\.url=|data:)/.test(file)) return Buffer.from(file);
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    const stream = file === '-' ? process.stdin : createReadStream(file);
+    addAbortSignal(AbortSignal.timeout(READ_TIMEOUT_MS), stream);
+    for await (const chunk of stream as AsyncIterable<Buffer>) {
+      chunks.push(chunk);
+      size += chunk.length;
+      // The parse step names the limit.
+      if (size > MAX_CONFIG_BYTES) break;
+    }
+  } catch (error) {
+    // The name is not repeated, since someone may have given the user data itself.
+    const cause = READ_FAILURES[codeOf(error)] ?? codeOf(error);
+    throw new PilotlightError('BadRequest', `cannot read the user data file: ${cause}`);
+  }
+  return Buffer.concat(chunks);
+}

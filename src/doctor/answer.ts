@@ -1,0 +1,75 @@
+// What the status and headers of an answer mean for a node.
+import type { IncomingMessage } from 'node:http';
+import { REASON_HEADER, USES_HEADER } from '../http/headers.ts';
+import { REFUSAL_REASONS, WAIT_REASONS } from '../payloads/verdict.ts';
+import { REASON_ADVICE } from '../telemetry/advice.ts';
+import type { Pointer } from './pointer.ts';
+import { Break, type Step } from './steps.ts';
+
+const LINES = { ...WAIT_REASONS, ...REFUSAL_REASONS };
+type Told = keyof typeof LINES;
+
+/** Only a reason that we know, so that no server's text is printed. */
+export function reasonOf({ headers }: IncomingMessage): Told | undefined {
+  const reason = String(headers[REASON_HEADER]);
+  return Object.hasOwn(LINES, reason) ? (reason as Told) : undefined;
+}
+
+/** Undefined for an unknown token, another kind of server, or a proxy that drops the header. */
+export function usesOf({ headers }: IncomingMessage): 'limited' | 'unlimited' | undefined {
+  const uses = headers[USES_HEADER];
+  return uses === 'limited' || uses === 'unlimited' ? uses : undefined;
+}
+
+/** Why an answer other than 200 stops a node. */
+export function breakOf(answer: IncomingMessage, pointer: Pointer): Break {
+  const { statusCode: status = 0 } = answer;
+  const reason = reasonOf(answer);
+  const effect = status >= 500 ? 'a node keeps trying' : 'a node enters emergency mode';
+  if (!reason) {
+    const [step, meaning, fix] = guess(status);
+    return new Break(step, `the answer is ${status}: ${meaning}`, fix);
+  }
+  if (reason === 'bad-header') {
+    return new Break(
+      'token',
+      `bad-header (${status}, ${effect}): the server got no bearer token`,
+      /^Bearer\s+\S/i.test(pointer.headers.authorization ?? '')
+        ? 'The user data sends one, so have the proxy before the server pass Authorization on.'
+        : 'The value of Authorization must be "Bearer", a space and the token.',
+    );
+  }
+  const tokenWorks = usesOf(answer) && !/^token-|^second-fetch/.test(reason);
+  const cause = `${reason} (${status}, ${effect}): ${LINES[reason]}`;
+  return new Break(tokenWorks ? 'payload' : 'token', cause, REASON_ADVICE[reason]);
+}
+
+/** For a server that gives no reason. */
+function guess(status: number): [Step, meaning: string, fix: string] {
+  if (status === 401 || status === 403) {
+    const fix = 'Give the node new user data, and check that no proxy drops Authorization.';
+    return ['token', 'the token is refused, and a node enters emergency mode', fix];
+  }
+  if (status === 407) {
+    const fix = "Put a user and password that it accepts in the proxy's URL.";
+    return ['token', 'the proxy wants a login', fix];
+  }
+  if (status === 511) {
+    const meaning = "HyperShift's server says so for an unknown token, and while it has no payload";
+    return ['token', meaning, "Look at the token Secret, and in that server's log."];
+  }
+  if (status >= 500) {
+    const fix = 'Check that any proxy or route has a live backend, then run "pilotlight status".';
+    return ['token', 'no reason is given, and a node keeps trying', fix];
+  }
+  if (status >= 300 && status < 400) {
+    const fix = 'Put the final URL in --public-url, and make new user data.';
+    return ['token', 'a node drops its token when it follows a redirect', fix];
+  }
+  if (status === 204) {
+    const fix = 'Check that the URL leads to the server, and not to something before it.';
+    return ['payload', 'a node takes that for "no config", and boots unconfigured', fix];
+  }
+  const fix = 'Check that the URL leads to the node listener (--addr), and ends in /ignition.';
+  return ['token', 'a node enters emergency mode', fix];
+}

@@ -1,0 +1,72 @@
+import { createHash } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+import { gunzipSync } from 'node:zlib';
+import { checkPayload } from '../ignition/check.ts';
+import { MAX_CONFIG_BYTES, mebibytes } from '../ignition/limits.ts';
+import type { Spec } from '../ignition/spec.ts';
+import { firstOf, type Pointer } from './pointer.ts';
+import { Break, codeOf } from './steps.ts';
+
+const ALTERED = 'The server sends only whole, valid payloads, so look at any proxy before it.';
+
+/** The mismatch of packing that shows without a body. */
+export function checkPacking({ headers }: IncomingMessage, { gzip }: Pointer): void {
+  const packed =
+    headers['content-type'] === 'application/gzip' || headers['content-encoding'] === 'gzip';
+  if (packed === gzip) return;
+  throw new Break(
+    'payload',
+    packed
+      ? 'it comes as gzip, and the user data does not say "compression": "gzip"'
+      : 'the user data says "compression": "gzip", and it comes plain',
+    'That setting and the path /ignition.gz go together, as "pilotlight user-data --compress" writes them.',
+  );
+}
+
+/** Takes the body of a 200 as a node does. */
+export async function receive(
+  answer: IncomingMessage,
+  { gzip, hash }: Pointer,
+): Promise<{ bytes: number; spec: Spec }> {
+  const body = await bodyOf(answer);
+  const config = gzip ? unpack(body) : body;
+  const [algorithm, digest] = hash?.split('-') ?? [];
+  if (algorithm && createHash(algorithm).update(config).digest('hex') !== digest) {
+    const fix = 'Take verification.hash out: a payload changes whenever its pool does.';
+    throw new Break('payload', "it does not match the user data's verification.hash", fix);
+  }
+  const { summary, findings } = checkPayload(config);
+  if (!summary) throw new Break('payload', firstOf(findings), ALTERED);
+  return { bytes: config.length, spec: summary.spec };
+}
+
+async function bodyOf(answer: IncomingMessage): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of answer as AsyncIterable<Buffer>) {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > MAX_CONFIG_BYTES) break;
+    }
+  } catch (error) {
+    const slow = codeOf(error) === 'ETIMEDOUT';
+    throw new Break(
+      'payload',
+      `the download ${slow ? 'ran out of time' : 'broke off'} after ${size} bytes`,
+      slow
+        ? 'On a slow link, raise --timeout. If it stalls, look at the MTU and at any proxy.'
+        : 'A node does not retry this. Look for a proxy or link that cuts connections.',
+    );
+  }
+  if (size <= MAX_CONFIG_BYTES) return Buffer.concat(chunks);
+  throw new Break('payload', `it is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`, ALTERED);
+}
+
+function unpack(body: Buffer): Buffer {
+  try {
+    return gunzipSync(body, { maxOutputLength: MAX_CONFIG_BYTES });
+  } catch {
+    throw new Break('payload', 'it does not unpack as gzip', ALTERED);
+  }
+}

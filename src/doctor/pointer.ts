@@ -1,0 +1,104 @@
+import { type Finding, printable } from '../ignition/finding.ts';
+import { readInline } from '../ignition/inline.ts';
+import { checkMerged, readPayload } from '../ignition/payload.ts';
+import { replacementOf } from '../ignition/read-config.ts';
+import { Review } from '../ignition/review.ts';
+import type { Config, Resource } from '../ignition/schema.ts';
+import { compareSpecs, type Spec } from '../ignition/spec.ts';
+import { isDataUrl } from '../ignition/syntax/data-url.ts';
+import { isHttp } from '../ignition/syntax/url.ts';
+import { proxyFor } from './proxy.ts';
+import { Break, type Passed } from './steps.ts';
+
+const NEW_USER_DATA = 'Give the node the output of "pilotlight user-data POOL", unchanged.';
+
+/** What user data tells a node to fetch, and how. */
+export interface Pointer {
+  url: URL;
+  /** By name in lower case. */
+  headers: Record<string, string>;
+  proxy: URL | undefined;
+  /** PEM bundles to trust beside the public CAs. */
+  authorities: string[];
+  hasRemoteAuthority: boolean;
+  gzip: boolean;
+  hash: string | undefined;
+}
+
+/** Reads user data as a node does whose newest spec is `spec`. */
+export function readPointer(bytes: Buffer, spec: Spec): [Pointer, Passed] {
+  const review = new Review();
+  const config = readPayload(bytes, review);
+  if (config) checkMerged(config, review);
+  if (!config || review.failed) {
+    throw new Break('parse', firstOf(review.findings()), `Correct that. Or: ${NEW_USER_DATA}`);
+  }
+  const { version, proxy = {}, security, timeouts } = config.ignition;
+  if (compareSpecs(version, spec) > 0) {
+    const cause = `the user data is spec ${version}, and the node reads only up to ${spec}`;
+    throw new Break('parse', cause, 'Boot a newer image, or lower ignition.version.');
+  }
+
+  const replacement = replacementOf(config);
+  const references = replacement ? [replacement] : (config.ignition.config?.merge ?? []);
+  const reference = referenceWithToken(references, config);
+  if (!URL.canParse(reference.source ?? '')) {
+    throw new Break('parse', 'the URL has no usable host and port', NEW_USER_DATA);
+  }
+  const url = new URL(reference.source ?? '');
+  const authorities = security?.tls?.certificateAuthorities ?? [];
+  const pointer = {
+    url,
+    headers: headersOf(reference),
+    proxy: proxyFor(url, proxy),
+    authorities: authorities.flatMap((one) => readInline(one, review)?.toString() ?? []),
+    hasRemoteAuthority: authorities.some(({ source }) => !isDataUrl(source)),
+    gzip: reference.compression === 'gzip',
+    hash: reference.verification?.hash,
+  };
+
+  const cautions = [
+    references.length > 1 && 'its other references are not followed',
+    timeouts?.httpTotal && `httpTotal ends the boot after ${timeouts.httpTotal} s of waiting`,
+    ...review.findings().slice(0, 1).map(describe),
+  ].filter(Boolean);
+  const text = [`spec ${version}, points at ${url.origin}`, ...cautions].join('; ');
+  return [pointer, { step: 'parse', result: cautions.length > 0 ? 'warn' : 'ok', text }];
+}
+
+/** The gravest finding, and how many errors follow it. */
+export function firstOf(findings: Finding[]): string {
+  const more = findings.filter(({ severity }) => severity === 'error').length - 1;
+  return findings.slice(0, 1).map(describe).join('') + (more > 0 ? ` (and ${more} more)` : '');
+}
+
+function describe({ line, path, message }: Finding): string {
+  const place = path ?? (line === undefined ? undefined : `line ${line}`);
+  return printable(place ? `${place}: ${message}` : message);
+}
+
+function referenceWithToken(references: Resource[], { ignition }: Config): Resource {
+  const remote = references.filter(({ source }) => isHttp(source));
+  const found = remote.find((reference) => 'authorization' in headersOf(reference));
+  if (found) return found;
+
+  if (remote.length === 0) {
+    const cause = 'this config points at no server: it has no http or https URL in ignition.config';
+    throw new Break('parse', cause, `${NEW_USER_DATA} "pilotlight validate" checks other configs.`);
+  }
+  if (ignition.version === '3.0.0') {
+    const cause = 'spec 3.0.0 ignores httpHeaders, so the node sends no token';
+    throw new Break('parse', cause, 'Set ignition.version to 3.1.0 or later.');
+  }
+  const inUrl = remote.some(({ source = '' }) => /[?@]|\/ignition\/./.test(source));
+  const cause = inUrl
+    ? 'the token seems to be in the URL, which a node prints to its console and the server refuses'
+    : 'there is no Authorization in httpHeaders, so the node sends no token';
+  throw new Break('parse', cause, NEW_USER_DATA);
+}
+
+function headersOf({ httpHeaders = [] }: Resource): Record<string, string> {
+  return Object.fromEntries(
+    httpHeaders.map(({ name = '', value = '' }) => [name.toLowerCase(), value]),
+  );
+}

@@ -1,0 +1,75 @@
+import { once } from 'node:events';
+import { type IncomingMessage, request } from 'node:http';
+import type { Socket } from 'node:net';
+import type { Spec } from '../ignition/spec.ts';
+import { formatDuration } from '../pools/duration.ts';
+import { DOCTOR } from '../telemetry/visit.ts';
+import type { Pointer } from './pointer.ts';
+import { proxyLogin } from './proxy.ts';
+import { Break, codeOf } from './steps.ts';
+
+/** With these, HyperShift's own server would mark the pool as reached, even for a HEAD. */
+const WITHHELD = ['nodepool', 'targetconfigversionhash'];
+
+export interface Asking {
+  pointer: Pointer;
+  /** The newest spec that the node reads. */
+  spec: Spec;
+  timeoutMs: number;
+}
+
+/** Sends the node's request under the doctor's name. The deadline covers the body too. */
+export async function ask(
+  method: 'HEAD' | 'GET',
+  socket: Socket,
+  { pointer, spec, timeoutMs }: Asking,
+): Promise<IncomingMessage> {
+  const { url, proxy } = pointer;
+  const forwarder = url.protocol === 'http:' ? proxy : undefined;
+  const own = Object.entries(pointer.headers)
+    .filter(([name]) => !WITHHELD.includes(name))
+    .map(([name, value]) => [name, Buffer.from(value).toString('latin1')] as const);
+  try {
+    const sent = request({
+      method,
+      path: `${forwarder ? url.origin : ''}${url.pathname}${url.search}`,
+      headers: {
+        accept: `application/vnd.coreos.ignition+json;version=${spec}, */*;q=0.1`,
+        'accept-encoding': 'identity',
+        ...Object.fromEntries(own),
+        ...(forwarder && proxyLogin(forwarder)),
+        host: url.host,
+        'user-agent': DOCTOR,
+      },
+      createConnection: () => socket,
+    }).on('error', () => undefined);
+    const signal = AbortSignal.timeout(timeoutMs);
+    const answered = once(sent.end(), 'response', { signal });
+    const [answer] = (await answered) as [IncomingMessage];
+    if (method === 'HEAD') socket.destroy();
+    else signal.addEventListener('abort', () => answer.destroy(signal.reason as Error));
+    return answer;
+  } catch (error) {
+    socket.destroy();
+    const step = method === 'HEAD' ? 'token' : 'payload';
+    throw new Break(step, ...explain(codeOf(error), url, timeoutMs));
+  }
+}
+
+function explain(code: string, url: URL, timeoutMs: number): [cause: string, fix: string] {
+  if (code === 'ETIMEDOUT') {
+    return [
+      `${url.host} sent no answer within ${formatDuration(timeoutMs)}`,
+      'A node waits 10 s for each try. Look at the load on the server, and at any proxy before it.',
+    ];
+  }
+  if (code.includes('CERTIFICATE_REQUIRED')) {
+    return [`${url.host} demands a client certificate`, 'Turn that off: Ignition has none.'];
+  }
+  return [
+    `${url.host} ${code.startsWith('HPE_') ? 'does not speak HTTP' : `hung up without an answer (${code})`}`,
+    url.protocol === 'http:'
+      ? 'If that port speaks TLS, the URL must say https.'
+      : 'Check the port, and that any proxy there has a live backend.',
+  ];
+}

@@ -1,0 +1,47 @@
+import { dataUrlProblem, decodeDataUrl, isDataUrl } from '../ignition/syntax/data-url.ts';
+import { Break } from './steps.ts';
+
+const KERNEL_ARGUMENT = /^(?:[^{]*\s)?ignition\.config\.url=(\S*)/;
+const FROM_SECRET = "kubectl get secret NAME -o jsonpath='{.data.value}' | base64 -d";
+
+/** The config in user data. Throws for the things that are most often given in its place. */
+export function unwrap(given: Buffer): Buffer {
+  const text = given.toString().trim();
+  const url = KERNEL_ARGUMENT.exec(text)?.[1] ?? /^data:\S+$/.exec(text)?.[0];
+  if (url !== undefined) return fromKernelArgument(url);
+
+  const top = topLevelOf(text);
+  if (top.kind === 'Secret' || /^kind: *["']?Secret\b/m.test(text)) {
+    const cause = 'this is a whole Kubernetes Secret, and a node is given only its key "value"';
+    throw new Break('parse', cause, `Take that out: ${FROM_SECRET}`);
+  }
+  if (top.userData !== undefined) {
+    const cause = 'this is an answer of the admin API, and a node is given only its "userData"';
+    throw new Break('parse', cause, 'Take that out: jq .userData');
+  }
+  if (/^[A-Za-z\d+/=\s]+$/.test(text) && /^\s*\{/.test(Buffer.from(text, 'base64').toString())) {
+    const fix = 'Decode it with "base64 -d". A node must get it decoded too.';
+    throw new Break('parse', 'this is base64, not JSON', fix);
+  }
+  return given;
+}
+
+function fromKernelArgument(url: string): Buffer {
+  const fix = 'Use the whole output of "pilotlight user-data POOL --format karg".';
+  if (!isDataUrl(url)) {
+    const cause =
+      'ignition.config.url is not a data: URL, so it can carry no bearer token and no CA';
+    throw new Break('parse', cause, fix);
+  }
+  const config = decodeDataUrl(url);
+  if (!config) throw new Break('parse', `the data: URL ${dataUrlProblem(url) ?? ''}`, fix);
+  return config;
+}
+
+function topLevelOf(text: string): Record<string, unknown> {
+  try {
+    return { ...(JSON.parse(text) as object) };
+  } catch {
+    return {};
+  }
+}
