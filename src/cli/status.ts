@@ -13,6 +13,7 @@ import {
 
 const POLL_MS = 250;
 const MISSING_ADVICE = 'Bring the folder back, or drop the pool with "pilotlight pool delete".';
+const WAITING_ADVICE = 'Nodes wait although there is a payload. "pilotlight nodes" says why.';
 
 type Settings = ClientSettings & { json: boolean; wait: boolean };
 
@@ -77,9 +78,12 @@ function printPools(list: PoolList): void {
     if (failure) notes.unshift(`  ${failure.code} in stage ${failure.stage}: ${failure.message}`);
     if (notes.length > 0) print('', `${name}:`, ...notes);
   }
-  const advice = list.pools.flatMap(({ state, failure }) => {
+  const advice = list.pools.flatMap(({ state, failure, payload, nodesWaiting }) => {
     if (state === 'missing') return [`  missing: ${MISSING_ADVICE}`];
-    return failure ? [`  ${failure.code}: ${failure.advice}`] : [];
+    return [
+      ...(failure ? [`  ${failure.code}: ${failure.advice}`] : []),
+      ...(payload && nodesWaiting > 0 ? [`  waiting: ${WAITING_ADVICE}`] : []),
+    ];
   });
   if (advice.length > 0) print('', 'What to do:', ...new Set(advice));
 }

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { actsAsNode, isIgnition, type Sighting } from './visit.ts';
+import { isIgnition, type Sighting } from './visit.ts';
 
 const KEEP_MS = 24 * 3_600_000;
 /** Ignition asks again within 5 s of an answer that took 8. Longer silence means that it left. */
@@ -15,13 +15,14 @@ export interface NodeEntry extends Sighting {
 }
 
 /**
- * The last word on each node. Callers are kept on four shelves, by how much they have proved, so
+ * The last word on each node. Callers are kept on five shelves, by how much they have proved, so
  * that a flood of one kind pushes out only its own kind.
  */
 export class NodeRecord {
   readonly #withLiveToken = shelf(10_000);
   readonly #withEndedToken = shelf(2000);
-  /** No known token, but they act as a node would. */
+  readonly #distrustful = shelf(1000);
+  /** No known token, but they call themselves Ignition. */
   readonly #likely = shelf(1000);
   readonly #others = shelf(200);
 
@@ -48,7 +49,13 @@ export class NodeRecord {
   }
 
   entries(now = Date.now()): NodeEntry[] {
-    return [this.#withLiveToken, this.#withEndedToken, this.#likely, this.#others]
+    return [
+      this.#withLiveToken,
+      this.#withEndedToken,
+      this.#distrustful,
+      this.#likely,
+      this.#others,
+    ]
       .flatMap((entries) => [...entries.values()])
       .filter(({ lastSeen }) => now - lastSeen < KEEP_MS);
   }
@@ -64,9 +71,10 @@ export class NodeRecord {
     return found;
   }
 
-  #shelfOf(sighting: Sighting): LRUCache<string, NodeEntry> {
-    if (sighting.tokenId === undefined) return actsAsNode(sighting) ? this.#likely : this.#others;
-    const ended = sighting.outcome === 'refused' && sighting.reason !== 'download-broken';
+  #shelfOf({ userAgent, tokenId, outcome, reason }: Sighting): LRUCache<string, NodeEntry> {
+    if (reason === 'tls-certificate-rejected') return this.#distrustful;
+    if (tokenId === undefined) return isIgnition(userAgent) ? this.#likely : this.#others;
+    const ended = outcome === 'refused' && reason !== 'download-broken';
     return ended ? this.#withEndedToken : this.#withLiveToken;
   }
 

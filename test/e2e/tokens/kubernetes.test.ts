@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, it } from 'vitest';
+import { DOCTOR } from '../../../src/telemetry/visit.ts';
 import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
 import { type Cluster, newCluster, SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
 import { saying } from '../../support/configs.ts';
@@ -64,6 +65,32 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on Kubernetes', 
       expect(await cluster.data(name)).not.toHaveProperty('old_token');
     });
 
+    it('give one answer about a node that asked both', async () => {
+      const { name, token, a, b } = await newPool(fleet, '{', 'failed');
+      for (const replica of [a, b, b]) await replica.fetch(token);
+      for (const replica of [a, b]) {
+        await expect
+          .poll(async () => (await replica.api(`GET /nodes?pool=${name}`)).json)
+          .toEqual({
+            nodes: [expect.objectContaining({ reason: 'render-failed', attempts: 3 })],
+            total: 1,
+          });
+        expect((await replica.pool(name)).nodesWaiting).toBe(1);
+      }
+    });
+
+    it('do not mark a pool as reached for a doctor', async () => {
+      const examined = await newPool(fleet, saying('a'));
+      const booted = await newPool(fleet, saying('a'));
+      const mark = async (name: string) =>
+        (await cluster.secrets.get(name)).metadata.annotations?.[ANNOTATIONS.reached];
+      const headers = { 'user-agent': DOCTOR };
+      expect((await examined.a.fetch(examined.token, { headers })).status).toBe(200);
+      await booted.a.fetch(booted.token);
+      await expect.poll(() => mark(booted.name)).toBe('True');
+      expect(await mark(examined.name)).toBeUndefined();
+    });
+
     rbacCases(fleet, api, () => cluster);
     nodeTokenCases(fleet);
     // These end with a crash, after which nothing renders until the Lease has run out.
@@ -92,6 +119,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on Kubernetes', 
       tokens: [expect.not.objectContaining({ lastUsedFrom: '127.0.0.1' })],
       partial: true,
     });
+    expect((await a.api('GET /nodes')).json).toEqual({ nodes: [], total: 0, partial: true });
   });
 
   it('a replica that is cut off spends no use, and warns of the user data it gives', async () => {
