@@ -1,11 +1,13 @@
 import type { Logger } from 'pino';
 import type { KubeClient, Resource } from '../../kube/client.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { hasStatus, ignoreStatus } from '../../kube/errors.ts';
 import { Mirror } from '../../kube/mirror.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { messageOf } from '../../pools/errors.ts';
+import { awaitRights } from './rights.ts';
 
 const CONDITION = 'IgnitionServerValidReleaseInfo';
+const GROUP_PATH = '/apis/hypershift.openshift.io/v1beta1';
 
 interface Condition {
   type: string;
@@ -23,12 +25,15 @@ interface HostedControlPlane extends KubeObject {
 
 /** The namespace's HostedControlPlane, if there is one and the server may see it. */
 export class ControlPlane {
+  readonly #client: KubeClient;
   readonly #api: Resource<HostedControlPlane>;
   readonly #log: Logger;
   readonly #featureGates = new Map<string, object | undefined>();
   #reports: Promise<void> = Promise.resolve();
+  #forbidden = false;
 
   constructor(client: KubeClient, log: Logger) {
+    this.#client = client;
     this.#api = client.resource('hostedcontrolplanes');
     this.#log = log;
   }
@@ -38,12 +43,17 @@ export class ControlPlane {
     return this.#featureGates.get(this.#name ?? '');
   }
 
+  /** Whether the cluster has the kind, but the server may not list it. */
+  get forbidden(): boolean {
+    return this.#forbidden;
+  }
+
   get #name(): string | undefined {
     return [...this.#featureGates.keys()].sort()[0];
   }
 
   /** Resolves once it has been read, or found to be out of reach. */
-  async follow(onChange: () => void, signal: AbortSignal): Promise<void> {
+  async follow(onChange: () => void, wanted: () => boolean, signal: AbortSignal): Promise<void> {
     const mirror = new Mirror(this.#api, {
       log: this.#log,
       onChange: (name, object) => {
@@ -52,11 +62,21 @@ export class ControlPlane {
         onChange();
       },
     });
-    await mirror.start(signal).catch((error: unknown) => {
+    await mirror.start(signal).catch(async (error: unknown) => {
       if (!hasStatus(error, 403, 404)) throw error;
-      const cause = error.status === 403 ? 'no right to list them' : 'the cluster has no such kind';
+      // A 403 comes whether or not the kind exists.
+      this.#forbidden = error.status === 403 && (await this.#kindExists(signal));
+      const cause = this.#forbidden ? 'no right to list them' : 'the cluster has no such kind';
       this.#log.info({ cause }, 'not following HostedControlPlanes');
+      if (this.#forbidden)
+        void awaitRights(mirror, wanted, signal).then(() => (this.#forbidden = false));
     });
+  }
+
+  /** If that cannot be learnt, it may. */
+  async #kindExists(signal: AbortSignal): Promise<boolean> {
+    const group = this.#client.request('GET', GROUP_PATH, { signal }).catch(ignoreStatus(404));
+    return group.then(Boolean, () => true);
   }
 
   /** Says in the background which images a release lacks. A failure is only logged. */

@@ -1,10 +1,11 @@
 import type { V1ContainerStatus } from '@kubernetes/client-node';
 import type { Json } from '../../kube/objects.ts';
 import { RenderError, type Stage } from '../../payloads/renderer.ts';
+import { formatDuration } from '../../pools/duration.ts';
 import { oneLine } from './log-line.ts';
 import type { Pod } from './manifest.ts';
 import { PULL_SECRET } from './snapshot.ts';
-import { CONTROLLER, SERVER } from './steps.ts';
+import { CONTROLLER, LOOKUP, SERVER } from './steps.ts';
 
 /** What a pod's status means for its render. */
 export type Diagnosis =
@@ -22,6 +23,8 @@ const KILLED = 137;
 const PULL_PROBLEM = /Image|Registry|Signature/;
 const PULL_DENIED =
   /unauthorized|forbidden|authentication required|authorization failed|access (to .* )?(is )?denied|denied:|no basic auth|unable to retrieve auth token/i;
+/** A runtime that is slow to create a container. The kubelet keeps at it. */
+const BUSY_RUNTIME = /deadline exceeded|is reserved/i;
 /** The kubelet's reasons for ending a pod that it had accepted. */
 const LOSS_REASONS = /Evicted|Preempting|Terminated|Shutdown|NodeLost/;
 /** The controller also fails for causes that are not in the config. */
@@ -35,9 +38,7 @@ export function diagnose(pod: Pod | undefined): Diagnosis {
   if (loss) return failed('PodLost', loss);
 
   const { phase, reason, message, initContainerStatuses, containerStatuses } = pod.status ?? {};
-  if (reason === 'DeadlineExceeded') {
-    return failed('Timeout', 'the pod ran past its activeDeadlineSeconds');
-  }
+  if (reason === 'DeadlineExceeded') return failed('Timeout', overrunOf(pod));
   if (phase === 'Failed' && reason) {
     return failed('Unschedulable', because('the node refused the pod', message ?? reason));
   }
@@ -47,7 +48,11 @@ export function diagnose(pod: Pod | undefined): Diagnosis {
   }
 
   const statuses = [...(initContainerStatuses ?? []), ...(containerStatuses ?? [])];
-  const steps = [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
+  // A sidecar that admission has added never ends, and is no step.
+  const steps = [
+    ...(pod.spec.initContainers ?? []).filter(({ restartPolicy }) => restartPolicy !== 'Always'),
+    ...pod.spec.containers.filter(({ name }) => name === LOOKUP || name === SERVER),
+  ];
   const pulled = new Set<string>();
   for (const { name, image = '' } of steps) {
     const state = statuses.find((status) => status.name === name)?.state;
@@ -89,6 +94,16 @@ export function hasEnded({ status }: Pod): boolean {
   return status?.phase === 'Succeeded' || status?.phase === 'Failed';
 }
 
+/** Only a pod that is older than its attempt gets this far: one that was adopted, or is shared. */
+function overrunOf({ spec, status }: Pod): string {
+  const step = status?.initContainerStatuses?.find(
+    ({ state }) => state?.terminated?.exitCode !== 0,
+  );
+  const name = step?.name ?? (spec?.initContainers?.length ? SERVER : LOOKUP);
+  const limit = formatDuration((spec?.activeDeadlineSeconds ?? 0) * 1000);
+  return `the pod was stopped at step ${name}, after its own deadline of ${limit}`;
+}
+
 function lossOf(pod: Pod): string | undefined {
   const { reason = '', message } = pod.status ?? {};
   if (isOnLostNode(pod)) return "the pod's node stopped reporting, or was tainted";
@@ -117,12 +132,19 @@ function diagnoseStep(
 
   const { reason = '', message = reason } = waiting ?? {};
   if (PULL_PROBLEM.test(reason)) return diagnosePull(image, message);
+  if (reason === 'CreateContainerError' && BUSY_RUNTIME.test(message)) {
+    return working({ ...stage, detail: "the node's runtime is slow to create the container" });
+  }
   if (reason.endsWith('Error')) return broken('could not start', message);
   if (running || pulled) return working(stage);
   return working({ ...PULLING, detail: `waiting for the node to pull and start ${image}` });
 }
 
 function diagnosePull(image: string, message: string): Diagnosis {
+  // An older kubelet gives no cause while it backs off, but does at its next try.
+  if (/^Back-off pulling image "[^"]*"$/.test(message)) {
+    return working({ ...PULLING, detail: `the node will try again to pull ${image}` });
+  }
   // The same failure is worded as a back-off in every other status.
   const cause = message
     .replace(/^Back-off pulling image "[^"]*": (ErrImagePull: )?/, '')

@@ -16,6 +16,8 @@ const STOP_CHECK_MS = 250;
 /** Time for the first renders of a term to claim what the last holder left. */
 const ADOPTION_MS = 1000;
 const SWEEP_MS = 5000;
+/** How long an API server goes on with a request, even one whose answer was lost. */
+const LATE_POD_MS = 60_000;
 
 export interface FleetOptions extends LauncherOptions {
   log: Logger;
@@ -44,6 +46,8 @@ export class Fleet {
   /** By uid, since when a pod is known to be terminating. */
   #stopping = new Map<string, number>();
   #sweepDue = false;
+  /** Until then, a pod whose creation seemed to fail may yet appear. */
+  #latePodsUntil = 0;
 
   constructor(options: FleetOptions) {
     this.#pods = options.client.resource('pods');
@@ -69,7 +73,11 @@ export class Fleet {
       },
       start: async (blueprint) => {
         const name = nextPodName(task, await this.#makeRoom(task, signal));
-        return watch(await this.#launcher.launch({ task, name, onPod }, blueprint, signal));
+        try {
+          return await watch(await this.#launcher.launch({ task, name, onPod }, blueprint, signal));
+        } finally {
+          if (!held.pod) this.#latePodsUntil = performance.now() + LATE_POD_MS;
+        }
       },
       release: async () => {
         held.watched?.stop();
@@ -102,7 +110,7 @@ export class Fleet {
 
   async #sweepIfDue(signal: AbortSignal): Promise<void> {
     if (!this.#sweepDue) return;
-    this.#sweepDue = false;
+    this.#sweepDue = performance.now() < this.#latePodsUntil;
     for (const pod of await this.#list(signal)) {
       if (!this.#isClaimed(pod)) await remove(this.#pods, pod, signal);
     }
@@ -114,11 +122,10 @@ export class Fleet {
 
   async #findAdoptable(task: string, signal: AbortSignal): Promise<Pod | undefined> {
     await this.#launcher.checkRights(signal);
-    const [pod, ...rivals] = (await this.#list(signal)).filter(
-      (one) => taskOf(one) === task && !one.metadata.deletionTimestamp,
-    );
-    if (!pod) return undefined;
-    const promising = pod.status?.phase !== 'Failed' && diagnose(pod).kind !== 'failed';
+    const own = (await this.#list(signal)).filter((pod) => taskOf(pod) === task);
+    if (own.length === 0) return undefined;
+    const [pod, ...rivals] = own.filter(({ metadata }) => !metadata.deletionTimestamp);
+    const promising = pod && pod.status?.phase !== 'Failed' && diagnose(pod).kind !== 'failed';
     if (rivals.length === 0 && promising && (await this.#launcher.isSound(pod, signal))) {
       this.#log.info({ pod: pod.metadata.name }, 'pod adopted');
       return pod;

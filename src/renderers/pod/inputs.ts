@@ -8,6 +8,7 @@ import type { ConfigMap, Metadata, Secret } from '../../kube/objects.ts';
 import { RenderError } from '../../payloads/renderer.ts';
 import { pause } from '../../pools/wait.ts';
 import type { ControlPlane } from './control-plane.ts';
+import { awaitRights } from './rights.ts';
 import {
   cloudConfigOf,
   type Data,
@@ -22,7 +23,6 @@ import {
 } from './snapshot.ts';
 
 const FILE_CHECK_MS = 2000;
-const RIGHTS_CHECK_MS = 5000;
 
 export interface InputOptions {
   client: KubeClient;
@@ -67,7 +67,7 @@ export class Inputs {
       this.#followSecret(PULL_SECRET, signal),
       this.#followSecret(KUBECONFIG, signal),
       this.#followConfigMaps(signal),
-      this.#controlPlane.follow(onControlPlane, signal),
+      this.#controlPlane.follow(onControlPlane, () => this.#wanted, signal),
     ]);
   }
 
@@ -126,12 +126,8 @@ export class Inputs {
     });
   }
 
-  /** A server with no pod pools needs no such right, and does not keep asking for it. */
   async #awaitRights(mirror: Mirror<ConfigMap>, signal: AbortSignal): Promise<void> {
-    while (!signal.aborted && !mirror.connected) {
-      await pause(RIGHTS_CHECK_MS, signal);
-      if (this.#wanted) await mirror.start(signal).catch(() => undefined);
-    }
+    await awaitRights(mirror, () => this.#wanted, signal);
     if (signal.aborted) return;
     this.#forbidden = false;
     this.#changed();

@@ -6,6 +6,7 @@ import type { Json, KubeObject } from '../../kube/objects.ts';
 import { missingPermissions, type Need } from '../../kube/permissions.ts';
 import { asBuffer } from '../../payloads/engine.ts';
 import { RenderError, renderKey } from '../../payloads/renderer.ts';
+import { pause } from '../../pools/wait.ts';
 import { POD_LABELS, SETTINGS_ANNOTATION, TASK_LABEL, taskOf } from './labels.ts';
 import { oneLine } from './log-line.ts';
 import { inputSecretsOf, type Pod, type PodSettings, podSpec } from './manifest.ts';
@@ -19,6 +20,9 @@ const NEEDS: Need[] = [
 ];
 /** Admission webhooks may take ten seconds each. */
 const CREATE_TIMEOUT_MS = 30_000;
+/** Time for whoever made a pod first to deliver its Secrets. */
+const DELIVERY_MS = 3000;
+const DELIVERY_CHECK_MS = 250;
 
 export interface LauncherOptions extends PodSettings {
   client: KubeClient;
@@ -100,10 +104,23 @@ export class Launcher {
     onPod(pod);
 
     const mounted = inputSecretsOf(pod);
-    for (const parcel of parcels) {
-      if (mounted.includes(parcel.name)) await this.#deliver(parcel, pod, signal);
+    if (parcels.every((parcel) => mounted.includes(parcel.name))) {
+      for (const parcel of parcels) await this.#deliver(parcel, pod, signal);
+    } else {
+      await this.#awaitDelivery(pod, signal);
     }
     return pod;
+  }
+
+  /** A kubelet would wait for a missing Secret for ever, and the pod's status would not say so. */
+  async #awaitDelivery(pod: Pod, signal: AbortSignal): Promise<void> {
+    const deadline = performance.now() + DELIVERY_MS;
+    while (!(await this.isSound(pod, signal))) {
+      if (performance.now() > deadline) {
+        throw new RenderError('PodLost', 'an earlier attempt left a pod that cannot be used');
+      }
+      await pause(DELIVERY_CHECK_MS, signal);
+    }
   }
 
   async #deliver({ name, parts }: Parcel, pod: Pod, signal: AbortSignal): Promise<void> {
@@ -150,10 +167,12 @@ function reference(
   return { apiVersion, kind, name: metadata.name, uid: metadata.uid };
 }
 
-function refusalOf(what: string, error: unknown): unknown {
-  if (!(error instanceof ApiError) || error.status === undefined) return error;
-  if (hasStatus(error, 401, 429, 503, 504)) return error;
-  const { detail, reason } = error as ApiError;
+/** Tells a verdict of quota or admission from trouble with the API itself, which is left as it is. */
+export function refusalOf(what: string, error: unknown): unknown {
+  if (!(error instanceof ApiError)) return error;
+  const { status = 0, detail, reason } = error;
+  const refused = status >= 400 && status < 500 && ![401, 408, 429].includes(status);
+  if (!refused && !detail.includes('webhook')) return error;
   const cause = detail
     .replace(/^\w+ "[^"]*" is (forbidden|invalid): /, '')
     .replace(/pilotlight-(render|lookup)-[\w-]+/g, 'pilotlight-$1');

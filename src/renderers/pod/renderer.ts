@@ -15,7 +15,7 @@ import { ControlPlane } from './control-plane.ts';
 import { fetchPayload } from './fetch.ts';
 import { Fleet, type FleetOptions } from './fleet.ts';
 import { compareHashes } from './freshness.ts';
-import { overridden } from './images.ts';
+import { isPinned, overridden } from './images.ts';
 import { type InputOptions, Inputs } from './inputs.ts';
 import { AUTHORITY_ANNOTATION, taskName } from './labels.ts';
 import type { Blueprint } from './launcher.ts';
@@ -27,6 +27,9 @@ import { LOOKUP, renderSteps, SERVER } from './steps.ts';
 
 const REVISION = 'pod 1';
 const IMAGE_REFERENCE = /^\w[\w./:@[\]-]{0,511}$/;
+const RELEASE_FAULTS = /^(ImagePull|StepFailed|InvalidConfig)/;
+const UNSEEN_GATE =
+  "the server's Role cannot list hostedcontrolplanes, so the default feature gates were used";
 
 export interface PodRendererOptions extends FleetOptions, InputOptions {
   certificates: {
@@ -41,8 +44,8 @@ interface Order {
   source: PodSource;
   snapshot: Snapshot;
   warnings: string[];
-  /** Once it has been, another render can only be wanted in case the release's tag has moved. */
-  rendered: boolean;
+  /** After a success, or a failure that may be the release's, what its tag means is asked anew. */
+  lookAgain: boolean;
 }
 
 /** Runs a release's own machine-config programs in a short-lived pod, and fetches from it. */
@@ -89,9 +92,10 @@ export class PodRenderer implements Renderer<PodSource> {
     }
     const snapshot = this.#inputs.snapshot();
     const warnings = this.#checkFreshness(source, snapshot);
-    const pulled = overridden(release, this.#options.overrides);
+    // A digest is the same image on every mirror. A tag need not be.
+    const pulled = isPinned(release) ? release : overridden(release, this.#options.overrides);
     const key = renderKey(REVISION, release, pulled, config, osStream, snapshot.digest);
-    const order: Order = { key, source, snapshot, warnings, rendered: false };
+    const order: Order = { key, source, snapshot, warnings, lookAgain: false };
     return { key, cost: 'costly', render: (signal) => this.#render(order, signal) };
   }
 
@@ -137,10 +141,13 @@ export class PodRenderer implements Renderer<PodSource> {
         pod = await claim.start(await unlessAborted(this.#design(order, release, files), signal));
       }
       const { bytes, warnings } = yield* fetchPayload(pod, files, signal);
-      order.rendered = true;
+      order.lookAgain = true;
       this.#controlPlane.reportRelease([]);
+      if (this.#controlPlane.forbidden && !this.#options.featureGateFile)
+        warnings.push(UNSEEN_GATE);
       return { bytes, warnings: [...order.warnings, ...warnings] };
     } catch (error) {
+      order.lookAgain ||= error instanceof RenderError && RELEASE_FAULTS.test(error.code);
       if (error instanceof MissingImagesError) this.#controlPlane.reportRelease(error.tags);
       if (!(error instanceof ApiError)) throw error;
       const message = error.message.replace(/\/pilotlight-(render|lookup)-[\w-]+/g, '');
@@ -151,7 +158,7 @@ export class PodRenderer implements Renderer<PodSource> {
   }
 
   #lookUp(order: Order, signal: AbortSignal): AsyncGenerator<Stage, Release> {
-    const { source, snapshot, rendered: fresh } = order;
+    const { source, snapshot, lookAgain: fresh } = order;
     const credentials = snapshot.hashes.pullSecret;
     return this.#lookups.find({ image: source.release, credentials, fresh }, signal);
   }

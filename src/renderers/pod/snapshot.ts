@@ -85,7 +85,8 @@ export function takeSnapshot({ secrets, configMaps, cloudConfig, featureGate }: 
     add('cloud-config.yaml', manifest('v1', 'ConfigMap', { name: cloudConfig }, { data: cloud }));
   }
 
-  const inputs = [pullSecret, kubeconfig, sorted(server), userBundle, featureGate];
+  const { [BUNDLE_FILE]: copy = '', ...rest } = server;
+  const inputs = [pullSecret, kubeconfig, sorted(rest), contentOf(copy), userBundle, featureGate];
   return {
     digest: renderKey(JSON.stringify([...inputs, cloudConfig, sorted(cloud)])),
     files,
@@ -144,6 +145,15 @@ function bundleIn(configMap: string): unknown {
       'InvalidConfig',
       `${BUNDLE_FILE} in ConfigMap ${SERVER_CONFIG} is not YAML`,
     );
+  }
+}
+
+/** HyperShift copies a ConfigMap whole, so the text changes with its labels and its version. */
+function contentOf(copy: string): unknown {
+  try {
+    return { ...(parse(copy, { logLevel: 'error' }) as object), metadata: undefined };
+  } catch {
+    return copy;
   }
 }
 

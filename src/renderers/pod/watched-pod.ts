@@ -1,8 +1,10 @@
 import type { Logger } from 'pino';
 import type { Resource } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
 import { Mirror } from '../../kube/mirror.ts';
 import { RenderError } from '../../payloads/renderer.ts';
 import { messageOf } from '../../pools/errors.ts';
+import { pause } from '../../pools/wait.ts';
 import { diagnose, type Diagnosis, exitError } from './diagnosis.ts';
 import { causeIn } from './log-line.ts';
 import type { Pod } from './manifest.ts';
@@ -11,6 +13,7 @@ import type { Files } from './snapshot.ts';
 const LOG_LIMITS = { limitBytes: 8 * 2 ** 20, timeoutMs: 15_000 };
 /** A Go program that dies may print every stack after the line that says why. */
 const LOG_TAIL_LINES = 2000;
+const LOG_RETRY_MS = 250;
 
 /** One pod, followed until it has failed or finished. That first verdict stands. */
 export class WatchedPod {
@@ -66,9 +69,8 @@ export class WatchedPod {
 
   /** The line of a step's log that says what went wrong, without any piece of `inputs`. */
   async cause(step: string, inputs: Files, signal: AbortSignal): Promise<string> {
-    const options = { ...LOG_LIMITS, container: step, tailLines: LOG_TAIL_LINES, signal };
     try {
-      return causeIn(await this.#api.log(this.#pod.metadata.name, options), inputs);
+      return causeIn(await this.#tail(step, signal), inputs);
     } catch (error) {
       this.#log.warn({ step, cause: messageOf(error) }, 'cannot read the log of a failed step');
       return '';
@@ -83,6 +85,20 @@ export class WatchedPod {
     if (diagnosis.kind === 'working') return new RenderError('PodLost', 'the pod was given up');
     const { step, exitCode } = diagnosis;
     return exitError(step, exitCode, await this.cause(step, inputs, signal));
+  }
+
+  /** A server can answer before its kubelet has seen it start. Until then, its log is a 400. */
+  async #tail(step: string, signal: AbortSignal): Promise<string> {
+    const options = { ...LOG_LIMITS, container: step, tailLines: LOG_TAIL_LINES, signal };
+    const deadline = performance.now() + LOG_LIMITS.timeoutMs;
+    for (;;) {
+      try {
+        return await this.#api.log(this.#pod.metadata.name, options);
+      } catch (error) {
+        if (!hasStatus(error, 400) || performance.now() > deadline) throw error;
+      }
+      await pause(LOG_RETRY_MS, signal);
+    }
   }
 
   #take(pod: Pod | undefined): void {

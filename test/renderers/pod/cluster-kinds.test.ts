@@ -1,5 +1,5 @@
 import { beforeAll, expect, it } from 'vitest';
-import { useApiServer } from '../../support/cluster.ts';
+import { SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
 import { waitUntil } from '../../support/wait-until.ts';
 import { imageReferences, newNamespace } from './namespace.ts';
 import { playNode } from './played-node.ts';
@@ -7,6 +7,7 @@ import { playNode } from './played-node.ts';
 // An API server of its own, which has the kinds of HyperShift and of OpenShift.
 const api = useApiServer();
 const PLANES = 'hypershift.openshift.io/v1beta1/hostedcontrolplanes';
+const RULES = Object.values(SHIPPED_RULES).flat();
 
 async function define(group: string, version: string, kind: string) {
   const plural = `${kind.toLowerCase()}s`;
@@ -31,8 +32,8 @@ beforeAll(async () => {
   await define('security.openshift.io', 'v1', 'Constraint');
 });
 
-async function setUp() {
-  const namespace = await newNamespace(api());
+async function setUp(rules = RULES) {
+  const namespace = await newNamespace(api(), rules);
   const planes = namespace.resource(PLANES);
   const metadata = { name: 'plane' };
   await planes.create({
@@ -66,6 +67,21 @@ it('takes the feature gate of the HostedControlPlane, and nothing else of it', a
   await node.lookUp();
   const files = await node.filesOf(await node.next());
   expect(files['99_feature-gate.yaml']).toContain('featureSet: TechPreviewNoUpgrade');
+});
+
+it('warns of a feature gate that it may not read, and reads it once it may', async () => {
+  const lacking = RULES.filter((rule) => !JSON.stringify(rule).includes('hostedcontrolplanes'));
+  const { renderer, node, planes, resource, account } = await setUp(lacking);
+  const featureGate = { featureSet: 'TechPreviewNoUpgrade' };
+  await planes.patch('plane', { spec: { configuration: { featureGate } } });
+  const { key } = renderer.plan();
+  const { result } = renderer.render();
+  await node.lookUp();
+  await node.serve(await node.bind(await node.next()));
+  expect((await result).warnings).toEqual([expect.stringContaining('default feature gates')]);
+
+  await resource('rbac.authorization.k8s.io/v1/roles').patch(account.name, { rules: RULES });
+  await expect.poll(() => renderer.plan().key).not.toBe(key);
 });
 
 it("writes the release's condition beside the others, only when it differs", async () => {

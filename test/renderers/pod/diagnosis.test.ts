@@ -14,7 +14,12 @@ function verdict(states: object[], status: object = {}, metadata: object = {}) {
   const statuses = states.map((state, at) => ({ name: STEPS[at]?.name, state }));
   const diagnosis = diagnose({
     metadata,
-    spec: { nodeName: 'node', initContainers: STEPS.slice(0, 2), containers: STEPS.slice(2) },
+    spec: {
+      nodeName: 'node',
+      activeDeadlineSeconds: 90,
+      initContainers: STEPS.slice(0, 2),
+      containers: STEPS.slice(2),
+    },
     status: {
       initContainerStatuses: statuses.slice(0, 2),
       containerStatuses: statuses.slice(2),
@@ -78,6 +83,35 @@ describe('the status of a pod', () => {
     expect(pullFailure('pull QPS exceeded')).toBe('pulling');
   });
 
+  it('is still pulling during a back-off that gives no cause', () => {
+    expect(pullFailure(`Back-off pulling image "${IMAGE}"`, 'ImagePullBackOff')).toBe('pulling');
+  });
+
+  it.each([
+    ['context deadline exceeded', 'feature-gates'],
+    ['error reserving ctr name k8s_a for id 1: name is reserved', 'feature-gates'],
+    ['no sh', 'StepFailed: step feature-gates could not start: no sh'],
+  ])('with a container that is not created for %j means %s', (message, expected) => {
+    expect(verdict([{ waiting: { reason: 'CreateContainerError', message } }])).toBe(expected);
+  });
+
+  it('does not wait for sidecars that admission has added', () => {
+    const running = (name: string) => ({ name, state: { running: {} } });
+    const pod = {
+      metadata: {},
+      spec: {
+        nodeName: 'node',
+        initContainers: [{ name: 'mesh', restartPolicy: 'Always' }],
+        containers: [{ name: 'lookup' }, { name: 'agent' }],
+      },
+      status: {
+        initContainerStatuses: [running('mesh')],
+        containerStatuses: [{ name: 'lookup', state: DONE }, running('agent')],
+      },
+    };
+    expect(diagnose(pod as Pod)).toMatchObject({ kind: 'exited', step: 'lookup', exitCode: 0 });
+  });
+
   const killed = [{ terminated: { exitCode: 137 } }];
   const condition = (type: string, status: string, reason?: string) => ({ type, status, reason });
   it.each([
@@ -88,7 +122,7 @@ describe('the status of a pod', () => {
       /^PodLost.*node/,
     ],
     [{ phase: 'Failed', reason: 'OutOfcpu', message: 'no cpu' }, /^Unschedulable.*no cpu/],
-    [{ phase: 'Failed', reason: 'DeadlineExceeded' }, /^Timeout/],
+    [{ phase: 'Failed', reason: 'DeadlineExceeded' }, /^Timeout.*step feature-gates.* 1m30s/],
   ])('does not blame the step that was killed by %j', (status, expected) => {
     expect(verdict(killed, status)).toMatch(expected);
   });

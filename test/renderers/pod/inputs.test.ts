@@ -52,6 +52,28 @@ describe('the render key', () => {
     expect((await open(options)).plan().key).toBe(plan().key);
   });
 
+  it('changes with the mirror of a tag, but not with that of a digest', async () => {
+    const { open } = await newNamespace(api());
+    const direct = await open();
+    const mirrored = await open({ overrides: [['registry.test', 'mirror.test']] });
+    const tagged = source({ release: 'registry.test/release:4' });
+    expect(mirrored.plan().key).toBe(direct.plan().key);
+    expect(mirrored.plan(tagged).key).not.toBe(direct.plan(tagged).key);
+  });
+
+  it('changes with the content of the copied trust bundle, but not with its metadata', async () => {
+    const { open, configMaps } = await newNamespace(api());
+    async function keyWith(resourceVersion: string, bundle: string) {
+      const copy = { metadata: { resourceVersion }, data: { 'ca-bundle.crt': bundle } };
+      const data = { 'user-ca-bundle-config.yaml': JSON.stringify(copy) };
+      await configMaps.patch('machine-config-server', { data });
+      return (await open()).plan().key;
+    }
+    const key = await keyWith('1', 'a');
+    expect(await keyWith('2', 'a')).toBe(key);
+    expect(await keyWith('2', 'b')).not.toBe(key);
+  });
+
   it('is not planned anew for labels, or for objects that are no input', async () => {
     const { open, secrets, configMaps } = await newNamespace(api());
     const { plan, changes } = await open();

@@ -27,8 +27,13 @@ export async function playNode(api: ApiServer, namespace: string) {
   const logs = new Map<string, string>();
 
   const pair = await issueServingCertificate(await createAuthority(), ['127.0.0.1']);
-  const readLog: RequestListener = ({ url = '' }, response) =>
-    response.end(logs.get(url.split('/')[3] ?? ''));
+  let refusedLogs = 0;
+  const readLog: RequestListener = ({ url = '' }, response) => {
+    const log = logs.get(url.split('/')[3] ?? '');
+    if (log !== undefined) return response.end(log);
+    refusedLogs++;
+    return response.writeHead(400).end('container is waiting to start: PodInitializing');
+  };
   const status = {
     addresses: [{ type: 'InternalIP', address: '127.0.0.1' }],
     daemonEndpoints: { kubeletEndpoint: { Port: await listen(pair, readLog, '127.0.0.1', 0) } },
@@ -101,6 +106,8 @@ export async function playNode(api: ApiServer, namespace: string) {
     reach,
     report,
     filesOf,
+    /** How often a log was asked for that has not been set. */
+    refusedLogs: () => refusedLogs,
     setLog: (pod: Pod, log: string) => logs.set(pod.metadata.name, log),
 
     /** Takes the next pod as a lookup, unless one is given, and lets it succeed. */

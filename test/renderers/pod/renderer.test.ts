@@ -8,6 +8,8 @@ import { PAYLOAD, playNode } from './played-node.ts';
 const api = useApiServer();
 const other = () => source({ config: Buffer.from('# another pool') });
 const fatal = (text: string, level = 'F') => `${level}0102 15:04:05.000000 1 a.go:1] ${text}\n`;
+/** As if a pod had been made just after the next holder's list. */
+const UNLISTED = { metadata: { labels: { 'app.kubernetes.io/component': null } } };
 
 async function setUp() {
   const namespace = await newNamespace(api());
@@ -89,6 +91,15 @@ describe('a render', () => {
     expect(asked).toEqual(['3.2.0', '3.6.0']);
   });
 
+  it('waits for the log of a server that answers before the kubelet has seen it start', async () => {
+    const { node, started } = await setUp();
+    const { render, pod } = await started();
+    await node.serve(pod, (_, response) => response.writeHead(500).end());
+    await expect.poll(node.refusedLogs).toBeGreaterThan(0);
+    node.setLog(pod, fatal("couldn't convert config", 'E'));
+    await expect(render.result).rejects.toMatchObject({ code: 'InvalidConfig' });
+  });
+
   it('follows its pod while a server is slow to answer', async () => {
     const { node, started } = await setUp();
     const { render, pod } = await started();
@@ -159,9 +170,63 @@ describe('a release lookup', () => {
       await node.pods.delete(pod.metadata.name, { gracePeriodSeconds: 0 });
     }
   });
+
+  it('is repeated for a tag after a failure that a new image may cure', async () => {
+    const { node, renderer } = await setUp();
+    const plan = renderer.plan(source({ release: 'registry.test/release:4' }));
+    const { result } = begin(plan);
+    await node.lookUp();
+    const pod = await node.bind(await node.next());
+    const absent = { waiting: { reason: 'ErrImagePull', message: 'not found' } };
+    await node.reach(pod, 'feature-gates', absent);
+    await expect(result).rejects.toMatchObject({ code: 'ImagePullFailed' });
+    await node.pods.delete(pod.metadata.name, { gracePeriodSeconds: 0 });
+    begin(plan);
+    expect((await node.next()).metadata.name).toContain('lookup');
+  });
 });
 
 describe('the pods of all renders', () => {
+  it('do not include a lookup until the last pod of its own render has stopped', async () => {
+    const { node, started, open, live, afterSomeLooks } = await setUp();
+    const { render, pod } = await started();
+    await render.cancel();
+    (await open()).render();
+    await afterSomeLooks();
+    expect(await live()).toEqual([]);
+    await node.report(pod, { phase: 'Failed' });
+    await expect.poll(live).toHaveLength(1);
+  });
+
+  it('are given up at once if their name is taken by one that has no inputs', async () => {
+    const { node, started, renderer, open, secrets, live } = await setUp();
+    const { pod } = await started();
+    renderer.crash();
+    for (const { metadata } of await node.inputSecrets()) await secrets.delete(metadata.name);
+    await node.pods.patch(pod.metadata.name, UNLISTED);
+    const render = (await open()).render();
+    await node.lookUp();
+    await expect(render.result).rejects.toMatchObject({ code: 'PodLost' });
+    expect(await live()).toEqual([]);
+  });
+
+  it('are removed if they appear long after their creation seemed to fail', async () => {
+    const { node, renderer, open, live, account } = await setUp();
+    const first = renderer.render();
+    const { metadata, spec } = await node.next();
+    await first.cancel();
+
+    const { render, lead } = await open({ template: { priorityClassName: 'absent' } });
+    await expect(render().result).rejects.toThrow('rejected');
+    const secretLists = async () =>
+      (await api().requests({ user: account.user, verb: 'list', resource: 'secrets' })).length;
+    const before = await secretLists();
+    lead();
+    await waitUntil('a sweep', async () => (await secretLists()) > before);
+    await node.pods.create({ metadata: { name: metadata.name, labels: metadata.labels }, spec });
+    await expect.poll(live).toEqual([]);
+  });
+
   it('do not include a new one until a finished one has stopped', async () => {
     const { node, started, renderer, live, afterSomeLooks } = await setUp();
     const { render, pod } = await started();
@@ -196,9 +261,7 @@ describe('the pods of all renders', () => {
     const { node, started, renderer, open } = await setUp();
     const { pod } = await started();
     renderer.crash();
-    // As if it had been made just after the next holder's list.
-    const unlisted = { metadata: { labels: { 'app.kubernetes.io/component': null } } };
-    await node.pods.patch(pod.metadata.name, unlisted);
+    await node.pods.patch(pod.metadata.name, UNLISTED);
     const render = (await open()).render();
     await node.lookUp();
     await node.serve(pod);

@@ -1,0 +1,20 @@
+import type { Mirror } from '../../kube/mirror.ts';
+import type { KubeObject } from '../../kube/objects.ts';
+import { pause } from '../../pools/wait.ts';
+
+const CHECK_MS = 5000;
+
+/**
+ * Starts a mirror that was refused, once the Role allows it. Resolves then, or when `signal` aborts.
+ * It asks only while `wanted`: a server with no pod pools needs no such right.
+ */
+export async function awaitRights<T extends KubeObject>(
+  mirror: Mirror<T>,
+  wanted: () => boolean,
+  signal: AbortSignal,
+): Promise<void> {
+  while (!signal.aborted && !mirror.connected) {
+    await pause(CHECK_MS, signal);
+    if (wanted()) await mirror.start(signal).catch(() => undefined);
+  }
+}
