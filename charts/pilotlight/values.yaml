@@ -78,6 +78,29 @@ renderPods:
   # The spec of a FeatureGate, in place of the HostedControlPlane's.
   featureGate: {}
 
+# Each `labels` is for what your Prometheus or Grafana selects such objects by.
+monitoring:
+  # This and `alerts` need the Prometheus Operator.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  alerts:
+    enabled: false
+    labels: {}
+    # Where your copy of the troubleshooting page is. Each alert links to its section.
+    runbookUrl: docs/troubleshooting.md
+    # How long a node may wait for its config.
+    waitSeconds: 300
+    # How many refusals for one reason, within 10 minutes, are too many.
+    refusals: 5
+    # How long before the serving certificate ends to say so.
+    certificateDays: 14
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels: { grafana_dashboard: '1' }
+
 shutdown:
   # How long a stopping replica still accepts connections, while it is taken out of the Service.
   delaySeconds: 5
