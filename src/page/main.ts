@@ -26,8 +26,8 @@ function signIn(credential: string): void {
       mine.outage = undefined;
     } catch (error) {
       if (signal.aborted) return;
-      if (error instanceof TurnedAway) return signOut(error.message);
-      mine.outage = (error as Error).message;
+      if (error instanceof TurnedAway) signOut(error.message);
+      else mine.outage = (error as Error).message;
     }
     draw();
   }, signal);
@@ -54,8 +54,8 @@ document.addEventListener('input', ({ target }) => {
 
 document.addEventListener('click', ({ target }) => {
   if (state.kind !== 'signed-in' || !(target instanceof HTMLButtonElement)) return;
-  if (target.name === 'sign-out') return signOut();
   const { choices } = state;
+  if (target.name === 'sign-out') signOut();
   if (target.name === 'all') choices.all = !choices.all;
   if (target.name === 'pool') choices.open.set(target.value, target.ariaExpanded !== 'true');
   draw();

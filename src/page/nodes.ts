@@ -12,7 +12,7 @@ export function nodeSection({ waiting, refused, now }: Snapshot): Element {
   const groups = new Map<string, [NodeView, ...NodeView[]]>();
   // The server's order is by last request, which would shuffle the list at each refresh.
   const nodes = [...waiting.nodes, ...refused.nodes].sort(
-    (a, b) => +isGone(a, now) - +isGone(b, now) || b.firstSeen.localeCompare(a.firstSeen),
+    (a, b) => urgency(b, now) - urgency(a, now) || b.firstSeen.localeCompare(a.firstSeen),
   );
   for (const node of nodes) {
     const key = `${node.outcome} ${node.reason ?? ''}`;
@@ -20,9 +20,7 @@ export function nodeSection({ waiting, refused, now }: Snapshot): Element {
     if (members) members.push(node);
     else groups.set(key, [node]);
   }
-  const rows = [...groups]
-    .sort(([a], [b]) => b.localeCompare(a))
-    .map(([key, members]) => group(key, members, now));
+  const rows = [...groups].map(([key, members]) => group(key, members, now));
   const total = waiting.total + refused.total;
 
   return html(
@@ -43,7 +41,8 @@ export function nodeSection({ waiting, refused, now }: Snapshot): Element {
 }
 
 function group(key: string, members: [NodeView, ...NodeView[]], now: number): Element {
-  const [{ outcome, reason, advice: remedy }] = members;
+  const [{ outcome, reason, detail, advice: remedy }] = members;
+  const shared = members.every((node) => node.detail === detail) && detail;
   return html(
     'li',
     { 'data-key': key },
@@ -57,18 +56,18 @@ function group(key: string, members: [NodeView, ...NodeView[]], now: number): El
     html(
       'div.details',
       {},
-      html('ul.members', {}, ...members.map((node) => member(node, now))),
+      shared && html('p.message', {}, shared),
       remedy && advice(remedy),
+      html('ul.members', {}, ...members.map((node) => member(node, !shared, now))),
     ),
   );
 }
 
-function member(node: NodeView, now: number): Element {
+function member(node: NodeView, withDetail: boolean, now: number): Element {
   const { address, userAgent, pool, tokenId, detail, attempts, firstSeen } = node;
-  const when =
-    node.outcome === 'waiting' && !isGone(node, now)
-      ? `for ${span(now - Date.parse(node.since))}`
-      : `last seen ${ago(node.lastSeen, now)}`;
+  const when = stillWaits(node, now)
+    ? `for ${span(now - Date.parse(node.since))}`
+    : `last seen ${ago(node.lastSeen, now)}`;
   return html(
     'li',
     { 'data-key': `${address} ${firstSeen}` },
@@ -80,10 +79,17 @@ function member(node: NodeView, now: number): Element {
       html('span.quiet', {}, line(when, attempts > 0 && count(attempts, 'attempt'))),
     ),
     html('p.client.quiet', {}, line(tokenId && `token ${tokenId}`, userAgent)),
-    detail && html('p.detail.quiet', {}, detail),
+    withDetail && detail && html('p.detail.quiet', {}, detail),
   );
 }
 
-function isGone({ lastSeen }: NodeView, now: number): boolean {
-  return now - Date.parse(lastSeen) > STILL_THERE_MS;
+/** Nodes that still wait come first, and callers that may be mere scanners last. */
+function urgency(node: NodeView, now: number): number {
+  if (stillWaits(node, now)) return 2;
+  const { tokenId, ignitionVersion, reason } = node;
+  return tokenId || ignitionVersion || reason === 'tls-certificate-rejected' ? 1 : 0;
+}
+
+function stillWaits({ outcome, lastSeen }: NodeView, now: number): boolean {
+  return outcome === 'waiting' && now - Date.parse(lastSeen) < STILL_THERE_MS;
 }

@@ -71,9 +71,9 @@ export function poolSection(pools: PoolView[], choices: PoolChoices, now: number
 function poolRow(pool: PoolView, open: boolean, now: number): Element {
   const { name, state, stage, failure, payload, nodesWaiting } = pool;
   const summary = line(
-    failure?.code,
+    !open && failure?.code,
     stage && `now: ${stage}`,
-    payload && `${size(payload.bytes)}, ${ago(payload.renderedAt, now)}`,
+    payload && `${size(payload.bytes)}, rendered ${ago(payload.renderedAt, now)}`,
     !!payload?.warnings.length && count(payload.warnings.length, 'warning'),
   );
   return html(

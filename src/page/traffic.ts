@@ -40,7 +40,7 @@ function chart(traffic: TrafficView, outcome: NodeView['outcome'], tone: Tone): 
       'figcaption',
       {},
       badge(total > 0 ? tone : 'none', outcome),
-      html('b', {}, count(total, 'request')),
+      html('span', {}, count(total, 'request')),
       peak > 0 && html('span.quiet', {}, `peak ${number(peak)} in ${bucketSeconds} s`),
     ),
     svg(`svg.chart.${tone}`, drawing, ...bars),

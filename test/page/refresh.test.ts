@@ -1,0 +1,117 @@
+import { describe, expect, it } from 'vitest';
+import type { PoolList } from '../../src/http/admin/schemas.ts';
+import { saying } from '../support/configs.ts';
+import { findPrograms } from '../support/programs.ts';
+import { newSite } from '../support/site.ts';
+import { type Tab, useBrowser } from './browser.ts';
+
+const WORKER = { 'worker/a.ign': saying('hello') };
+
+describe.skipIf(!(await findPrograms('chromium')))('the status page over time', () => {
+  const newTab = useBrowser();
+
+  /** A page whose list of pools is the test's to change, made of copies of a real pool. */
+  async function withPools(count: number) {
+    const server = await newSite(WORKER).serve();
+    const real = await server.until('worker');
+    const pools = Array.from({ length: count }, (_, index) => ({ ...real, name: `p${index}` }));
+    const list: PoolList = { pools };
+    const tab = await newTab(server);
+    await tab.page.route('**/api/v1/pools', (route) => route.fulfill({ json: list }));
+    await tab.signIn();
+    return { ...tab, list };
+  }
+
+  const focused = ({ page }: Pick<Tab, 'page'>) =>
+    page.evaluate(() => document.activeElement?.textContent);
+
+  it('says when the server is away, keeps what it knew, and recovers', async () => {
+    const site = newSite(WORKER);
+    const server = await site.serve();
+    const { page, signIn, shows, text } = await newTab(server);
+    await signIn();
+
+    await server.stop();
+    await shows('.notices', /cannot be reached\. Still trying\. What follows is from \d/);
+    expect(await text('.pools')).toContain('worker');
+    expect(await page.title()).toContain('No answer');
+
+    await site.serve('--admin-addr', new URL(server.urls.admin).host);
+    await shows('.notices', /^$/);
+  });
+
+  it('says when an answer is partial, or an error', async () => {
+    const { page, list, shows } = await withPools(1);
+    list.partial = true;
+    await shows('.notices', 'A replica did not reply');
+    await page.route('**/traffic', (route) => route.fulfill({ status: 502, body: '<h1>' }));
+    await shows('.notices', 'The server could not answer: status 502');
+  });
+
+  it('asks nothing while it is hidden', async () => {
+    const { page, list, shows, idle, apiCalls } = await withPools(1);
+    // A headless browser never hides a tab.
+    const hide = (value: boolean) =>
+      page.evaluate((value) => {
+        Object.defineProperty(document, 'hidden', { value, configurable: true });
+        document.dispatchEvent(new Event('visibilitychange'));
+      }, value);
+    const refreshes = () => apiCalls().filter((url) => url.endsWith('/pools')).length;
+
+    await hide(true);
+    await idle();
+    const before = refreshes();
+    await idle();
+    await idle();
+    expect(refreshes()).toBe(before);
+    list.pools[0].state = 'stale';
+    await hide(false);
+    await shows('.headline', '1 pool stale');
+  });
+
+  it('finds one of a thousand pools by keyboard', async () => {
+    const tab = await withPools(1000);
+    const { page, list, shows, text } = tab;
+    list.pools[999].state = 'failed';
+    await shows('.pool >> nth=0', /^failed\s+p999/);
+    expect(await page.locator('.pool').count()).toBe(25);
+
+    await page.keyboard.press('Tab');
+    await page.keyboard.press('Tab');
+    await page.keyboard.type('P77');
+    expect(await page.locator('.pool').count()).toBe(11);
+    list.pools[770].state = 'stale';
+    await shows('.pool >> nth=0', /^stale\s+p770/);
+    await page.keyboard.type('7');
+    await page.keyboard.press('Tab');
+    expect(await focused(tab)).toBe('p777');
+    expect(await text('.pool')).toContain('Last render');
+    await page.keyboard.press('Enter');
+    expect(await text('.pool')).not.toContain('Last render');
+  });
+
+  it('keeps scroll, selection and focus while pools change places', async () => {
+    const tab = await withPools(1000);
+    const { page, list, shows } = tab;
+    await page.getByRole('button', { name: 'Show all 1,000' }).click();
+    const button = page.getByRole('button', { name: 'p500', exact: true });
+    await button.click();
+    const digest = page.locator('[data-key=p500] .details > .quiet');
+    await digest.selectText();
+    const place = await button.boundingBox();
+    const selection = () => page.evaluate(() => String(getSelection()));
+
+    list.pools[900].state = 'stale';
+    await shows('.headline', '1 pool stale');
+    expect((await button.boundingBox())?.y).toBeCloseTo(place?.y ?? NaN, -1);
+    list.pools[500].state = 'failed';
+    await shows('.pool >> nth=0', /^failed\s+p500/);
+    expect(await selection()).toBe(await digest.innerText());
+
+    await page.evaluate(() => getSelection()?.removeAllRanges());
+    await page.locator('[value=p700]').focus();
+    list.pools[700].state = 'missing';
+    await shows('.pool >> nth=1', /^missing\s+p700/);
+    expect(await focused(tab)).toBe('p700');
+  });
+});
