@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { PilotlightError } from '../pools/errors.ts';
 
 const MAX_DETAIL_LENGTH = 1000;

@@ -18,8 +18,8 @@ export async function loadKubeConfig({
   env,
   kubeconfig = env.KUBECONFIG,
 }: ConfigSources): Promise<{ config: KubeConfig; server: URL }> {
-  // The library takes most of a second and 70 MiB to load, and nothing else imports its values.
-  const { KubeConfig } = await import('@kubernetes/client-node');
+  // The library's main entry takes most of a second and 70 MiB to load.
+  const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
   const config = new KubeConfig();
   const homeFile = env.HOME && join(env.HOME, '.kube', 'config');
 

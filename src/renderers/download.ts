@@ -78,7 +78,7 @@ export async function download(address: string | URL, options: DownloadOptions):
   const { ca, servername, spec = DEFAULT_SPEC, signal } = options;
   const limits = { ...DEFAULT_LIMITS, ...options.limits };
   const url = new URL(address);
-  const { Client } = await import('undici');
+  const { Client } = (await import('undici')).default;
   signal.throwIfAborted();
 
   // The socket is given a signal too, since undici cannot drop one that is still connecting.

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { SPECS } from '../ignition/spec.ts';
 import type { CurrentToken, Keyring, PreviousToken } from '../pools/keyring.ts';
 import type { NodeToken } from '../pools/node-token.ts';

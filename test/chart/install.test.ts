@@ -109,11 +109,10 @@ describe.skipIf(!canRun)('the image and the chart on a real node', { timeout: LI
     });
 
     it('runs as any user on a read-only root, with production files only', async () => {
-      const look = 'id -u; grep " / " /proc/mounts; ls -A /app /app/node_modules';
+      const look = 'id -u; grep " / " /proc/mounts; ls -A /app';
       const seen = await release.kubectl('exec', 'deploy/pilotlight', '--', 'sh', '-c', look);
       expect(seen).toMatch(/^1000680000\n\S+ \/ \S+ ro,/);
-      expect(seen).toContain('/app:\ndist\nnode_modules\npackage.json\n');
-      expect(seen).not.toMatch(/^(typescript|vitest|esbuild)$/m);
+      expect(seen.split('\n').slice(2)).toEqual(['dist', 'package.json', '']);
     });
 
     it('passes helm test', async () => {

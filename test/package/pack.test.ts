@@ -1,5 +1,4 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { isBuiltin } from 'node:module';
+import { cpSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
@@ -11,7 +10,16 @@ import { untilSuiteEnds } from '../support/lifetime.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const SOURCES = ['package.json', 'tsconfig.json', 'README.md', 'src', 'docs', 'examples', 'charts'];
+const SOURCES = [
+  'build.js',
+  'package.json',
+  'tsconfig.json',
+  'README.md',
+  'src',
+  'docs',
+  'examples',
+  'charts',
+];
 
 /** `npm pack` rebuilds `dist`, so it runs on a copy of the checkout. Gives the tarball. */
 async function pack(copy: string) {
@@ -21,17 +29,7 @@ async function pack(copy: string) {
   return join(copy, `${manifest.name}-${manifest.version}.tgz`);
 }
 
-/** Needs no registry: the declared dependencies, and no others, are links into the checkout. */
-async function install(tarball: string, home: string) {
-  await run(['tar', '--extract', '--strip-components=1', '--file', tarball], { cwd: home });
-  for (const name of Object.keys(manifest.dependencies)) {
-    const link = join(home, 'node_modules', name);
-    mkdirSync(dirname(link), { recursive: true });
-    symlinkSync(join(ROOT, 'node_modules', name), link);
-  }
-}
-
-describe('the package that npm pack makes', () => {
+describe('the package that npm pack makes, with no other installed', () => {
   const whenDone = untilSuiteEnds();
   let home: string;
   let command: string;
@@ -39,7 +37,8 @@ describe('the package that npm pack makes', () => {
   beforeAll(async () => {
     home = scratchDir(whenDone);
     command = join(home, manifest.bin.pilotlight);
-    await install(await pack(scratchDir(whenDone)), home);
+    const tarball = await pack(scratchDir(whenDone));
+    await run(['tar', '--extract', '--strip-components=1', '--file', tarball], { cwd: home });
   });
 
   it('gives its version and its help', async () => {
@@ -69,17 +68,11 @@ describe('the package that npm pack makes', () => {
     expect((await call(`${admin}/`)).text).toContain('<title>');
   });
 
-  it('declares all that it imports, on demand too', () => {
-    const dist = dirname(command);
-    const code = readdirSync(dist)
-      .filter((name) => name.endsWith('.js'))
-      .map((name) => readFileSync(join(dist, name), 'utf8'))
-      .join('\n');
-    const imports = code.matchAll(/(?:^(?:import|\}).* from |^import |\bimport\()"([^."][^"]*)"/gm);
-    const packages = [...imports]
-      .filter(([, path]) => !isBuiltin(path))
-      .map(([, path]) => /^(@[^/]+\/)?[^/]+/.exec(path)[0]);
-    expect(packages).toContain('@kubernetes/client-node');
-    expect(packages.filter((name) => !(name in manifest.dependencies))).toEqual([]);
+  it('has the licences of the libraries that are built in', () => {
+    const text = readFileSync(join(dirname(command), 'LICENCES.txt'), 'utf8');
+    for (const name of ['fastify', '@kubernetes/client-node'] as const) {
+      expect(text).toContain(`${name}@${manifest.dependencies[name]}`);
+      expect(text).toContain(readFileSync(join(ROOT, 'node_modules', name, 'LICENSE'), 'utf8'));
+    }
   });
 });

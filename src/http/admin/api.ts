@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf, PilotlightError } from '../../pools/errors.ts';
 import { addressOf, bearerCredential } from '../headers.ts';
 import type { Doorman } from './doorman.ts';

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import type { FastifyInstance } from 'fastify';
-import { z } from 'zod';
+import * as z from 'zod';
 import { API_PREFIX, type Route } from './route.ts';
 import { problemSchema } from './schemas.ts';
 

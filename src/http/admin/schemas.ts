@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { SPECS } from '../../ignition/spec.ts';
 import { isHttp } from '../../ignition/syntax/url.ts';
 import { OUTCOMES } from '../../payloads/verdict.ts';

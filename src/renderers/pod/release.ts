@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { RenderError } from '../../payloads/renderer.ts';
 import { isPinned } from './images.ts';
 

@@ -1,5 +1,5 @@
 import { parse } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { PREFIX } from '../../kube/objects.ts';
 import { POD_LABELS } from './labels.ts';
 

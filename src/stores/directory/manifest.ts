@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { decodeRecord, encodeRecord } from '../records.ts';
 import type { StateDirectory } from './state-directory.ts';
 

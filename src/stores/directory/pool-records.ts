@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Catalog } from '../../pools/catalog.ts';
 import { messageOf, PilotlightError } from '../../pools/errors.ts';
 import { newKeyring } from '../../pools/keyring.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { DURATION_HINT, parseDuration } from '../../pools/duration.ts';
 import type { RendererName } from '../../pools/source.ts';
 
@@ -35,7 +35,7 @@ export async function parsePoolSettings(text: string): Promise<PoolSettings> {
     const message = `${SETTINGS_FILE}: longer than the limit of ${MAX_LENGTH} characters`;
     return { kind: 'invalid', renderer: 'merge', message };
   }
-  const { isMap, isScalar, LineCounter, parseDocument } = await import('yaml');
+  const { isMap, isScalar, LineCounter, parseDocument } = (await import('yaml')).default;
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, prettyErrors: false, logLevel: 'error' });
   const keys = isMap(document.contents) ? document.contents.items.map(({ key }) => key) : [];

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { failureOfInvalid } from '../../payloads/plans.ts';
 import { type Keyring, previousState } from '../../pools/keyring.ts';
 import type { Pool } from '../../pools/pool.ts';
