@@ -6,6 +6,7 @@ import {
   baseUrl,
   count,
   duration,
+  list,
   networks,
   oneOf,
   size,
@@ -68,6 +69,7 @@ export const SERVE_FLAGS = {
     },
   }),
   ...grouped('TLS', {
+    certHosts: { value: 'HOST,…', help: 'More names for the self-made certificate', parse: list },
     certFile: {
       value: 'FILE',
       help: 'The serving certificate, in place of a self-made one; reloaded on change',

@@ -27,6 +27,14 @@ test('a changed certificate is served without a restart, and user data gets its 
   expect(atob(source.split(',')[1]).trim()).toBe(renewed.trim());
 });
 
+test('the self-made certificate also covers --cert-hosts', async () => {
+  const server = await newSite(POOLS).serve('--cert-hosts', 'a.example.test,b.example.test');
+  const health = (host: string) =>
+    call(`${server.urls.nodes}/healthz`, { ca: server.ca, headers: { host } });
+  expect((await health('b.example.test')).status).toBe(200);
+  await expect(health('c.example.test')).rejects.toThrow('altnames');
+});
+
 test('--no-tls serves plain HTTP, and user data points at --public-url', async () => {
   const server = await newSite(POOLS).serve(
     '--no-tls',

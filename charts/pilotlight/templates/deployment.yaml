@@ -56,6 +56,8 @@ spec:
             {{- if $ca }}
             - --ca-file=/etc/pilotlight/ca.crt
             {{- end }}
+            {{- else }}
+            - --cert-hosts={{ include "pilotlight.serviceNames" . }}
             {{- end }}
             {{- if .Values.admin.rbacLogin }}
             - --rbac-login

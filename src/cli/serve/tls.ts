@@ -33,7 +33,7 @@ export async function setUpTls(
     const bound = [settings.addr.host, settings.adminAddr.host].filter((host) => !isWildcard(host));
     identity = await selfMadeIdentity({
       authority: await store.authority(tasks.createAuthority),
-      hosts: publicUrl ? [publicUrl.hostname, ...bound] : bound,
+      hosts: [publicUrl?.hostname ?? [], settings.certHosts ?? [], bound].flat(),
       issue: tasks.issueServingCertificate,
       log,
       signal,
