@@ -54,6 +54,10 @@ export class Child {
     return this.#output.split('\n').slice(-10).join('\n');
   }
 
+  get pid(): number | undefined {
+    return this.#process.pid;
+  }
+
   get running(): boolean {
     return this.#running;
   }

@@ -41,6 +41,7 @@ const PROGRAMS = {
   kubectl: condaForge('kubernetes-client', KUBERNETES),
   helm: condaForge('kubernetes-helm', '4'),
   busybox: debian('busybox-static', 'bin'),
+  nginx: debian('nginx', 'usr/sbin'),
   promtool: debian('prometheus'),
   // `.ci/install-packages` installs these.
   buildah: installed('buildah'),
@@ -52,6 +53,8 @@ const PROGRAMS = {
   iptables: installed('iptables', 'usr/sbin'),
   'host-local': installed('containernetworking-plugins', 'usr/lib/cni'),
   'docker-registry': installed('docker-registry'),
+  // Only `npm run test:vm` needs this, and CI does not install it.
+  'qemu-system-x86_64': installed('qemu-system-x86'),
 } satisfies Record<string, Program>;
 
 export type ProgramName = keyof typeof PROGRAMS;
