@@ -19,8 +19,7 @@ import { NODE_ADDRESS, startSandbox, type Sandbox } from './sandbox.ts';
  * has no way out and no DNS. Its addresses, `url` and those in kubeconfigs too, work only through
  * `fetch`, `forward`, `command` and `run`.
  */
-export interface KubeNode
-  extends Omit<ApiServer, 'kill' | 'restart'>, ImageStore, Pick<Bridge, 'fetch' | 'forward'> {
+export interface KubeNode extends ApiServer, ImageStore, Pick<Bridge, 'fetch' | 'forward'> {
   /** Where pods reach a NodePort, or a server that was started with `command`. */
   readonly address: string;
   readonly registry: Registry;

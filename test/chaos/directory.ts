@@ -1,0 +1,123 @@
+import { readdir, writeFile } from 'node:fs/promises';
+import type { ServerResponse } from 'node:http';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { scratchDir, writeFiles } from '../support/scratch.ts';
+import { startUpstream } from '../support/upstream.ts';
+import { ignitionFor } from './configs.ts';
+import { mountDisk } from './disk.ts';
+import { bootSome, tryRotation } from './faults.ts';
+import { startReplica } from './replica.ts';
+import {
+  type Edit,
+  type Fault,
+  type HeldRenders,
+  newCredentials,
+  type Setting,
+  type Target,
+} from './target.ts';
+
+/** One server whose state directory is on a disk of its own. */
+export async function directoryTarget(setting: Setting): Promise<Target & { state: string }> {
+  const { whenDone } = setting;
+  const pools = scratchDir(whenDone);
+  const disk = await mountDisk(whenDone);
+  const state = join(disk.outside, 'state');
+  const upstream = await startConfigServer(setting);
+  const credentials = await newCredentials(whenDone);
+  const flags = ['--pools', pools, '--state-dir', join(disk.path, 'state')];
+  const replica = await startReplica({ flags, credentials, wrapper: disk.wrapper }, setting);
+
+  /** While the disk takes no writes, a config changes and nodes boot. */
+  const spoilDisk =
+    (spoil: () => Promise<void>, cure: () => Promise<void>): Fault =>
+    async (run, dice) => {
+      const pool = await run.pools.add(`disk-${run.pools.all.size}`);
+      await run.pools.settle(pool);
+      await run.until('the disk to fail', () => spoil().then(() => true));
+      await run.pools.push(pool);
+      const status = await run.until('an answer', () => tryRotation(pool, replica));
+      await Promise.all([bootSome(run, pool, dice), sleep(2000)]);
+      await cure();
+      await run.pools.settle(pool);
+      return status === 503;
+    };
+
+  /** Only a new process reads a stored payload, so this goes with a restart. */
+  const corruptPayload: Fault = async (run, dice) => {
+    await run.pools.settle(run.steady);
+    const { digest } = (await replica.server.pool(run.steady.name)).payload;
+    await replica.stop('SIGTERM');
+    const overwrite = () => writeFile(join(state, 'payloads', digest), 'rot', { flag: 'r+' });
+    await run.until('a writable disk', () => overwrite().then(() => true));
+    run.corrupted.push({ digest, at: Date.now() });
+    await replica.start();
+    await bootSome(run, run.steady, dice);
+    return replica.server.logs('stored payload lost').length > 0;
+  };
+
+  return {
+    title: 'Directory: one server, merges and url renders',
+    state,
+    replicas: [replica],
+    credentials,
+    heldRenders: upstream.held,
+    lanes: {
+      disk: {
+        'disk full': spoilDisk(disk.fill, disk.free),
+        'state read-only': spoilDisk(
+          () => disk.remount('ro'),
+          () => disk.remount('rw'),
+        ),
+      },
+      processes: { 'stored payload corrupted': corruptPayload },
+    },
+    async write(edit) {
+      const file = edit.remote
+        ? { [`${edit.pool}/pool.yaml`]: `url: ${upstream.offer(edit)}\n` }
+        : { [`${edit.pool}/motd.ign`]: ignitionFor(edit) };
+      writeFiles(pools, file);
+    },
+    token: (pool) => replica.server.token(pool),
+    async leaks(goodConfigs) {
+      const beyond = async (folder: string, allowed: number) =>
+        (await readdir(join(state, folder))).slice(allowed).map((name) => `${folder}/${name}`);
+      const found = [beyond('.drafts', 0), beyond('.lock', 1), beyond('payloads', goodConfigs)];
+      return (await Promise.all(found)).flat();
+    },
+  };
+}
+
+/** Plays a machine-config-server, with a URL for each edit. */
+async function startConfigServer({ whenDone }: Setting) {
+  const edits: Edit[] = [];
+  const holding = new Map<ServerResponse, Edit>();
+  const { url } = await startUpstream(
+    (request, response) => {
+      const edit = edits[Number(request.url?.slice(1))];
+      if (!edit.held) return void response.end(ignitionFor(edit));
+      holding.set(response, edit);
+      response.on('close', () => holding.delete(response));
+    },
+    { whenDone },
+  );
+
+  const held: HeldRenders = {
+    any: async () => holding.size > 0,
+    async kill() {
+      for (const [response, edit] of holding) {
+        const body = ignitionFor(edit);
+        response.writeHead(200, { 'content-length': body.length });
+        response.write(body.slice(0, body.length / 2), () => response.destroy());
+      }
+      const killed = holding.size > 0;
+      holding.clear();
+      return killed;
+    },
+    async letGo() {
+      for (const [response, edit] of holding) response.end(ignitionFor(edit));
+      holding.clear();
+    },
+  };
+  return { held, offer: (edit: Edit) => `${url}/${edits.push(edit) - 1}` };
+}

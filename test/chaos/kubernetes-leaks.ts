@@ -1,0 +1,40 @@
+import type { KubeAdmin, KubeObject } from '../support/kube-admin.ts';
+import type { Replica } from './replica.ts';
+
+export interface Expected {
+  /** The Secrets that the run made itself. */
+  ours: Set<string>;
+  replicas: Replica[];
+  goodConfigs: number;
+}
+
+const kindOf = ({ metadata }: KubeObject) => metadata.labels?.['pilotlight.dev/kind'];
+const named = (kind: string, objects: KubeObject[]) =>
+  objects.map(({ metadata }) => `${kind} ${metadata.name}`);
+
+/**
+ * Every pod, and every Secret and Lease without a reason to exist. An old payload, and the Lease of
+ * a replica that could not take it away, are kept for ten minutes, so those are only counted.
+ */
+export async function leaksIn(admin: KubeAdmin, namespace: string, expected: Expected) {
+  const { ours, replicas, goodConfigs } = expected;
+  const [pods, secrets, leases] = await Promise.all(
+    ['pods', 'secrets', 'coordination.k8s.io/v1/leases'].map((type) =>
+      admin.resource(type, namespace).list(),
+    ),
+  );
+  const made = secrets.filter((it) => !ours.has(it.metadata.name) && kindOf(it) !== 'credential');
+  const payloads = made.filter((it) => kindOf(it) === 'payload');
+  const strays = made.filter((it) => kindOf(it) !== 'payload');
+  const listed = leases.filter(({ metadata }) => metadata.name !== 'pilotlight-leader');
+  const mayBeListed = replicas.flatMap(({ lives, killed, server }) =>
+    lives.filter(
+      (it) => it === server || killed.has(it) || it.logs('could not withdraw this replica').length,
+    ),
+  );
+  return [
+    ...named('Pod', pods),
+    ...named('Secret', [...strays, ...payloads.slice(goodConfigs)]),
+    ...named('Lease', listed.slice(mayBeListed.length)),
+  ];
+}

@@ -1,0 +1,83 @@
+import { join } from 'node:path';
+import { createAuthority, issueServingCertificate } from '../../src/tls/issue.ts';
+import type { WhenDone } from '../support/lifetime.ts';
+import { scratchDir, writeFiles } from '../support/scratch.ts';
+import type { Dice } from './dice.ts';
+import type { Profile } from './profile.ts';
+import type { Replica } from './replica.ts';
+import type { Run } from './run.ts';
+
+/** One version of a pool's config. */
+export interface Edit {
+  pool: string;
+  /** What a node must find in `/etc/motd`. */
+  motd: string;
+  /** Whether something outside the server renders it: a pod, or the server at a URL. */
+  remote: boolean;
+  broken?: boolean;
+  /** Its render stops halfway, until `letGo`. */
+  held?: boolean;
+}
+
+/** Resolves once it is over, to whether it was seen to bite. One that was not is tried again. */
+export type Fault = (run: Run, dice: Dice) => Promise<boolean>;
+
+/** Faults by name. Those of one lane take turns, and lanes run side by side. */
+export type Lanes = Record<string, Record<string, Fault>>;
+
+/** Servers on one kind of store. */
+export interface Target {
+  title: string;
+  replicas: Replica[];
+  credentials: Credentials;
+  /** The faults that only this store has. */
+  lanes: Lanes;
+  /** Creates or changes a pool. */
+  write(edit: Edit): Promise<void>;
+  token(pool: string): Promise<string>;
+  /** What is in the store that should not be, given that so many good configs were written. */
+  leaks(goodConfigs: number): Promise<string[]>;
+  /** Absent if nothing can be rendered remotely. */
+  heldRenders?: HeldRenders;
+}
+
+export interface HeldRenders {
+  any(): Promise<boolean>;
+  /** Resolves to whether there was one to kill. */
+  kill(): Promise<boolean>;
+  letGo(): Promise<void>;
+}
+
+/** What every part of one run shares. */
+export interface Setting {
+  profile: Profile;
+  deadline: AbortSignal;
+  whenDone: WhenDone;
+}
+
+export function newSetting(profile: Profile, whenDone: WhenDone): Setting {
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), profile.deadlineMs);
+  whenDone(() => (clearTimeout(timer), deadline.abort()));
+  return { profile, deadline: deadline.signal, whenDone };
+}
+
+export type Credentials = Awaited<ReturnType<typeof newCredentials>>;
+
+/** The files that all replicas read: an admin token, and a certificate under a CA that stays. */
+export async function newCredentials(whenDone: WhenDone) {
+  const authority = await createAuthority();
+  const adminToken = 'an-admin-token-for-the-chaos-run-alone';
+  const dir = writeFiles(scratchDir(whenDone), { ca: authority.cert, 'admin-token': adminToken });
+
+  /** Writes the two files one after the other, so a server may read a pair that does not match. */
+  async function renew() {
+    const { cert, key } = await issueServingCertificate(authority, ['127.0.0.1']);
+    writeFiles(dir, { key, cert });
+    return cert;
+  }
+
+  await renew();
+  const flags = ['cert', 'key', 'ca', 'admin-token'].map((it) => `--${it}-file=${join(dir, it)}`);
+  return { ca: authority.cert, adminToken, flags, renew };
+}

@@ -1,0 +1,20 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Polls until `check` gives something truthy. With faults about, an error only means "not yet". */
+export async function until<T>(
+  what: string,
+  check: () => T | Promise<T>,
+  deadline: AbortSignal,
+): Promise<NonNullable<T>> {
+  let cause: unknown;
+  while (!deadline.aborted) {
+    try {
+      const value = await check();
+      if (value) return value;
+    } catch (error) {
+      cause = error;
+    }
+    await sleep(250);
+  }
+  throw new Error(`the run ended during the wait for ${what}`, { cause });
+}
