@@ -1,12 +1,13 @@
 import type { Command } from 'commander';
 
 export const EPILOGUE = `
-A pool is a group of nodes with one config. To begin, put Ignition files in pools/worker, then:
+A pool is a group of nodes with one config. To begin, put Ignition files in
+pools/worker, and run these in two terminals:
   pilotlight serve --pools pools --welcome
   pilotlight user-data worker > worker.ign
 
-"pilotlight help COMMAND" lists a command's flags, with examples.
-Every flag is also an environment variable: --render-timeout is PILOTLIGHT_RENDER_TIMEOUT.
+Add --help to any command for its flags and examples. Every flag is also an
+environment variable: --render-timeout is PILOTLIGHT_RENDER_TIMEOUT.
 Exit codes: 0 for success, 1 for a failure, 2 for wrong usage.`;
 
 /** What follows each command's name in its examples. */

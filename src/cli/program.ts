@@ -14,7 +14,7 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
     .description(manifest.description)
     .version(manifest.version)
     .exitOverride()
-    .configureHelp({ subcommandTerm: usageOf })
+    .configureHelp({ subcommandTerm: usageOf, minWidthToWrap: 30 })
     .addHelpText('after', EPILOGUE);
 
   function add<F extends Flags>(
