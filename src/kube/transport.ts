@@ -12,7 +12,7 @@ import type { Access, Session } from './session.ts';
 const DEFAULT_TIMEOUT_MS = 5000;
 const MIN_RETRY_AFTER_MS = 100;
 /** An API server that has just started forbids everything, until it has read the RBAC rules. */
-const STARTING_MS = 5000;
+export const STARTING_MS = 5000;
 
 export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
 export type Query = Record<string, string | number | boolean | undefined>;

@@ -6,11 +6,13 @@ import { elect } from '../../kube/election.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { EventRecorder } from '../../kube/events.ts';
 import { missingPermissions, type Need } from '../../kube/permissions.ts';
+import { STARTING_MS } from '../../kube/transport.ts';
 import { Catalog } from '../../pools/catalog.ts';
 import { messageOf, PilotlightError } from '../../pools/errors.ts';
 import type { NodeToken } from '../../pools/node-token.ts';
 import type { Pool, PoolRecord } from '../../pools/pool.ts';
 import type { KeyPair, Store } from '../../pools/store.ts';
+import { pause } from '../../pools/wait.ts';
 import { inBatches } from '../turns.ts';
 import { Credentials, isCredentialName } from './credentials.ts';
 import { isNodeTokenName, NodeTokenSecrets } from './node-token-secrets.ts';
@@ -88,7 +90,7 @@ export class KubernetesStore implements Store {
     signal.addEventListener('abort', giveUp);
     try {
       signal.throwIfAborted();
-      await this.#view.start(this.#closing.signal).catch(async (error: unknown) => {
+      await this.#startView().catch(async (error: unknown) => {
         if (hasStatus(error, 403)) await this.#checkPermissions();
         throw hasStatus(error, 401, 403, 404)
           ? new PilotlightError('BadSetting', error.message)
@@ -187,6 +189,17 @@ export class KubernetesStore implements Store {
 
   authority(create: () => Promise<KeyPair>): Promise<KeyPair> {
     return this.#credentials.authority(create);
+  }
+
+  /** A first 403 may come from an API server that is starting too, so only a second counts. */
+  async #startView(): Promise<void> {
+    const { signal } = this.#closing;
+    await this.#view.start(signal).catch(async (error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+      this.#options.log.warn({ cause: error.message }, 'not allowed to read Secrets; asking again');
+      await pause(STARTING_MS, signal);
+      await this.#view.start(signal);
+    });
   }
 
   async #checkPermissions(): Promise<void> {

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
-import { newCluster, useApiServer } from '../../support/cluster.ts';
+import { newCluster, SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
 import { saying, wordIn } from '../../support/configs.ts';
 import { call } from '../../support/http.ts';
 import { freePort } from '../../support/ports.ts';
@@ -73,6 +73,25 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('faults', () => {
     await relay.recover();
     await patient.listening();
     expect(await probe('/readyz')).toBe(200);
+  });
+
+  it('a replica outlasts the 403 of an API server that has not yet read its RBAC rules', async () => {
+    const elsewhere = [{ apiGroups: [''], resources: ['events'], verbs: ['create'] }];
+    const { namespace, account, launch } = await newCluster(api(), elsewhere);
+    const replica = await launch();
+    await expect.poll(() => replica.child.output).toContain('403 Forbidden');
+
+    // Frozen meanwhile, so that a slow machine cannot make the rules too late.
+    void replica.child.kill('SIGSTOP');
+    const roles = api().admin.resource('rbac.authorization.k8s.io/v1/roles', namespace);
+    await roles.patch(account.name, { rules: SHIPPED_RULES.store });
+    const headers = { authorization: `Bearer ${account.token}` };
+    const url = `${api().url}/api/v1/namespaces/${namespace}/secrets`;
+    await expect.poll(async () => (await call(url, { ca: api().ca, headers })).status).toBe(200);
+    void replica.child.kill('SIGCONT');
+
+    await replica.listening();
+    expect((await call(`${replica.urls.metrics}/readyz`)).status).toBe(200);
   });
 
   it('while the API server is down, known tokens are served and the rest waits', async () => {
