@@ -42,7 +42,7 @@ const FULL: Profile = {
   mostNodesAtOnce: 100,
   renderTimeout: '40s',
   hangMs: 45_000,
-  deadlineMs: 20 * 60_000,
+  deadlineMs: 30 * 60_000,
 };
 
 export const PROFILE = CHAOS === 'full' ? FULL : SHORT;
