@@ -1,4 +1,7 @@
 import { defineConfig } from 'vitest/config';
-import base from '../vitest.config.ts';
+import base, { limits } from '../vitest.config.ts';
 
-export default defineConfig({ ...base, test: { ...base.test, include: ['test/vm/*.vm.ts'] } });
+export default defineConfig({
+  root: base.root,
+  test: { ...limits, globalSetup: base.test?.globalSetup, include: ['test/vm/*.vm.ts'] },
+});
