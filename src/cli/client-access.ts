@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
 import { join } from 'node:path';
 import { messageOf, PilotlightError } from '../pools/errors.ts';
+import { ADMIN_TOKEN, CA_CERT } from '../stores/directory/credentials.ts';
 import type { CLIENT_FLAGS } from './client-flags.ts';
 import type { Access, Credential } from './client-kubernetes.ts';
 import type { Values } from './flags.ts';
@@ -45,8 +46,8 @@ async function inNamespace(namespace: string, settings: ClientSettings): Promise
 }
 
 async function inStateDirectory({ stateDir, adminTokenFile }: ClientSettings): Promise<Access> {
-  const credential = await credentialIn(adminTokenFile ?? join(stateDir, 'admin-token'));
-  const ca = await readFile(join(stateDir, 'tls/ca.crt'), 'utf8').catch(() => undefined);
+  const credential = await credentialIn(adminTokenFile ?? join(stateDir, ADMIN_TOKEN));
+  const ca = await readFile(join(stateDir, CA_CERT), 'utf8').catch(() => undefined);
   return { ...credential, scheme: 'http', tls: { ca } };
 }
 

@@ -1,4 +1,5 @@
 import { NEWEST_SPEC, SPECS } from '../ignition/spec.ts';
+import { OUTCOMES } from '../payloads/verdict.ts';
 import { type Flags, grouped } from './flags.ts';
 import { baseUrl, count, duration, list, oneOf, text, toggle } from './values.ts';
 
@@ -32,9 +33,9 @@ export const JSON_FLAG = { json: toggle('Print JSON, for scripts') } satisfies F
 export const NODES_FLAGS = {
   pool: { value: 'POOL', help: 'Only the nodes of this pool', parse: text },
   outcome: {
-    value: 'served|waiting|refused',
+    value: OUTCOMES.join('|'),
     help: 'Only the nodes with this last outcome',
-    parse: oneOf(['served', 'waiting', 'refused']),
+    parse: oneOf(OUTCOMES),
   },
 } satisfies Flags;
 

@@ -6,11 +6,9 @@ import { ignoreStatus } from '../kube/errors.ts';
 import type { Secret } from '../kube/objects.ts';
 import { type Peer, Roster } from '../kube/roster.ts';
 import { PilotlightError } from '../pools/errors.ts';
+import { ADMIN_TOKEN, CA } from '../stores/kubernetes/credentials.ts';
 import { textAt } from '../stores/kubernetes/secret.ts';
 import { createLog } from '../telemetry/log.ts';
-
-const ADMIN_TOKEN = 'pilotlight-admin-token';
-const CA = 'pilotlight-ca';
 
 export interface Credential {
   token: string;

@@ -3,6 +3,7 @@ import { type IncomingMessage, request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { messageOf, PilotlightError } from '../pools/errors.ts';
+import { tryParseJson } from '../pools/json.ts';
 import { type ClientSettings, type Target, targetOf } from './client-access.ts';
 import { warn } from './output.ts';
 
@@ -37,8 +38,8 @@ export async function callApi<Answer>(settings: ClientSettings, call: ApiCall): 
     throw new PilotlightError('Unauthorized', `the server refused the credential in ${origin}`);
   }
   const isJson = /^application\/(problem\+)?json/.test(headers['content-type'] ?? '');
-  const answer = isJson ? parseObject(body) : undefined;
-  if (!answer) {
+  const answer = isJson ? tryParseJson(body) : undefined;
+  if (!(answer instanceof Object)) {
     const what = `${server.origin} is not Pilotlight's admin listener (it answered ${statusCode})`;
     throw new PilotlightError('Unavailable', `${what}; check --server`);
   }
@@ -53,16 +54,6 @@ export async function callApi<Answer>(settings: ClientSettings, call: ApiCall): 
 function renameFields(detail: string, { names = {} }: ApiCall): string {
   const given = new Map(Object.entries(names));
   return detail.replace(/(?<=^|; )\w+(?=:)/g, (field) => given.get(field) ?? field);
-}
-
-/** Throws nothing: the parser's message would quote the text, which may hold a token. */
-function parseObject(json: string): object | undefined {
-  try {
-    const value: unknown = JSON.parse(json);
-    return value instanceof Object ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 function urlOf(server: URL, { path, query = {} }: ApiCall): URL {

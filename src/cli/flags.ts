@@ -33,7 +33,7 @@ export function flagName(name: string): string {
   return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 }
 
-export function variableName(name: string): string {
+function variableName(name: string): string {
   return `PILOTLIGHT_${flagName(name).slice(2).replaceAll('-', '_').toUpperCase()}`;
 }
 

@@ -3,6 +3,7 @@ import { lowerPayload } from '../ignition/lower.ts';
 import { SPECS, type Spec } from '../ignition/spec.ts';
 import { PilotlightError } from '../pools/errors.ts';
 import { composeTarget, targetsOf } from './config-paths.ts';
+import { remark } from './output.ts';
 
 export interface RenderOptions {
   /** Print what a client gets that reads nothing newer. */
@@ -22,9 +23,7 @@ export async function render(paths: string[], options: RenderOptions): Promise<n
   const lowered = spec && composed.payload ? lowerPayload(composed.payload, spec) : undefined;
   // The lines of a lowering's findings are those of a payload that nobody has seen.
   const blockers = lowered?.findings.map((one) => ({ ...one, line: undefined, column: undefined }));
-  for (const finding of [...(blockers ?? []), ...composed.findings]) {
-    process.stderr.write(`${formatFinding(finding)}\n`);
-  }
+  remark(...[...(blockers ?? []), ...composed.findings].map(formatFinding));
 
   const { payload } = lowered ?? composed;
   if (!payload) return 1;

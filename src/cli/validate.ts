@@ -1,5 +1,6 @@
-import { formatFinding, printable, type Finding } from '../ignition/finding.ts';
+import { formatFinding, type Finding } from '../ignition/finding.ts';
 import { composeTarget, targetsOf } from './config-paths.ts';
+import { print } from './output.ts';
 
 export interface ValidateOptions {
   roles?: string[];
@@ -14,9 +15,9 @@ export async function validate(paths: string[], options: ValidateOptions): Promi
   }
   const valid = findings.every(({ severity }) => severity !== 'error');
   const lines = options.json
-    ? [printable(JSON.stringify({ valid, findings }))]
+    ? [JSON.stringify({ valid, findings })]
     : [...findings.map(formatFinding), `${valid ? 'Valid' : 'Not valid'}: ${tally(findings)}`];
-  process.stdout.write(`${lines.join('\n')}\n`);
+  for (const line of lines) print(line);
   return valid ? 0 : 1;
 }
 

@@ -21,8 +21,10 @@ export function formatFinding({ severity, message, file, line, column, path }: F
 
 /** Spells out, as JSON would, the characters that move a cursor, end a line or reorder text. */
 export function printable(text: string): string {
-  return text.replace(
-    /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return text.replace(/[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu, jsonEscape);
+}
+
+/** One UTF-16 code unit as `\u001b`. */
+export function jsonEscape(unit: string): string {
+  return `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }

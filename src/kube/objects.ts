@@ -68,6 +68,13 @@ export function microTime(): string {
   return new Date().toISOString().replace('Z', '000Z');
 }
 
+/** When an object was last written: by the API server's clock, to the second. */
+export function writtenAt({ metadata }: KubeObject): number {
+  const { creationTimestamp, managedFields = [] } = metadata;
+  const times = [creationTimestamp, ...managedFields.map(({ time }) => time)];
+  return Math.max(...times.map((time) => (time ? Date.parse(time) : 0)));
+}
+
 /** The versions of one kind of object are the store's revision numbers, and may pass 2^53. */
 export function isNewer(resourceVersion: string, than: string): boolean {
   return resourceVersion.length === than.length

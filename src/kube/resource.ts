@@ -27,14 +27,12 @@ export interface DeleteOptions extends CallOptions {
   /** Preconditions. If the object has another uid or version, the call fails with 409. */
   uid?: string;
   resourceVersion?: string;
-  gracePeriodSeconds?: number;
 }
 
 export interface LogOptions extends CallOptions {
   container?: string;
   tailLines?: number;
   limitBytes?: number;
-  previous?: boolean;
 }
 
 export interface WatchOptions extends ListOptions {
@@ -120,13 +118,13 @@ export class Resource<T> {
   /** Resolves to false if there was no such object. */
   async delete(
     name: string,
-    { uid, resourceVersion, gracePeriodSeconds, ...options }: DeleteOptions = {},
+    { uid, resourceVersion, ...options }: DeleteOptions = {},
   ): Promise<boolean> {
     const call: Call = {
       ...options,
       ...this.#target('delete', name),
       method: 'DELETE',
-      body: { preconditions: { uid, resourceVersion }, gracePeriodSeconds },
+      body: { preconditions: { uid, resourceVersion } },
       repeatable: (uid ?? resourceVersion) !== undefined,
     };
     return (await this.#transport.text(call).catch(ignoreAbsence)) !== undefined;

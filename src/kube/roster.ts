@@ -5,7 +5,7 @@ import { messageOf } from '../pools/errors.ts';
 import { pause } from '../pools/wait.ts';
 import type { KubeClient } from './client.ts';
 import { ignoreStatus } from './errors.ts';
-import { type Lease, MANAGED_BY, microTime, PREFIX } from './objects.ts';
+import { type Lease, MANAGED_BY, microTime, PREFIX, writtenAt } from './objects.ts';
 import type { Resource } from './resource.ts';
 
 const REPLICA_LABEL = `${PREFIX}replica`;
@@ -139,10 +139,4 @@ export class Roster {
       .filter(({ metadata }) => metadata.name !== this.#name)
       .map((lease) => ({ lease, ageMs: latest - writtenAt(lease) }));
   }
-}
-
-/** By the API server's clock, to the second. */
-function writtenAt({ metadata: { creationTimestamp, managedFields = [] } }: Lease): number {
-  const times = [creationTimestamp, ...managedFields.map(({ time }) => time)];
-  return Math.max(...times.map((time) => (time ? Date.parse(time) : 0)));
 }

@@ -3,6 +3,7 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../pools/errors.ts';
+import { tryParseJson } from '../pools/json.ts';
 import { pause, unlessAborted } from '../pools/wait.ts';
 import { Deadline } from './deadline.ts';
 import { ApiError, refusal } from './errors.ts';
@@ -14,7 +15,7 @@ const MIN_RETRY_AFTER_MS = 100;
 /** An API server that has just started forbids everything, until it has read the RBAC rules. */
 export const STARTING_MS = 5000;
 
-export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+export type Method = 'GET' | 'POST' | 'PATCH' | 'DELETE';
 export type Query = Record<string, string | number | boolean | undefined>;
 
 export interface CallOptions {
@@ -120,7 +121,7 @@ export class Transport {
       const now = performance.now();
       this.#startingUntil = succeeded ? 0 : Math.min(this.#startingUntil, now + STARTING_MS);
       if (succeeded) return response;
-      const error = refusal(call, parseJson(await text(response)), status);
+      const error = refusal(call, tryParseJson(await text(response)), status);
       if (status === 403 && now < this.#startingUntil) {
         throw new ApiError(call.action, { reason: 'Starting', detail: error.detail });
       }
@@ -190,16 +191,7 @@ function retryAfterMs({ headers }: IncomingMessage): number {
 }
 
 function parseAnswer({ action }: Call, body: string): object {
-  const value = parseJson(body);
+  const value = tryParseJson(body);
   if (typeof value === 'object' && value !== null) return value;
   throw new ApiError(action, { reason: 'BadAnswer', detail: 'the answer is not a JSON object' });
-}
-
-/** The parser's own error is dropped, since it quotes the text. */
-function parseJson(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return undefined;
-  }
 }

@@ -26,7 +26,7 @@ export interface DownloadOptions {
   signal: AbortSignal;
 }
 
-const DEFAULT_SPEC = '3.2.0';
+export const DEFAULT_SPEC = '3.2.0';
 const DEFAULT_LIMITS: DownloadLimits = {
   connectMs: 10_000,
   headersMs: 120_000,

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { SPECS } from '../ignition/spec.ts';
+import { tryParseJson } from '../pools/json.ts';
 import type { CurrentToken, Keyring, PreviousToken } from '../pools/keyring.ts';
 import type { NodeToken } from '../pools/node-token.ts';
 import { FAILURE_CODES, type Failure, type PoolRecord, type Render } from '../pools/pool.ts';
@@ -87,12 +88,8 @@ export type Decoded<T> = { kind: 'ok'; value: T } | { kind: 'damaged' | 'newer';
 const envelope = z.looseObject({ format: z.number().min(1) });
 
 export function decodeRecord<T>(schema: z.ZodType<T>, text: string): Decoded<T> {
-  let json: unknown;
-  try {
-    json = JSON.parse(text);
-  } catch {
-    return { kind: 'damaged', problem: 'is damaged: not JSON' };
-  }
+  const json = tryParseJson(text);
+  if (json === undefined) return { kind: 'damaged', problem: 'is damaged: not JSON' };
   const stored = envelope.safeParse(json).data;
   if (!stored) return { kind: 'damaged', problem: 'is damaged: no format version' };
   const { format, ...fields } = stored;

@@ -47,12 +47,12 @@ export async function readCaBundle(file: string): Promise<string> {
 
 async function follow(identity: ReplaceableIdentity, seen: Snapshot, options: FileOptions) {
   const { log, signal } = options;
-  const pause = (ms: number) => sleep(ms, true, { signal, ref: false }).catch(() => false);
+  const waited = (ms: number) => sleep(ms, true, { signal, ref: false }).catch(() => false);
 
-  while (await pause(READ_EVERY_MS)) {
+  while (await waited(READ_EVERY_MS)) {
     const snapshot = await readSnapshot(options);
     if (isDeepStrictEqual(snapshot, seen)) continue;
-    if (!(await pause(SETTLE_MS))) return;
+    if (!(await waited(SETTLE_MS))) return;
     if (!isDeepStrictEqual(snapshot, await readSnapshot(options))) continue;
 
     seen = snapshot;

@@ -24,7 +24,7 @@ export interface Resource<T = KubeObject> {
   delete(name: string, options?: { gracePeriodSeconds?: number }): Promise<void>;
 }
 
-export class KubeError extends Error {
+class KubeError extends Error {
   readonly status: number;
 
   constructor(request: string, status: number, body: string) {

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import type { Store } from '../../pools/store.ts';
+import { ADMIN_TOKEN, CA_CERT } from '../../stores/directory/credentials.ts';
 import { remark } from '../output.ts';
 import type { Settings } from '../settings.ts';
 import { reachable } from './tls.ts';
@@ -16,7 +17,7 @@ export function welcome(settings: Settings, store: Store, urls: Urls, adminToken
     .pools()
     .sort((a, b) => (a.name < b.name ? -1 : 1))
     .find(({ keyring, source }) => keyring.current && source.kind !== 'missing');
-  const selfMadeCa = settings.certFile ? undefined : resolve(settings.stateDir, 'tls/ca.crt');
+  const selfMadeCa = settings.certFile ? undefined : resolve(settings.stateDir, CA_CERT);
   const caFile = settings.noTls ? undefined : (selfMadeCa ?? settings.caFile);
   const fetch = [
     'curl --retry 10',
@@ -24,7 +25,7 @@ export function welcome(settings: Settings, store: Store, urls: Urls, adminToken
     `-H ${quote(`Authorization: Bearer ${pool?.keyring.current?.secret ?? ''}`)}`,
     quote(`${reachable(urls.nodes)}/ignition`),
   ];
-  const tokenFile = resolve(settings.adminTokenFile ?? `${settings.stateDir}/admin-token`);
+  const tokenFile = resolve(settings.adminTokenFile ?? `${settings.stateDir}/${ADMIN_TOKEN}`);
 
   remark(
     '',

@@ -1,6 +1,7 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import * as z from 'zod';
+import { jsonEscape } from '../../ignition/finding.ts';
 import { messageOf, PilotlightError } from '../../pools/errors.ts';
 import { addressOf, bearerCredential } from '../headers.ts';
 import type { Doorman } from './doorman.ts';
@@ -114,6 +115,5 @@ function parseJson(text: string | undefined): unknown {
 
 /** Cut short, and with anything but printable ASCII spelled out as JSON would. */
 function asHeaderValue(line: string): string {
-  const spell = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return line.replace(/[^ -~]/g, spell).slice(0, 400);
+  return line.replace(/[^ -~]/g, jsonEscape).slice(0, 400);
 }

@@ -19,7 +19,7 @@ export function openApiRoute(app: FastifyInstance, routes: Route[], version: str
 }
 
 /** The description of the admin API, made from the schemas that validate it. */
-export function openApi(routes: Route[], version: string): object {
+function openApi(routes: Route[], version: string): object {
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes) {
     const path = API_PREFIX + route.path.replace(PATH_PARAMETER, '{$1}');

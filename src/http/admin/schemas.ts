@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { SPECS } from '../../ignition/spec.ts';
 import { isHttp } from '../../ignition/syntax/url.ts';
 import { OUTCOMES } from '../../payloads/verdict.ts';
+import { DEFAULT_GRACE_MS } from '../../pools/keyring.ts';
 import { FAILURE_CODES, POOL_STATES } from '../../pools/pool.ts';
 import { RENDERERS } from '../../pools/source.ts';
 import { REASONS } from '../../telemetry/visit.ts';
@@ -72,7 +73,7 @@ export type PoolView = z.output<typeof poolSchema>;
 export const poolListSchema = z.object({ pools: z.array(poolSchema), partial });
 export type PoolList = z.output<typeof poolListSchema>;
 
-export const tokenSchema = z.object({
+const tokenSchema = z.object({
   id: z.string(),
   kind: z.enum(['current', 'previous', 'node']),
   state: z.enum(['live', 'expired', 'revoked', 'spent']),
@@ -114,7 +115,7 @@ export type MintedView = z.output<typeof mintedSchema>;
 export const rotateBody = z.strictObject({
   graceSeconds: seconds
     .min(0)
-    .default(19_800)
+    .default(DEFAULT_GRACE_MS / 1000)
     .describe('How long the replaced token keeps working. 0 ends it now.'),
 });
 
@@ -128,7 +129,7 @@ export const nodeTokenBody = z.strictObject({
     .describe("An Ignition config to merge over the pool's payload."),
 });
 
-export const nodeSchema = z.object({
+const nodeSchema = z.object({
   address: z.string(),
   userAgent: z.string().describe('Empty if the client never got as far as a request.'),
   ignitionVersion: z.string().optional(),

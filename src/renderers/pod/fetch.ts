@@ -2,7 +2,7 @@ import { isIPv6 } from 'node:net';
 import { NEWEST_SPEC } from '../../ignition/spec.ts';
 import { type Rendered, RenderError, type Stage } from '../../payloads/renderer.ts';
 import { pause } from '../../pools/wait.ts';
-import { download, placeOf, StatusError } from '../download.ts';
+import { DEFAULT_SPEC, download, placeOf, StatusError } from '../download.ts';
 import { AUTHORITY_ANNOTATION } from './labels.ts';
 import type { Files } from './snapshot.ts';
 import { SERVER, SERVER_PORT } from './steps.ts';
@@ -88,7 +88,7 @@ async function inUsualOrNewestSpec(get: (spec?: string) => Promise<Buffer>): Pro
     return { bytes: await get(), warnings: [] };
   } catch (error) {
     if (!(error instanceof StatusError && error.status === 500)) throw error;
-    const warning = `${SERVER} could not serve this config in spec 3.2.0, and used its newest`;
+    const warning = `${SERVER} could not serve this config in spec ${DEFAULT_SPEC}, and used its newest`;
     return { bytes: await get(NEWEST_SPEC), warnings: [warning] };
   }
 }

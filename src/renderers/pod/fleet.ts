@@ -24,7 +24,7 @@ export interface FleetOptions extends LauncherOptions {
 }
 
 /** The right to a task's one pod. Until `release`, nothing else in this process removes it. */
-export interface Claim {
+export interface PodClaim {
   /** The pod that an earlier holder left for this task, if it can still succeed. */
   adopt(): Promise<WatchedPod | undefined>;
   start(blueprint: Blueprint): Promise<WatchedPod>;
@@ -56,7 +56,7 @@ export class Fleet {
     this.#log = options.log;
   }
 
-  claim(task: string, signal: AbortSignal): Claim {
+  claim(task: string, signal: AbortSignal): PodClaim {
     const held: { task: string; pod?: Pod; watched?: WatchedPod } = { task };
     this.#claims.add(held);
     const onPod = (pod: Pod): void => void (held.pod = pod);

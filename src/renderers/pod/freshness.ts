@@ -33,7 +33,7 @@ export function compareHashes(
 ): Mismatch[] {
   const lags = (hash: keyof typeof found) => Boolean(wanted[hash]) && wanted[hash] !== found[hash];
   const both = (hash: keyof typeof found) =>
-    `(has ${printable(found[hash])}, expected ${printable(wanted[hash])})`;
+    `(has ${shown(found[hash])}, expected ${shown(wanted[hash])})`;
 
   if (lags('configuration')) {
     const message = `ConfigMap ${SERVER_CONFIG} is out of date ${both('configuration')}`;
@@ -49,6 +49,6 @@ export function compareHashes(
   }));
 }
 
-function printable(hash = ''): string {
+function shown(hash = ''): string {
   return /^[\w-]{1,64}$/.test(hash) ? hash : JSON.stringify(hash.slice(0, 64));
 }

@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { Mirror } from '../../kube/mirror.ts';
-import type { ConfigMap, Metadata, Secret } from '../../kube/objects.ts';
+import { type ConfigMap, type Secret, writtenAt } from '../../kube/objects.ts';
 import { RenderError } from '../../payloads/renderer.ts';
 import { pause } from '../../pools/wait.ts';
 import type { ControlPlane } from './control-plane.ts';
@@ -147,7 +147,7 @@ export class Inputs {
     if (isDeepStrictEqual(data, all.get(name))) return;
     if (data) all.set(name, data);
     else all.delete(name);
-    this.#changedAt.set(name, Math.min(object ? writtenAt(object.metadata) : Infinity, Date.now()));
+    this.#changedAt.set(name, Math.min(object ? writtenAt(object) : Infinity, Date.now()));
     this.#changed();
   }
 
@@ -161,9 +161,4 @@ export class Inputs {
     this.#snapshot = undefined;
     this.#onChange();
   }
-}
-
-function writtenAt({ creationTimestamp, managedFields = [] }: Metadata): number {
-  const times = [creationTimestamp, ...managedFields.map(({ time }) => time)];
-  return Math.max(...times.map((time) => (time ? Date.parse(time) : 0)));
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { RenderError } from '../../payloads/renderer.ts';
+import { tryParseJson } from '../../pools/json.ts';
 import { isPinned } from './images.ts';
 
 export const IMAGE_REFERENCES = '/release-manifests/image-references';
@@ -36,7 +37,7 @@ export class MissingImagesError extends RenderError {
 
 /** Throws `RenderError` unless `references` describes a release that can be rendered. */
 export function parseRelease(image: string, references: string): Release {
-  const stream = imageStream.safeParse(parseJson(references)).data;
+  const stream = imageStream.safeParse(tryParseJson(references)).data;
   if (!stream) {
     const message = `${IMAGE_REFERENCES} in ${image} is not an ImageStream named after a version`;
     throw new RenderError('StepFailed', message);
@@ -64,12 +65,4 @@ export function parseRelease(image: string, references: string): Release {
 function isBefore(version: string, major: number, minor: number): boolean {
   const [itsMajor = 0, itsMinor = 0] = version.split('.').map(Number);
   return itsMajor === major ? itsMinor < minor : itsMajor < major;
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

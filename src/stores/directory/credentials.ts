@@ -1,15 +1,15 @@
-import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { PilotlightError } from '../../pools/errors.ts';
 import type { KeyPair } from '../../pools/store.ts';
 import { mintSecret } from '../../pools/token.ts';
-import type { StateDirectory } from './state-directory.ts';
+import { isSoundPair } from '../../tls/key-pair.ts';
 import { Turns } from '../turns.ts';
+import type { StateDirectory } from './state-directory.ts';
 
-const ADMIN_TOKEN = 'admin-token';
+export const ADMIN_TOKEN = 'admin-token';
 /** The key and then the certificate, so that one atomic write makes the whole CA. */
 const CA_KEY = 'tls/ca.key';
 /** A copy of the certificate alone, to hand out. */
-const CA_CERT = 'tls/ca.crt';
+export const CA_CERT = 'tls/ca.crt';
 
 /** The server's own secrets: the admin token and the self-made CA. */
 export class Credentials {
@@ -63,11 +63,6 @@ export class Credentials {
 
 function parsePair(pem: string): KeyPair | undefined {
   const end = pem.indexOf('\n-----BEGIN CERTIFICATE-----');
-  const [key, cert] = [pem.slice(0, end), pem.slice(end + 1)];
-  try {
-    const matches = new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
-    return matches ? { cert, key } : undefined;
-  } catch {
-    return undefined;
-  }
+  const pair = { cert: pem.slice(end + 1), key: pem.slice(0, end) };
+  return isSoundPair(pair) ? pair : undefined;
 }

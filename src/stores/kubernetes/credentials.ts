@@ -1,13 +1,13 @@
-import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { PilotlightError } from '../../pools/errors.ts';
 import type { KeyPair } from '../../pools/store.ts';
 import { mintSecret } from '../../pools/token.ts';
+import { isSoundPair } from '../../tls/key-pair.ts';
 import { bytesAt, type Edits, ownSecret, type Secret, textAt } from './secret.ts';
 import type { View } from './view.ts';
 
-const ADMIN_TOKEN = 'pilotlight-admin-token';
+export const ADMIN_TOKEN = 'pilotlight-admin-token';
 const PEER_TOKEN = 'pilotlight-peer-token';
-const CA = 'pilotlight-ca';
+export const CA = 'pilotlight-ca';
 
 /** They are known by name, so that one made beforehand by hand needs no label. */
 export function isCredentialName(name: string): boolean {
@@ -37,7 +37,7 @@ export class Credentials {
     });
     const pem = (key: string): string => bytesAt(secret, key)?.toString() ?? '';
     const pair = { cert: pem('tls.crt'), key: pem('tls.key') };
-    if (isPair(pair)) return pair;
+    if (isSoundPair(pair)) return pair;
     throw new PilotlightError(
       'BadSetting',
       `Secret ${CA} has no matching tls.crt and tls.key; restore it, or delete it ` +
@@ -63,13 +63,5 @@ export class Credentials {
       }));
     if (!secret) throw new PilotlightError('Unavailable', `Secret ${name} is being deleted`);
     return secret;
-  }
-}
-
-function isPair({ cert, key }: KeyPair): boolean {
-  try {
-    return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
-  } catch {
-    return false;
   }
 }

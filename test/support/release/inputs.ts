@@ -2,7 +2,7 @@ import { stringify } from 'yaml';
 import type { KubeAdmin } from '../kube-admin.ts';
 
 /** With the hashes that `nodePoolSecret` carries by default. */
-export const EMPTY_PULL_SECRET = '{"auths":{}}';
+const EMPTY_PULL_SECRET = '{"auths":{}}';
 const CONFIGURATION_HASH = '77074ba4';
 
 export const KUBECONFIG = 'kind: Config\nusers: [{ name: made-up-bootstrapper }]\n';
