@@ -1,16 +1,13 @@
 import { composeConfigs, readFiles } from './compose.ts';
 import type { Finding } from './finding.ts';
+import { hostnameSource, isHostname, MAX_HOSTNAME_LENGTH } from './hostname.ts';
 import { readPayload, summarize, writePayload, type Summary } from './payload.ts';
 import { Review } from './review.ts';
 import type { Config } from './schema.ts';
 import { OLDEST_SPEC } from './spec.ts';
-import { encodeDataUrl } from './syntax/data-url.ts';
 import { Place } from './syntax/place.ts';
 
 const HOSTNAME_PATH = '/etc/hostname';
-/** The kernel's limit. systemd ignores a longer name. */
-const MAX_HOSTNAME_LENGTH = 64;
-const HOSTNAME_LABEL = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/i;
 
 /** What a node token adds to its pool's payload. */
 export interface Overlay {
@@ -55,13 +52,12 @@ function withoutHostname(config: Config): Config {
 
 function hostnameConfig(hostname: string, review: Review): Config {
   const ignition = { version: OLDEST_SPEC };
-  const isShort = hostname.length <= MAX_HOSTNAME_LENGTH;
-  if (!isShort || !hostname.split('.').every((label) => HOSTNAME_LABEL.test(label))) {
+  if (!isHostname(hostname)) {
     const message = `must be a host name: at most ${MAX_HOSTNAME_LENGTH} letters, digits, inner dashes and dots`;
     review.error(Place.ofFile('hostname'), 'invalid-hostname', message);
     return { ignition };
   }
-  const contents = { source: encodeDataUrl(`${hostname}\n`) };
+  const contents = { source: hostnameSource(hostname) };
   const file = { path: HOSTNAME_PATH, overwrite: true, mode: 0o644, contents };
   return { ignition, storage: { files: [file] } };
 }

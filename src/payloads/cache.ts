@@ -3,6 +3,7 @@ import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
+import { isHostname, renameHost } from '../ignition/hostname.ts';
 import { compareSpecs, type Spec } from '../ignition/spec.ts';
 import { hasCode, messageOf } from '../pools/errors.ts';
 import type { NodeToken } from '../pools/node-token.ts';
@@ -17,6 +18,9 @@ const compress = promisify(gzip);
 const NODE_BODIES_BYTES = 8 * 1024 * 1024;
 const NODE_BODIES_TTL_MS = 60_000;
 const ENTRY_OVERHEAD_BYTES = 512;
+
+/** Stands for every node that adds only a host name, so that a payload is validated once for all. */
+export const ANY_HOST = { digest: 'any-host', hostname: randomUUID() };
 
 /** The form in which one request needs a payload. */
 export interface Form {
@@ -47,6 +51,17 @@ export interface CacheOptions {
   maxBytes: number;
 }
 
+type Content = Pick<NodeToken, 'hostname' | 'config'>;
+
+/** Whether the node gets a body of its own, and not its pool's. */
+export function hasOwnContent(node: Content | undefined): boolean {
+  return (node?.hostname ?? node?.config) !== undefined;
+}
+
+export function addsOnlyHostname<T extends Content>(node: T): node is T & { hostname: string } {
+  return node.config === undefined && isHostname(node.hostname ?? '');
+}
+
 /** Payloads ready to send. Each form is made once, and what was evicted is read from the store. */
 export class PayloadCache {
   readonly #options: CacheOptions;
@@ -74,12 +89,12 @@ export class PayloadCache {
   /** Not a promise if the answer is at hand. Rejects if the store cannot give the payload. */
   get(render: Render, form: Form = {}): Entry | Promise<Entry> {
     const { spec, gzip = false } = form;
-    const node = (form.node?.hostname ?? form.node?.config) === undefined ? undefined : form.node;
+    const node = hasOwnContent(form.node) ? form.node : undefined;
     // A node's own config may raise the spec, so only a shared body is known to fit.
     const fits = !spec || (!node && compareSpecs(spec, render.spec) >= 0);
     const wanted = { spec: fits ? undefined : spec, gzip, node };
     const key = `${render.digest} ${node?.digest ?? ''} ${wanted.spec ?? ''} ${gzip ? 'gzip' : ''}`;
-    const entries = node ? this.#perNode : this.#shared;
+    const entries = node && node !== ANY_HOST ? this.#perNode : this.#shared;
 
     const known = entries.get(key) ?? this.#loading.get(key);
     if (known) return known;
@@ -126,6 +141,11 @@ export class PayloadCache {
     if (gzip) {
       const plain = await this.get(render, { spec, node });
       return 'bytes' in plain ? { ...plain, bytes: await compress(plain.bytes) } : plain;
+    }
+    if (node && node !== ANY_HOST && addsOnlyHostname(node)) {
+      const any = await this.get(render, { spec, node: ANY_HOST });
+      if (!('bytes' in any)) return any;
+      return { ...any, bytes: renameHost(any.bytes, ANY_HOST.hostname, node.hostname) };
     }
     if (spec) {
       const full = await this.get(render, { node });

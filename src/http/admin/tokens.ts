@@ -1,5 +1,10 @@
 import { userData } from '../../ignition/user-data.ts';
-import type { PayloadCache } from '../../payloads/cache.ts';
+import {
+  addsOnlyHostname,
+  ANY_HOST,
+  hasOwnContent,
+  type PayloadCache,
+} from '../../payloads/cache.ts';
 import { type ConfigEngine, errorLine, warningLines } from '../../payloads/engine.ts';
 import { PilotlightError } from '../../pools/errors.ts';
 import type { Pool } from '../../pools/pool.ts';
@@ -160,7 +165,9 @@ async function vet(
 ): Promise<string[]> {
   let hasKernelArguments = render?.hasKernelArguments;
   let warnings: string[] = [];
-  if ((hostname ?? config) !== undefined) {
+  const isPlain = render && addsOnlyHostname({ hostname, config });
+  const fits = isPlain && 'bytes' in (await cache.get(render, { node: ANY_HOST }));
+  if (!fits && hasOwnContent({ hostname, config })) {
     const base = render && (await cache.get(render));
     const bytes = base && 'bytes' in base ? base.bytes : undefined;
     const { summary, findings } = await engine.overlayPayload(bytes, { hostname, config });

@@ -1,0 +1,26 @@
+import { encodeDataUrl } from './syntax/data-url.ts';
+
+/** The kernel's limit. systemd ignores a longer name. */
+export const MAX_HOSTNAME_LENGTH = 64;
+const LABEL = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/i;
+
+export function isHostname(text: string): boolean {
+  return text.length <= MAX_HOSTNAME_LENGTH && text.split('.').every((label) => LABEL.test(label));
+}
+
+/** The `source` of `/etc/hostname` in a payload. */
+export function hostnameSource(hostname: string): string {
+  return encodeDataUrl(`${hostname}\n`);
+}
+
+/** Swaps one valid host name for another. Nothing else in the payload may hold the first. */
+export function renameHost(payload: Buffer, from: string, to: string): Buffer {
+  const old = hostnameSource(from);
+  const at = payload.lastIndexOf(old);
+  if (at < 0) throw new Error('the payload lacks the host name that was put in it');
+  return Buffer.concat([
+    payload.subarray(0, at),
+    Buffer.from(hostnameSource(to)),
+    payload.subarray(at + old.length),
+  ]);
+}
