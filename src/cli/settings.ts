@@ -60,6 +60,11 @@ export const SERVE_FLAGS = {
       help: "Where other replicas reach this one's admin listener; else its own address",
       parse: text,
     },
+    maxConnections: {
+      value: 'N',
+      help: 'How many connections of nodes to keep open; else 10000, or what memory and open files allow',
+      parse: count(),
+    },
     trustProxy: {
       value: 'CIDR,…',
       valueIsOptional: true,

@@ -1,26 +1,25 @@
 import type { Server } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Sighting } from '../telemetry/visit.ts';
+import { acceptedSocket } from './connections.ts';
 import { plainAddress } from './headers.ts';
 
 /** The alerts with which a client turns a certificate down. Go, and so Ignition, sends the first. */
 const REJECTION = /ALERT_(BAD_CERTIFICATE|UNKNOWN_CA|CERTIFICATE_\w+|UNSUPPORTED_CERTIFICATE)$/;
 
-/** Node links a TLS socket to the one under it, which alone still knows a peer that has gone. */
-type Wrapped = Socket & { _parent?: Socket };
-
 /** Reports failed TLS handshakes: a node that distrusts the certificate never sends a request. */
 export function watchHandshakes(server: Server, report: (sighting: Sighting) => void): void {
+  // A TLS socket has forgotten a peer that has gone.
   const addresses = new WeakMap<Socket, string | undefined>();
   server.on('connection', (socket: Socket) => addresses.set(socket, socket.remoteAddress));
 
   server.prependListener(
     'tlsClientError',
-    ({ code = '' }: NodeJS.ErrnoException, socket: Wrapped) => {
+    ({ code = '' }: NodeJS.ErrnoException, socket: Socket) => {
       // A port check connects and hangs up, which is no failure of TLS.
       if (!code.startsWith('ERR_SSL_')) return;
       report({
-        address: plainAddress(addresses.get(socket._parent ?? socket) ?? socket.remoteAddress),
+        address: plainAddress(addresses.get(acceptedSocket(socket)) ?? socket.remoteAddress),
         userAgent: '',
         // Ignition tries again, but no amount of waiting will cure it.
         outcome: 'refused',

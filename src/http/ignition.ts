@@ -7,7 +7,9 @@ import type { Claim } from '../pools/catalog.ts';
 import { messageOf } from '../pools/errors.ts';
 import { tokenId } from '../pools/token.ts';
 import { DOCTOR, isIgnition, type Sighting, type Visit } from '../telemetry/visit.ts';
+import { Downloads } from './downloads.ts';
 import { addressOf, asksForGzip, bearerCredential, REASON_HEADER, USES_HEADER } from './headers.ts';
+import type { Seats } from './seats.ts';
 
 /** Ignition ignores it and waits as long. `curl --retry 10` then outlasts a render of 50 s. */
 const RETRY_AFTER_SECONDS = 5;
@@ -16,11 +18,14 @@ const TEXT = 'text/plain; charset=utf-8';
 
 export interface IgnitionRouteOptions {
   gate: Gate;
+  seats: Seats;
   /** `retry` answers 511 to a token that does not work, so that the node keeps trying. */
   unknownToken: 'refuse' | 'retry';
   onHeld: (sighting: Sighting) => void;
   onVisit: (visit: Visit) => void;
 }
+
+type Parts = IgnitionRouteOptions & { downloads: Downloads };
 
 /** `file` is gzip as content, for user data that says so; `encoding` is gzip in transit. */
 type Packing = 'none' | 'file' | 'encoding';
@@ -32,6 +37,7 @@ interface Answer {
 }
 
 export function ignitionRoutes(app: FastifyInstance, options: IgnitionRouteOptions): void {
+  const parts = { ...options, downloads: new Downloads() };
   const plain = (request: FastifyRequest): Packing =>
     asksForGzip(request.headers['accept-encoding']) ? 'encoding' : 'none';
   const packings = {
@@ -44,7 +50,7 @@ export function ignitionRoutes(app: FastifyInstance, options: IgnitionRouteOptio
     app.route({
       method: ['GET', 'HEAD'],
       url,
-      handler: (request, reply) => answer(request, reply, packing(request), options),
+      handler: (request, reply) => answer(request, reply, packing(request), parts),
     });
   }
 }
@@ -53,7 +59,7 @@ async function answer(
   request: FastifyRequest,
   reply: FastifyReply,
   packing: Packing,
-  { gate, unknownToken, onHeld, onVisit }: IgnitionRouteOptions,
+  { gate, seats, downloads, unknownToken, onHeld, onVisit }: Parts,
 ): Promise<void> {
   const arrivedAt = performance.now();
   const { headers, method, socket } = request;
@@ -63,6 +69,9 @@ async function answer(
   const userAgent = shortened(headers['user-agent'] ?? '');
   const doctorsGet = method === 'GET' && userAgent === DOCTOR;
   const credential = bearerCredential(headers.authorization);
+  const seat = seats.offer(address, () => socket.destroy());
+  // A response that is queued behind another never hears that its connection closed.
+  for (const message of [response, request.raw]) message.once('close', seat.leave);
 
   let verdict: Verdict =
     credential === undefined
@@ -74,6 +83,7 @@ async function answer(
             gzip: packing !== 'none',
             hold: isIgnition(userAgent),
             wantsBody: method === 'GET' && !doctorsGet,
+            takeSeat: seat.take,
             gone: () => socket.destroyed,
             onHeld: (held) => onHeld(sightingOf(held, address, userAgent)),
           })
@@ -113,6 +123,13 @@ async function answer(
     ...('reason' in verdict && { [REASON_HEADER]: verdict.reason }),
     ...extra,
   });
+  if (verdict.outcome === 'served' && method === 'GET') {
+    downloads.send(response, verdict.bytes, {
+      onSlice: seat.progress,
+      onWhole: () => (whole = true),
+    });
+    return;
+  }
   // A response also "finishes" when its write fails, and the socket is then destroyed.
   response.prependListener('finish', () => (whole = !socket.destroyed && !socket.errored));
   response.end(body);

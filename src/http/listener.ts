@@ -1,5 +1,6 @@
+import { constants } from 'node:crypto';
 import { once } from 'node:events';
-import { createServer, type RequestListener, type Server, type ServerResponse } from 'node:http';
+import { createServer, type RequestListener, type Server } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import { type AddressInfo, Server as NetServer, type Socket } from 'node:net';
 import {
@@ -11,6 +12,8 @@ import {
 import { messageOf, PilotlightError } from '../pools/errors.ts';
 import { pause } from '../pools/wait.ts';
 import type { Identity } from '../tls/identity.ts';
+import { acceptedSocket, Connections } from './connections.ts';
+import { Lobby } from './lobby.ts';
 
 const TIMEOUTS = {
   headersTimeout: 15_000,
@@ -19,9 +22,19 @@ const TIMEOUTS = {
   // Longer than the 5 s between Ignition's retries, which then share one handshake.
   keepAliveTimeout: 15_000,
 };
+const TLS = {
+  // Clients put first the cipher that their CPU runs fastest.
+  honorCipherOrder: false,
+  // No node resumes a session, so encrypting a ticket for it is wasted.
+  secureOptions: constants.SSL_OP_NO_TICKET,
+};
 const HANDSHAKE_TIMEOUT_MS = 15_000;
 /** TCP probes find a peer that vanished in mid-download. One that reads slowly is left alone. */
 const PROBES = { keepAlive: true, keepAliveInitialDelay: 30_000 };
+/** Enough for operators, scrapers and other replicas. */
+const MAX_CONNECTIONS = 256;
+/** A node's request follows its handshake at once. */
+const REQUEST_DUE_MS = 50;
 const BACKLOG = 8192;
 const LINGER_MS = 2000;
 
@@ -33,20 +46,18 @@ export interface Address {
 export interface ListenerOptions extends FastifyServerOptions {
   /** Absent for plain HTTP. */
   identity?: Identity | undefined;
+  maxConnections?: number;
 }
 
 /** A Fastify app on one port, which can stop without cutting an answer short. */
 export class Listener {
   readonly app: FastifyInstance;
   readonly #scheme: string;
-  readonly #connections = new Set<Socket>();
-  /** The connections that have carried a request (with TLS, the outer sockets): answers owed. */
-  readonly #used = new Map<Socket, number>();
-  #answering = 0;
+  readonly connections: Connections;
   #hangingUp = false;
-  #onQuiet: (() => void) | undefined;
 
-  constructor({ identity, ...options }: ListenerOptions = {}) {
+  constructor({ identity, maxConnections = MAX_CONNECTIONS, ...options }: ListenerOptions = {}) {
+    this.connections = new Connections(maxConnections);
     this.#scheme = identity ? 'https' : 'http';
     this.app = fastify({
       // Node's own answers here are 400 and 408, and either would end a node's boot.
@@ -58,15 +69,10 @@ export class Listener {
       serverFactory: (route) =>
         this.#createServer(identity, (request, response) => {
           // A node retries a request that got no answer, but not one whose answer was cut.
-          if (this.#hangingUp) return void request.socket.destroy();
-          this.#track(request.socket, response);
-          route(request, response);
+          if (this.#hangingUp || !this.connections.owe(response)) request.socket.destroy();
+          else route(request, response);
         }),
     });
-  }
-
-  get connections(): number {
-    return this.#connections.size;
   }
 
   /** Resolves to the base URL. `setting` is the flag to blame if the address cannot be had. */
@@ -89,17 +95,15 @@ export class Listener {
     // The HTTP server's own `close` destroys a connection whose body is queued but not yet sent.
     if (this.app.server.listening) NetServer.prototype.close.call(this.app.server);
     const deadline = performance.now() + timeoutMs;
-    await this.#until(() => this.#answering === 0, timeoutMs);
-    const cut = this.#answering;
+    const { connections } = this;
+    await this.#until(() => !connections.answering, timeoutMs);
+    const cut = connections.answersOwed;
     this.#hangingUp = true;
 
     // The end of a body may still be in the kernel. A client that hangs up has read it all.
-    for (const socket of this.#used.keys()) socket.end();
-    await this.#until(
-      () => this.#used.size === 0,
-      Math.min(deadline - performance.now(), LINGER_MS),
-    );
-    for (const socket of this.#connections) socket.destroy();
+    connections.endUsed();
+    await this.#until(() => !connections.used, Math.min(deadline - performance.now(), LINGER_MS));
+    connections.destroyAll();
     return cut;
   }
 
@@ -107,47 +111,36 @@ export class Listener {
     const options = { ...TIMEOUTS, ...PROBES };
     let server: Server;
     if (identity) {
-      const tls = { ...identity.pair, handshakeTimeout: HANDSHAKE_TIMEOUT_MS };
+      const tls = { ...identity.pair, ...TLS, handshakeTimeout: HANDSHAKE_TIMEOUT_MS };
       const secure = createTlsServer({ ...options, ...tls }, handle);
-      identity.subscribe(() => secure.setSecureContext(identity.pair));
+      identity.subscribe(() => secure.setSecureContext({ ...identity.pair, ...TLS }));
+      this.#pace(secure);
       server = secure;
     } else {
       server = createServer(options, handle);
     }
-    return server.on('connection', (socket: Socket) => {
-      this.#connections.add(socket);
-      socket.on('close', () => this.#connections.delete(socket));
+    return server.on('connection', (socket: Socket) => this.connections.accept(socket));
+  }
+
+  /** A connection's turn lasts through its handshake, and through a download that follows at once. */
+  #pace(server: Server): void {
+    const lobby = new Lobby(server, HANDSHAKE_TIMEOUT_MS);
+    server.on('secureConnection', (stream: Socket) => {
+      const socket = acceptedSocket(stream);
+      setTimeout(() => {
+        const download = this.connections.beingSent(socket);
+        if (download) download.on('close', () => lobby.endTurn(socket));
+        else lobby.endTurn(socket);
+      }, REQUEST_DUE_MS);
     });
-  }
-
-  #track(socket: Socket, response: ServerResponse): void {
-    if (!this.#used.has(socket)) {
-      this.#used.set(socket, 0);
-      // A response that is queued behind another never hears that its connection closed.
-      socket.on('close', () => {
-        this.#answering -= this.#used.get(socket) ?? 0;
-        this.#used.delete(socket);
-        this.#onQuiet?.();
-      });
-    }
-    this.#owe(socket, 1);
-    response.on('close', () => this.#owe(socket, -1));
-  }
-
-  #owe(socket: Socket, change: number): void {
-    const owed = this.#used.get(socket);
-    if (owed === undefined) return;
-    this.#used.set(socket, owed + change);
-    this.#answering += change;
-    this.#onQuiet?.();
   }
 
   async #until(done: () => boolean, timeoutMs: number): Promise<void> {
     const reached = new AbortController();
-    this.#onQuiet = () => {
+    this.connections.onEnd = () => {
       if (done()) reached.abort();
     };
-    this.#onQuiet();
+    this.connections.onEnd();
     await pause(Math.max(timeoutMs, 0), reached.signal);
   }
 }

@@ -4,7 +4,7 @@ import { hasCode, messageOf, PilotlightError } from '../pools/errors.ts';
 import { spend } from '../pools/node-token.ts';
 import type { Store } from '../pools/store.ts';
 import { digestOf } from '../pools/token.ts';
-import type { PayloadCache } from './cache.ts';
+import { hasOwnContent, type PayloadCache } from './cache.ts';
 import type { Verdict, WaitReason } from './verdict.ts';
 import { WaitingRoom } from './waiting-room.ts';
 
@@ -23,6 +23,8 @@ export interface Ask {
   hold: boolean;
   /** False for HEAD, which spends no use of a token. */
   wantsBody: boolean;
+  /** Claims room to hold the request or send it a body, and for bytes that it shares with none. */
+  takeSeat: (ownBytes: number) => boolean;
   /** Whether the client has hung up. */
   gone: () => boolean;
   /** Told why, each time that the request begins to wait. */
@@ -61,12 +63,14 @@ export class Gate {
     for (;;) {
       const verdict = await this.#judge(ask, arrivedAt + PATIENCE_MS);
       if (verdict.outcome !== 'waiting' || !verdict.claim) return verdict;
+      if (verdict.reason === 'overloaded') return verdict;
 
       const { pool } = verdict.claim;
       onWaiting(pool.name);
       const leftMs = arrivedAt + holdMs - performance.now();
       if (!ask.hold || leftMs < 1 || ask.gone()) return verdict;
       if (this.#closing.aborted) return { ...verdict, reason: 'shutting-down' };
+      if (!ask.takeSeat(0)) return verdict;
       ask.onHeld(verdict);
       // The pool may have changed while the verdict was made.
       if (store.catalog.pool(pool.name) === pool) await this.#room.wait(pool.name, leftMs);
@@ -115,6 +119,8 @@ export class Gate {
     if (ask.spec === 'none') return waiting(claim, 'spec-too-old', 'the client reads no spec 3');
 
     const node = claim.kind === 'node' ? claim.token : undefined;
+    // Before a body is made, or a use of the token is spent.
+    if (!ask.takeSeat(hasOwnContent(node) ? render.bytes : 0)) return waiting(claim, 'overloaded');
     const spec = ask.spec === 'any' ? undefined : ask.spec;
     let body = this.#options.cache.get(render, { spec, gzip: ask.gzip, node });
     if (body instanceof Promise) {

@@ -63,6 +63,11 @@ export class Metrics {
     this.#gauge(PREFIX + name, help, read);
   }
 
+  /** Adds a counter that is read at each scrape. */
+  count(name: string, help: string, read: () => number): void {
+    this.#sampledCounter(PREFIX + name, help, [], () => [[{}, read()]]);
+  }
+
   /** Adds the series that exist for each pool. They go when their pool does. */
   followPools(catalog: Catalog, stateOf: (pool: Pool) => PoolState, signal: AbortSignal): void {
     catalog.subscribe((name) => {

@@ -47,7 +47,7 @@ test('closing does not wait for the pipelined requests of a client that has gone
   wire.socket.write(requestText('/never/1') + requestText('/never/2'));
   await expect.poll(() => arrived).toHaveLength(2);
   wire.socket.resetAndDestroy();
-  await expect.poll(() => listener.connections).toBe(0);
+  await expect.poll(() => listener.connections.size).toBe(0);
   expect(await listener.close(1000)).toBe(0);
 });
 
@@ -65,4 +65,12 @@ test('a request that comes when closing is almost done is not begun, lest it be 
   lingering.socket.end();
   await closed;
   expect(arrived).toEqual([]);
+});
+
+test('a client that piles up requests without reading their answers is dropped', async () => {
+  const { url, arrived } = await listen();
+  const wire = await openWire(url);
+  wire.socket.write(requestText('/never/1').repeat(500));
+  expect(await wire.closed).toBe('');
+  expect(arrived.length).toBeLessThan(50);
 });

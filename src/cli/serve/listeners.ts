@@ -13,12 +13,17 @@ import { healthRoutes, metricsRoute, plainNotFound } from '../../http/health.ts'
 import { ignitionRoutes } from '../../http/ignition.ts';
 import { Listener, type ListenerOptions } from '../../http/listener.ts';
 import { peerRoute } from '../../http/peers.ts';
+import { Seats } from '../../http/seats.ts';
 import type { Metrics } from '../../telemetry/metrics.ts';
 import type { Identity } from '../../tls/identity.ts';
 import type { Settings } from '../settings.ts';
 import type { Backend } from './backend.ts';
+import { connectionsWithin, processLimits } from './capacity.ts';
 import type { Core } from './core.ts';
 import { isLoopback } from './tls.ts';
+
+/** The other connections are left for handshakes, and for telling nodes to come back. */
+const SEATED_SHARE = 3 / 4;
 
 type NotReady = () => string | undefined;
 
@@ -32,13 +37,23 @@ export function metricsListener(metrics: Metrics, notReady: NotReady): Listener 
 
 export function nodeListener(
   settings: Settings,
-  { gate, observations, onVisit, onFailedHandshake }: Core,
+  { gate, observations, metrics, onVisit, onFailedHandshake }: Core,
   identity: Identity | undefined,
   notReady: NotReady,
 ): Listener {
-  const listener = new Listener({ identity, trustProxy: trusted(settings) });
+  const { maxConnections = connectionsWithin(processLimits()) } = settings;
+  const listener = new Listener({ identity, maxConnections, trustProxy: trusted(settings) });
+  const { connections } = listener;
+  metrics.gauge('connections', 'Open connections of nodes.', () => connections.size);
+  metrics.gauge('connections_limit', 'The most that are kept open.', () => maxConnections);
+  metrics.count(
+    'connections_evicted_total',
+    'Idle ones closed for new ones.',
+    () => connections.evicted,
+  );
   ignitionRoutes(listener.app, {
     gate,
+    seats: new Seats(Math.ceil(maxConnections * SEATED_SHARE)),
     unknownToken: settings.unknownToken,
     onHeld: (sighting) => observations.noteHeld(sighting),
     onVisit,
