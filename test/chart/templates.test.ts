@@ -74,6 +74,25 @@ describe.skipIf(!(await findPrograms('helm')))('the chart', () => {
     ]);
   });
 
+  it("adds further hosts to the Service's names in the certificate", async () => {
+    const args = argsOf(await render({ flags: { 'cert-hosts': 'a.test,b.test' } }));
+    expect(args.filter((arg) => arg.startsWith('--cert-hosts='))).toEqual([
+      expect.stringMatching(/,pilotlight\.boot\.svc,.*,a\.test,b\.test$/),
+    ]);
+  });
+
+  it('keeps an image tag that is a long number as it is', async () => {
+    const { spec } = podOf(await render({ image: { tag: 20260131 } }));
+    expect(spec.containers[0].image).toBe('pilotlight:20260131');
+  });
+
+  it('gives a node port only to a Service that can have one', async () => {
+    const portOf = async (type: string) =>
+      (await render({ service: { type, nodePort: 30443 } }))['Service/pilotlight'].spec.ports[0];
+    expect(await portOf('NodePort')).toHaveProperty('nodePort', 30443);
+    expect(await portOf('ClusterIP')).not.toHaveProperty('nodePort');
+  });
+
   it('lets a replica finish its downloads before it is killed', async () => {
     const objects = await render({ shutdown: { delaySeconds: 30, timeoutSeconds: 100 } });
     expect(argsOf(objects)).toEqual(
@@ -165,10 +184,12 @@ describe.skipIf(!(await findPrograms('helm')))('the chart', () => {
     ['a misspelt value', { replica: 3 }, 'replica'],
     ['a token', { pools: { a: { config: '{}', token: 'typed' } } }, 'token'],
     ['an empty pool', { pools: { a: {} } }, 'config'],
+    ['a pool with empty values', { pools: { a: { config: '', release: '' } } }, 'not empty'],
     ["the server's own Secret", { pools: { 'pilotlight-ca': { config: '{}' } } }, 'pilotlight-ca'],
     ['a flag that the chart sets', { flags: { addr: ':80' } }, 'addr'],
     ['a public URL without TLS', { publicUrl: 'http://boot.example.test' }, 'publicUrl'],
     ['an Ingress with no host', { ingress: { enabled: true } }, 'publicUrl'],
+    ['a Route with a path', { route: { enabled: true }, publicUrl: `${PUBLIC_URL}/a` }, '404'],
     ['cert-manager with no issuer', { tls: { certManager: { enabled: true } } }, 'issuerRef'],
     ['two certificates', { tls: { existingSecret: 'a', certManager: CERT_MANAGER } }, 'cannot go'],
     [

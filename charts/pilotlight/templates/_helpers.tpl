@@ -29,6 +29,11 @@ namespace: {{ .Release.Namespace | quote }}
 labels: {{- include "pilotlight.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* A string as it is, and a number without the exponent that `toString` gives a long one. */}}
+{{- define "pilotlight.text" -}}
+{{ kindIs "string" . | ternary . (toJson .) }}
+{{- end }}
+
 {{/* The Service's DNS names, joined by commas. */}}
 {{- define "pilotlight.serviceNames" -}}
 {{- $name := include "pilotlight.name" . -}}
@@ -93,7 +98,8 @@ priorityClassName: {{ quote . }}
 {{- end }}
 
 {{- define "pilotlight.containerSettings" -}}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion | include "pilotlight.text" -}}
+image: {{ printf "%s:%s" .Values.image.repository $tag | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
 resources: {{- toYaml .Values.resources | nindent 2 }}

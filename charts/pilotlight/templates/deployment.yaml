@@ -57,7 +57,8 @@ spec:
             - --ca-file=/etc/pilotlight/ca.crt
             {{- end }}
             {{- else }}
-            - --cert-hosts={{ include "pilotlight.serviceNames" . }}
+            {{- $hosts := list (include "pilotlight.serviceNames" .) (get .Values.flags "cert-hosts") }}
+            - {{ compact $hosts | join "," | printf "--cert-hosts=%s" | quote }}
             {{- end }}
             {{- if .Values.admin.rbacLogin }}
             - --rbac-login
@@ -65,9 +66,9 @@ spec:
             {{- range $file, $_ := $renderSettings }}
             - --{{ trimSuffix ".yaml" $file }}=/etc/pilotlight/{{ $file }}
             {{- end }}
-            {{- range $flag, $value := .Values.flags }}
+            {{- range $flag, $value := omit .Values.flags "cert-hosts" }}
             {{- if not (kindIs "bool" $value) }}
-            - {{ printf "--%s=%s" $flag (kindIs "string" $value | ternary $value (toJson $value)) | quote }}
+            - {{ printf "--%s=%s" $flag (include "pilotlight.text" $value) | quote }}
             {{- else if $value }}
             - --{{ $flag }}
             {{- end }}

@@ -3,6 +3,10 @@ The server owns every other key, `token` above all, so no upgrade or rollback to
 `stringData` would not do: server-side apply cannot tell who owns the keys that it becomes.
 */}}
 {{- range $name, $pool := .Values.pools }}
+{{- if not (or $pool.config $pool.release) }}
+{{- /* An upgrade to an empty `data` could take the server's keys with it. */}}
+{{- fail (printf "pools.%s: needs a config or a release that is not empty" $name) }}
+{{- end }}
 {{- if and $pool.release (not $.Values.renderPods.enabled) }}
 {{- fail (printf "pools.%s.release: needs renderPods.enabled" $name) }}
 {{- end }}

@@ -1,4 +1,7 @@
 {{- if .Values.route.enabled }}
+{{- if (include "pilotlight.publicUrl" . | urlParse).path }}
+{{- fail "publicUrl: a Route passes its path on, and the server's 404 would end every boot" }}
+{{- end }}
 apiVersion: route.openshift.io/v1
 kind: Route
 metadata:

@@ -17,6 +17,6 @@ spec:
       appProtocol: https
       port: {{ $service.port }}
       targetPort: https
-      {{- with $service.nodePort }}
-      nodePort: {{ . }}
+      {{- if and $service.nodePort (ne $service.type "ClusterIP") }}
+      nodePort: {{ $service.nodePort }}
       {{- end }}
