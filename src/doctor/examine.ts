@@ -38,6 +38,10 @@ export async function* examine(
     if (broken.step === 'payload') yield accepted;
     throw broken;
   }
+  if (!uses && head.headers['content-type']?.startsWith('text/html')) {
+    const fix = 'Check that the URL leads to the node listener (--addr), and not to a login page.';
+    throw new Break('token', 'the answer is a web page, and a node enters emergency mode', fix);
+  }
   yield accepted;
 
   if (uses && !reason) checkPacking(head, pointer);

@@ -1,7 +1,8 @@
 import { dataUrlProblem, decodeDataUrl, isDataUrl } from '../ignition/syntax/data-url.ts';
 import { Break } from './steps.ts';
 
-const KERNEL_ARGUMENT = /^(?:[^{]*\s)?ignition\.config\.url=(\S*)/;
+/** The last one in anything but JSON, without the quotes that a boot loader needs. */
+const KERNEL_ARGUMENT = /^(?!\{)(?:.*\s)?['"]?ignition\.config\.url=['"]?(\S*?)['"]?(?:\s|$)/s;
 const FROM_SECRET = "kubectl get secret NAME -o jsonpath='{.data.value}' | base64 -d";
 
 /** The config in user data. Throws for the things that are most often given in its place. */

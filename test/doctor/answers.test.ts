@@ -43,6 +43,13 @@ test.each([200, 405])(
   },
 );
 
+test('a web page that answers 200 is not taken for an accepted token', async () => {
+  const server = await startUpstream((_request, response) =>
+    response.writeHead(200, { 'content-type': 'text/html; charset=utf-8' }).end(),
+  );
+  expect(await lastLine(pointerTo(server.url))).toMatch(/^FAIL token: .*web page/);
+});
+
 test("the headers by which HyperShift's server marks a pool as reached are not sent", async () => {
   const server = await startUpstream((_request, response) => response.end());
   const pointer = pointerTo(server.url);

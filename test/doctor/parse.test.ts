@@ -29,6 +29,13 @@ test.each<[string, string | object]>([
   ],
   ['a kernel argument', `${asKernelArgument(sound)}\n`],
   ['a whole command line', `quiet ${asKernelArgument(sound)} console=ttyS0\n`],
+  ['a line of GRUB', `linux /kernel '${asKernelArgument(sound)}' quiet`],
+  ['a quoted value', `ignition.config.url="data:;base64,${base64}"`],
+  ['an iPXE script', `#!ipxe\nkernel \${files}/kernel ${asKernelArgument(sound)}\nboot\n`],
+  [
+    'JSON that mentions the kernel argument',
+    { ...sound, passwd: { users: [{ name: 'core', gecos: 'see ignition.config.url=a' }] } },
+  ],
   ['a bare data: URL', `data:;base64,${base64}`],
 ])('user data is read as %s', async (_form, given) => {
   expect((await lines(given))[0]).toContain(`parse: spec 3.2.0, points at ${url}`);
