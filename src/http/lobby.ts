@@ -4,6 +4,8 @@ import type { Server, Socket } from 'node:net';
 const TURNS = 512;
 /** A slow peer goes on after this, but no longer keeps another waiting. */
 const TURN_MS = 2000;
+/** Handshakes in one round of the event loop, which probes and other requests must wait out. */
+const AT_A_TIME = 8;
 
 type Begin = (socket: Socket) => void;
 
@@ -17,6 +19,7 @@ export class Lobby {
   /** Addresses take turns, and of each the newest goes first, so that a flood buries only itself. */
   readonly #waiting = new Map<string | undefined, Arrival[]>();
   readonly #turns = new Map<Socket, NodeJS.Timeout>();
+  #admitting = false;
 
   /** Takes over the `connection` listeners that the server has now, which begin the handshake. */
   constructor(server: Server, timeoutMs: number) {
@@ -31,7 +34,7 @@ export class Lobby {
   /** Lets the next one in. Safe to repeat. */
   endTurn(socket: Socket): void {
     clearTimeout(this.#turns.get(socket));
-    if (this.#turns.delete(socket)) this.#admit();
+    if (this.#turns.delete(socket)) this.#admitSoon();
   }
 
   #enqueue(arrival: Arrival): void {
@@ -41,12 +44,22 @@ export class Lobby {
     while (line[0]?.socket.destroyed) line.shift();
     line.push(arrival);
     this.#waiting.set(address, line);
-    this.#admit();
+    this.#admitSoon();
   }
 
-  #admit(): void {
+  #admitSoon(): void {
+    if (this.#admitting || this.#waiting.size === 0 || this.#turns.size >= TURNS) return;
+    this.#admitting = true;
+    setImmediate(() => {
+      this.#admitting = false;
+      this.#admit(Math.min(this.#turns.size + AT_A_TIME, TURNS));
+      this.#admitSoon();
+    });
+  }
+
+  #admit(upToTurns: number): void {
     for (const [address, line] of this.#waiting) {
-      if (this.#turns.size >= TURNS) return;
+      if (this.#turns.size >= upToTurns) return;
       const arrival = line.pop();
       this.#waiting.delete(address);
       if (line.length > 0) this.#waiting.set(address, line);
@@ -87,8 +100,8 @@ class Arrival {
   }
 
   readonly #hear = (chunk: Buffer): void => {
-    // The second turn of the event loop reads any hang-up that came after these bytes.
-    if (this.#heard.length === 0) setImmediate(() => setImmediate(this.#onSpoken));
+    // Not at once: a hang-up that followed these bytes is read in the event loop's next round.
+    if (this.#heard.length === 0) setImmediate(this.#onSpoken);
     this.#heard = Buffer.concat([this.#heard, chunk]);
     if (this.#heard.length > MAX_HELLO_BYTES) this.#drop();
   };

@@ -1,8 +1,12 @@
 import type { Catalog } from '../pools/catalog.ts';
 
+/** Answering thousands in one round of the event loop would keep probes waiting for seconds. */
+const LEAVE_AT_A_TIME = 8;
+
 /** Where requests wait for their pool to change. */
 export class WaitingRoom {
   readonly #byPool = new Map<string, Set<() => void>>();
+  readonly #leaving: (() => void)[] = [];
   #size = 0;
 
   /** When `signal` aborts, everyone is woken. */
@@ -27,12 +31,19 @@ export class WaitingRoom {
         clearTimeout(timer);
         waiters.delete(leave);
         if (waiters.size === 0) this.#byPool.delete(poolName);
-        this.#size--;
-        resolve();
+        if (this.#leaving.push(resolve) === 1) setImmediate(() => this.#letOut());
       };
       const timer = setTimeout(leave, timeoutMs);
       waiters.add(leave);
     });
+  }
+
+  #letOut(): void {
+    for (const resolve of this.#leaving.splice(0, LEAVE_AT_A_TIME)) {
+      this.#size--;
+      resolve();
+    }
+    if (this.#leaving.length > 0) setImmediate(() => this.#letOut());
   }
 
   #wake(poolName: string): void {
