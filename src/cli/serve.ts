@@ -13,6 +13,7 @@ import type { Backend } from './serve/backend.ts';
 import { chooseBackend } from './serve/choose-backend.ts';
 import { startCore } from './serve/core.ts';
 import { adminListener, metricsListener, nodeListener } from './serve/listeners.ts';
+import { tidyWhenIdle } from './serve/tidy.ts';
 import { isLoopback, setUpTls } from './serve/tls.ts';
 import { welcome } from './serve/welcome.ts';
 import type { Settings } from './settings.ts';
@@ -67,6 +68,7 @@ async function run(
   const adminUrl = await admin.listen(settings.adminAddr, '--admin-addr');
   const background = Promise.all([core.stopped, backend.announce?.(adminUrl, identity, stopping)]);
   started = true;
+  tidyWhenIdle();
 
   const urls = { nodes: nodesUrl, admin: adminUrl, metrics: metricsUrl };
   log.info({ ...urls, pools: store.catalog.pools().length }, 'listening');
