@@ -1,0 +1,105 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect, createSecureContext, type SecureContext } from 'node:tls';
+import { IGNITION_HEADERS } from '../test/support/server-process.ts';
+import { requestText } from '../test/support/wire.ts';
+
+/** Ignition's own limit on a handshake, and on the wait for headers. */
+const PATIENCE_MS = 10_000;
+const MAX_RETRIES = 20;
+/** In the order in which Go offers them on a CPU with AES instructions. */
+const CIPHERS = 'TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256';
+
+/** A request, and the only body that counts as its answer. */
+export interface Order {
+  token: string;
+  path?: string;
+  body: Buffer;
+}
+
+/** `retry` is a 5xx or no answer at all. A node survives none of the last three. */
+export type Result = 'served' | 'retry' | 'refused' | 'cut' | 'wrong';
+
+/** A server on loopback, asked as a node asks: one full TLS 1.3 handshake for each fetch. */
+export class Target {
+  readonly #port: number;
+  readonly #context: SecureContext;
+
+  constructor(port: number, ca: Buffer) {
+    this.#port = port;
+    const tls = { ciphers: CIPHERS, ecdhCurve: 'X25519', minVersion: 'TLSv1.3' } as const;
+    this.#context = createSecureContext({ ca, ...tls });
+  }
+
+  /**
+   * Compares each byte as it comes, and keeps none. After a 503 it asks again on the same
+   * connection, as Ignition does, if `mayRetry` resolves to true.
+   */
+  fetch({ token, path = '/ignition', body }: Order, mayRetry = async () => false): Promise<Result> {
+    return new Promise((resolve) => {
+      const socket = connect({ host: '127.0.0.1', port: this.#port, secureContext: this.#context });
+      let result: Result = 'retry';
+      let head = '';
+      let received: number | undefined;
+      const end = (as: Result) => {
+        result = as;
+        socket.destroy();
+      };
+
+      socket.setTimeout(PATIENCE_MS, () => received === undefined && socket.destroy());
+      socket.on('error', () => {}).on('close', () => resolve(result));
+      const request = requestText(path, { ...IGNITION_HEADERS, authorization: `Bearer ${token}` });
+      socket.write(request);
+      socket.on('data', (chunk: Buffer) => {
+        if (received === undefined) {
+          const before = head.length;
+          head += chunk.toString('latin1');
+          const length = head.indexOf('\r\n\r\n') + 4;
+          if (length < 4) return;
+          if (head.startsWith('HTTP/1.1 503')) {
+            head = '';
+            return void mayRetry().then((may) => (may ? socket.write(request) : end('retry')));
+          }
+          if (!head.startsWith('HTTP/1.1 200')) return end(head[9] === '5' ? 'retry' : 'refused');
+          const promised = /^content-length: (\d+)/im.exec(head)?.[1];
+          if (Number(promised) !== body.length) return end('wrong');
+          [result, received, head, chunk] = ['cut', 0, '', chunk.subarray(length - before)];
+        }
+        if (!chunk.equals(body.subarray(received, (received += chunk.length)))) end('wrong');
+        else if (received === body.length) end('served');
+      });
+    });
+  }
+
+  /** Fetches with Ignition's waits between attempts, until there is an answer that ends them. */
+  async boot(order: Order): Promise<{ result: Result; retries: number }> {
+    let retries = 0;
+    const mayRetry = async () => {
+      if (retries === MAX_RETRIES) return false;
+      return sleep(Math.min(200 * 2 ** retries++, 5000), true);
+    };
+    for (;;) {
+      const result = await this.fetch(order, mayRetry);
+      if (result !== 'retry' || !(await mayRetry())) return { result, retries };
+    }
+  }
+
+  /** Makes `count` fetches, 200 at a time. Throws unless each is served. */
+  async fetchMany(count: number, orderOf: (index: number) => Order): Promise<void> {
+    await inParallel(count, 200, async (index) => {
+      const result = await this.fetch(orderOf(index));
+      if (result !== 'served') throw new Error(`a fetch ended as "${result}"`);
+    });
+  }
+}
+
+export async function inParallel(
+  count: number,
+  atOnce: number,
+  work: (index: number) => Promise<void>,
+): Promise<void> {
+  let next = 0;
+  const worker = async () => {
+    while (next < count) await work(next++);
+  };
+  await Promise.all(Array.from({ length: atOnce }, worker));
+}

@@ -1,0 +1,44 @@
+// `npm run bench [SCENARIO…]`: measures the built server on loopback, and marks each target.
+import { availableParallelism, cpus, loadavg } from 'node:os';
+import { IMAGE_ENV, Lab } from './lab.ts';
+import { cpu } from './scenarios/cpu.ts';
+import { hostnames } from './scenarios/hostnames.ts';
+import { idle } from './scenarios/idle.ts';
+import { scale } from './scenarios/scale.ts';
+import { storm } from './scenarios/storm.ts';
+import { waiting } from './scenarios/waiting.ts';
+
+const SCENARIOS: Record<string, (lab: Lab) => Promise<void>> = {
+  cpu,
+  storm,
+  waiting,
+  idle,
+  scale,
+  hostnames,
+};
+const DEADLINE_MS = 15 * 60_000;
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SCENARIOS);
+if (!names.every((name) => Object.hasOwn(SCENARIOS, name))) {
+  console.error(`Usage: npm run bench [${Object.keys(SCENARIOS).join('] [')}]`);
+  process.exit(2);
+}
+
+// The servers die with this process.
+setTimeout(() => {
+  throw new Error(`the benchmark took over ${DEADLINE_MS / 60_000} minutes`);
+}, DEADLINE_MS).unref();
+
+const settings = Object.entries(IMAGE_ENV).map((pair) => pair.join('='));
+console.log(`Node.js ${process.version}, ${availableParallelism()} × ${cpus()[0]?.model}`);
+console.log(`Load average ${loadavg()[0]}; Pilotlight has ${settings.join(' ')}`);
+
+for (const name of names) {
+  console.log(`\n== ${name}`);
+  const lab = await Lab.open();
+  try {
+    await SCENARIOS[name](lab);
+  } finally {
+    await lab.close();
+  }
+}

@@ -1,0 +1,90 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Child } from '../test/support/child.ts';
+import { freePort } from '../test/support/ports.ts';
+import type { Order, Target } from './client.ts';
+import type { Lab } from './lab.ts';
+
+const ROUNDS = 9;
+const FETCHES_PER_ROUND = 1000;
+const STARTS = 5;
+const START_DEADLINE_MS = 60_000;
+
+/** A server under load. */
+export interface Contender {
+  child: Child;
+  target: Target;
+  orderOf: (index: number) => Order;
+}
+
+export interface Cost {
+  cpuMs: number;
+  perSecond: number;
+}
+
+/** The CPU time of a process's present threads, in the kernel too. */
+function cpuMs({ pid }: Child): number {
+  const nanoseconds = readdirSync(`/proc/${pid}/task`).map((thread) =>
+    parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8')),
+  );
+  return nanoseconds.reduce((sum, time) => sum + time) / 1e6;
+}
+
+/** `VmRSS` is resident memory now, and `VmHWM` its peak. */
+export function memoryMiB({ pid }: Child, field: 'VmRSS' | 'VmHWM'): number {
+  const status = readFileSync(`/proc/${pid}/status`, 'utf8');
+  return parseInt(status.split(`${field}:`)[1]) / 1024;
+}
+
+/** Resident memory once a server has been left alone for long enough to end its threads. */
+export async function idleMiB(...children: Child[]): Promise<number[]> {
+  await sleep(20_000);
+  return children.map((child) => memoryMiB(child, 'VmRSS'));
+}
+
+/** Medians of rounds that the contenders take in turn, after one that warms them up. */
+export async function costPerFetch(contenders: Contender[]): Promise<Cost[]> {
+  const rounds = contenders.map((): Cost[] => []);
+  for (let round = 0; round <= ROUNDS; round++) {
+    for (const [index, { child, target, orderOf }] of contenders.entries()) {
+      const [cpuBefore, began] = [cpuMs(child), performance.now()];
+      await target.fetchMany(FETCHES_PER_ROUND, (at) => orderOf(round * FETCHES_PER_ROUND + at));
+      const perSecond = (FETCHES_PER_ROUND * 1000) / (performance.now() - began);
+      // The server is still closing connections.
+      await sleep(100);
+      const cost = { cpuMs: (cpuMs(child) - cpuBefore) / FETCHES_PER_ROUND, perSecond };
+      if (round > 0) rounds[index].push(cost);
+    }
+  }
+  return rounds.map((costs) => ({
+    cpuMs: quantile(costs.map((cost) => cost.cpuMs)),
+    perSecond: quantile(costs.map((cost) => cost.perSecond)),
+  }));
+}
+
+/** The median time from the start of a process on a filled store to its first whole payload. */
+export async function startUpMs(
+  lab: Lab,
+  order: Order,
+  ...[store, env]: Parameters<Lab['launch']>
+): Promise<number> {
+  const address = `127.0.0.1:${await freePort()}`;
+  const target = lab.target(`https://${address}`);
+  const times = [];
+  while (times.length < STARTS) {
+    const began = performance.now();
+    const server = lab.launch(store, { ...env, PILOTLIGHT_ADDR: address });
+    for (let result; (result = await target.fetch(order)) !== 'served'; await sleep(10)) {
+      if (result === 'retry' && performance.now() - began < START_DEADLINE_MS) continue;
+      throw new Error(`the first fetch ended as "${result}":\n${server.child.lastLines}`);
+    }
+    times.push(performance.now() - began);
+    await server.stop();
+  }
+  return quantile(times);
+}
+
+/** The median, by default. */
+export function quantile(values: number[], share = 0.5): number {
+  return values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
+}
