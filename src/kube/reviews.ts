@@ -8,8 +8,9 @@ export async function reviewToken(client: KubeClient, token: string): Promise<Us
   const { status } = await client
     .resource<V1TokenReview>('tokenreviews')
     .create({ spec: { token } });
-  const { username, uid, groups, extra } = status?.user ?? {};
-  return status?.authenticated && username ? { username, uid, groups, extra } : undefined;
+  if (!status?.authenticated || !status.user?.username) return undefined;
+  const { username, uid, groups, extra } = status.user;
+  return { username, uid, groups, extra };
 }
 
 /** Whether RBAC lets `user` do this in the client's namespace. */
