@@ -105,7 +105,9 @@ async function addProgram(root: string, program: string, folder: string) {
   // ldd fails on a static program.
   const linked = await run(['ldd', program]).catch(() => '');
   for (const library of linked.match(/\/\S+/g) ?? []) {
-    await cp(library, join(root, library), { dereference: true });
+    // A conda-forge program looks for its libraries relative to itself.
+    const place = library.replace(`${dirname(program)}/../`, `${folder}/../`);
+    await cp(library, join(root, place), { dereference: true });
   }
 }
 
