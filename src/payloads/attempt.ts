@@ -45,6 +45,12 @@ export class Attempt {
     this.#tools = tools;
   }
 
+  /** From its first stage until its last has ended. */
+  get running(): boolean {
+    const last = this.stages.at(-1);
+    return last !== undefined && last.endedAt === undefined;
+  }
+
   cancel(): void {
     this.#cancelled = true;
     this.#stopper.abort();

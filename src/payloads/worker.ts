@@ -93,12 +93,10 @@ export class Worker {
   progress(poolName: string): Progress | undefined {
     const job = this.#jobOfPool.get(poolName);
     if (!job) return undefined;
-    const stages = job.attempt?.stages ?? [];
-    const running = stages.length > 0 && stages.at(-1)?.endedAt === undefined;
     const dueAt = job.dueAt();
     return {
-      stages,
-      queued: !running && dueAt <= Date.now(),
+      stages: job.attempt?.stages ?? [],
+      queued: !job.attempt?.running && dueAt <= Date.now(),
       failure: job.failure,
       retryAt: job.failure && Math.max(dueAt, Date.now()),
     };
@@ -148,8 +146,7 @@ export class Worker {
 
   #schedule(job: Job): void {
     // `#work` schedules the job again when it is done.
-    const stage = job.attempt?.stages.at(-1);
-    if (stage && stage.endedAt === undefined) return;
+    if (job.attempt?.running) return;
     this.#queueOf(job).add(job.plan.key, job.dueAt());
   }
 
