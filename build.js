@@ -66,7 +66,7 @@ const common = { bundle: true, format: 'esm', logLevel: 'warning' };
 
 const { metafile } = await build({
   ...common,
-  entryPoints: ['src/cli/main.ts', 'src/cli/thread.ts'],
+  entryPoints: { main: 'src/cli/main.ts', thread: 'src/threads/thread.ts' },
   outdir,
   platform: 'node',
   target: 'node20',

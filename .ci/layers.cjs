@@ -1,19 +1,27 @@
-// Dependencies point inward: the edges call the core, and the core knows none of them.
-const CORE = '^src/(ignition|pools|payloads)/';
+// A folder of src/ may import only the folders that are listed before it.
+const CORE = ['base', 'ignition', 'pools', 'tokens', 'render', 'delivery', 'nodes'];
+const EDGES = ['tls', 'telemetry', 'threads', 'kube', 'renderers', 'stores', 'net', 'http'];
+const PROGRAMS = ['page', 'doctor', 'settings', 'server', 'cli'];
+const LAYERS = [...CORE, ...EDGES, ...PROGRAMS];
+
+const inFolders = (folders) => `^src/(${folders.join('|')})/`;
 
 module.exports = {
   forbidden: [
-    { name: 'no-cycles', severity: 'error', from: {}, to: { circular: true } },
+    { name: 'no-cycles', from: {}, to: { circular: true } },
     {
-      name: 'core-knows-no-edge',
-      severity: 'error',
-      from: { path: CORE },
-      to: { path: '^src/', pathNot: CORE },
+      name: 'every-folder-is-a-layer',
+      from: { path: '^src/', pathNot: inFolders(LAYERS) },
+      to: {},
     },
+    ...LAYERS.map((folder, position) => ({
+      name: `${folder}-imports-only-lower-layers`,
+      from: { path: inFolders([folder]) },
+      to: { path: '^src/', pathNot: inFolders(LAYERS.slice(0, position + 1)) },
+    })),
     {
       name: 'core-does-no-io',
-      severity: 'error',
-      from: { path: CORE },
+      from: { path: inFolders(CORE) },
       to: {
         path: [
           'node_modules/(fastify|@fastify|@kubernetes|undici|prom-client)/',
@@ -22,24 +30,11 @@ module.exports = {
       },
     },
     {
-      name: 'ignition-stands-alone',
-      severity: 'error',
-      from: { path: '^src/ignition/' },
-      to: { path: '^src/', pathNot: '^src/ignition/' },
-    },
-    {
-      name: 'only-the-cli-wires',
-      severity: 'error',
-      from: { pathNot: '^src/cli/' },
-      to: { path: '^src/cli/' },
-    },
-    {
       name: 'routes-know-no-store',
-      severity: 'error',
-      from: { path: '^src/http/' },
-      to: { path: '^src/(stores|renderers|kube)/' },
+      from: { path: inFolders(['net', 'http']) },
+      to: { path: inFolders(['stores', 'renderers', 'kube']) },
     },
-  ],
+  ].map((rule) => ({ ...rule, severity: 'error' })),
   options: {
     doNotFollow: { path: 'node_modules' },
     tsPreCompilationDeps: true,

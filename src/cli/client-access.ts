@@ -1,12 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
 import { join } from 'node:path';
-import { messageOf, PilotlightError } from '../pools/errors.ts';
+import { messageOf, PilotlightError } from '../base/errors.ts';
+import type { Values } from '../settings/flags.ts';
+import { readTokenFile } from '../settings/token-file.ts';
 import { ADMIN_TOKEN, CA_CERT } from '../stores/directory/credentials.ts';
 import type { CLIENT_FLAGS } from './client-flags.ts';
 import type { Access, Credential } from './client-kubernetes.ts';
-import type { Values } from './flags.ts';
-import { readTokenFile } from './token-file.ts';
 
 export type ClientSettings = Values<typeof CLIENT_FLAGS>;
 

@@ -1,7 +1,7 @@
+import { OUTCOMES } from '../delivery/decision.ts';
 import { NEWEST_SPEC, SPECS } from '../ignition/spec.ts';
-import { OUTCOMES } from '../payloads/verdict.ts';
-import { type Flags, grouped } from './flags.ts';
-import { baseUrl, count, duration, list, oneOf, text, toggle } from './values.ts';
+import { type Flags, grouped } from '../settings/flags.ts';
+import { baseUrl, count, duration, list, oneOf, text, toggle } from '../settings/values.ts';
 
 /** How a command reaches the admin API. Beside a default `serve`, the defaults do. */
 export const CLIENT_FLAGS = grouped('Connection', {

@@ -1,11 +1,11 @@
 import { X509Certificate } from 'node:crypto';
 import type { RequestOptions } from 'node:https';
 import { checkServerIdentity } from 'node:tls';
+import { PilotlightError } from '../base/errors.ts';
 import { connect } from '../kube/client.ts';
 import { ignoreStatus } from '../kube/errors.ts';
 import type { Secret } from '../kube/objects.ts';
-import { type Peer, Roster } from '../kube/roster.ts';
-import { PilotlightError } from '../pools/errors.ts';
+import { type Peer, PeerDiscovery } from '../kube/peer-discovery.ts';
 import { ADMIN_TOKEN, CA } from '../stores/kubernetes/credentials.ts';
 import { textAt } from '../stores/kubernetes/secret.ts';
 import { createLog } from '../telemetry/log.ts';
@@ -36,7 +36,7 @@ export async function accessInNamespace(namespace: string, given?: Credential): 
       given?.token ?? read(ADMIN_TOKEN, 'token'),
       // Either of these two is enough to know the server by.
       read(CA, 'ca.crt').catch(ignoreStatus(403)),
-      new Roster(client, { identity: '', log }).peers().catch(ignoreStatus(403)),
+      new PeerDiscovery(client, { identity: '', log }).peers().catch(ignoreStatus(403)),
     ]);
     const origin = given?.origin ?? `Secret ${ADMIN_TOKEN} of namespace ${namespace}`;
     if (!token) {

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { type IncomingMessage, request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { messageOf, PilotlightError } from '../pools/errors.ts';
-import { tryParseJson } from '../pools/json.ts';
+import { messageOf, PilotlightError } from '../base/errors.ts';
+import { tryParseJson } from '../base/json.ts';
 import { type ClientSettings, type Target, targetOf } from './client-access.ts';
 import { warn } from './output.ts';
 

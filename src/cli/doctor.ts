@@ -1,11 +1,11 @@
 import { createReadStream } from 'node:fs';
 import { addAbortSignal } from 'node:stream';
+import { PilotlightError } from '../base/errors.ts';
 import { examine } from '../doctor/examine.ts';
 import { Break, codeOf } from '../doctor/steps.ts';
 import { MAX_CONFIG_BYTES } from '../ignition/limits.ts';
-import { PilotlightError } from '../pools/errors.ts';
+import type { Values } from '../settings/flags.ts';
 import type { DOCTOR_FLAGS } from './client-flags.ts';
-import type { Values } from './flags.ts';
 import { print } from './output.ts';
 
 /** Long enough to paste into a terminal. */

@@ -1,10 +1,10 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import { addFlags, type Flags, type Values } from '../settings/flags.ts';
+import { checkSettings, SERVE_FLAGS } from '../settings/serve.ts';
+import { text, toggle } from '../settings/values.ts';
 import * as shared from './client-flags.ts';
-import { addFlags, type Flags, type Values } from './flags.ts';
 import { EPILOGUE, notesOn, usageOf } from './help.ts';
-import { checkSettings, SERVE_FLAGS } from './settings.ts';
-import { text, toggle } from './values.ts';
 
 const { CLIENT_FLAGS, JSON_FLAG, ROLES_FLAG, USER_DATA_FLAGS } = shared;
 
@@ -31,7 +31,7 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
 
   add(program, ['serve', 'Run the server'], SERVE_FLAGS, async (settings) => {
     checkSettings(settings);
-    return (await import('./serve.ts')).serve(settings, env);
+    return (await import('../server/serve.ts')).serve(settings, env);
   });
   add(
     program,

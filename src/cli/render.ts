@@ -1,7 +1,7 @@
+import { PilotlightError } from '../base/errors.ts';
 import { formatFinding } from '../ignition/finding.ts';
 import { lowerPayload } from '../ignition/lower.ts';
-import { SPECS, type Spec } from '../ignition/spec.ts';
-import { PilotlightError } from '../pools/errors.ts';
+import { type Spec, SPECS } from '../ignition/spec.ts';
 import { composeTarget, targetsOf } from './config-paths.ts';
 import { remark } from './output.ts';
 

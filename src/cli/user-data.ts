@@ -1,7 +1,7 @@
 import { asKernelArgument, sizeWarnings } from '../ignition/user-data.ts';
+import type { Values } from '../settings/flags.ts';
 import type { USER_DATA_FLAGS } from './client-flags.ts';
 import { type ApiCall, callApi, type ClientSettings } from './client.ts';
-import type { Values } from './flags.ts';
 import { print, printJson, warn } from './output.ts';
 
 export type UserDataSettings = ClientSettings & Values<typeof USER_DATA_FLAGS> & { json: boolean };

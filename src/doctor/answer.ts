@@ -1,7 +1,7 @@
 // What the status and headers of an answer mean for a node.
 import type { IncomingMessage } from 'node:http';
+import { REFUSAL_REASONS, WAIT_REASONS } from '../delivery/decision.ts';
 import { REASON_HEADER, USES_HEADER } from '../http/headers.ts';
-import { REFUSAL_REASONS, WAIT_REASONS } from '../payloads/verdict.ts';
 import { REASON_ADVICE } from '../telemetry/advice.ts';
 import type { Pointer } from './pointer.ts';
 import { Break, type Step } from './steps.ts';

@@ -3,7 +3,7 @@ import type { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { isIP, type Socket } from 'node:net';
 import { connect, rootCertificates, type TLSSocket } from 'node:tls';
-import { formatDuration } from '../pools/duration.ts';
+import { formatDuration } from '../base/duration.ts';
 import { bareHost } from '../tls/host.ts';
 import type { Pointer } from './pointer.ts';
 import { Break, codeOf } from './steps.ts';

@@ -1,8 +1,8 @@
+import { Diagnostics } from '../ignition/diagnostics.ts';
 import { type Finding, printable } from '../ignition/finding.ts';
 import { readInline } from '../ignition/inline.ts';
 import { checkMerged, readPayload } from '../ignition/payload.ts';
 import { replacementOf } from '../ignition/read-config.ts';
-import { Review } from '../ignition/review.ts';
 import type { Config, Resource } from '../ignition/schema.ts';
 import { compareSpecs, type Spec } from '../ignition/spec.ts';
 import { isDataUrl } from '../ignition/syntax/data-url.ts';
@@ -27,7 +27,7 @@ export interface Pointer {
 
 /** Reads user data as a node does whose newest spec is `spec`. */
 export function readPointer(bytes: Buffer, spec: Spec): [Pointer, Passed] {
-  const review = new Review();
+  const review = new Diagnostics();
   const config = readPayload(bytes, review);
   if (config) checkMerged(config, review);
   if (!config || review.failed) {

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import type { Socket } from 'node:net';
+import { formatDuration } from '../base/duration.ts';
 import type { Spec } from '../ignition/spec.ts';
-import { formatDuration } from '../pools/duration.ts';
-import { DOCTOR } from '../telemetry/visit.ts';
+import { DOCTOR_USER_AGENT } from '../nodes/events.ts';
 import type { Pointer } from './pointer.ts';
 import { proxyLogin } from './proxy.ts';
 import { Break, codeOf } from './steps.ts';
@@ -39,7 +39,7 @@ export async function ask(
         ...Object.fromEntries(own),
         ...(forwarder && proxyLogin(forwarder)),
         host: url.host,
-        'user-agent': DOCTOR,
+        'user-agent': DOCTOR_USER_AGENT,
       },
       createConnection: () => socket,
     }).on('error', () => undefined);

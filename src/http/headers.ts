@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import type { FastifyRequest } from 'fastify';
+import { plainAddress } from '../net/addresses.ts';
 
 const BEARER = /^Bearer[ \t]+(\S.*)$/i;
 const MAX_CREDENTIAL_LENGTH = 8192;
@@ -27,9 +28,4 @@ export function asksForGzip(header: string | undefined): boolean {
 /** The client's address. What a trusted proxy forwards counts only if it is an address. */
 export function addressOf({ ip, socket }: FastifyRequest): string {
   return plainAddress(ip === socket.remoteAddress || isIP(ip) ? ip : socket.remoteAddress);
-}
-
-/** An IPv4 client of a dual-stack listener, as its operator knows it. */
-export function plainAddress(address: string | undefined): string {
-  return address?.startsWith('::ffff:') ? address.slice(7) : (address ?? 'unknown');
 }

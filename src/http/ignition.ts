@@ -1,15 +1,20 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { messageOf } from '../base/errors.ts';
+import { type Decision, REFUSAL_REASONS, WAIT_REASONS } from '../delivery/decision.ts';
+import type { PayloadResolver } from '../delivery/resolver.ts';
 import { clientSpec } from '../ignition/spec.ts';
-import type { Gate } from '../payloads/gate.ts';
-import { REFUSAL_REASONS, type Verdict, WAIT_REASONS } from '../payloads/verdict.ts';
-import type { Claim } from '../pools/catalog.ts';
-import { messageOf } from '../pools/errors.ts';
-import { tokenId } from '../pools/token.ts';
-import { DOCTOR, isIgnition, type Sighting, type Visit } from '../telemetry/visit.ts';
-import { Downloads } from './downloads.ts';
+import { BodyWriter } from '../net/body-writer.ts';
+import type { RequestLimiter } from '../net/request-limiter.ts';
+import {
+  DOCTOR_USER_AGENT,
+  isIgnition,
+  type NodeEvent,
+  type RequestEvent,
+} from '../nodes/events.ts';
+import type { TokenBinding } from '../pools/pool-index.ts';
+import { tokenId } from '../tokens/token.ts';
 import { addressOf, asksForGzip, bearerCredential, REASON_HEADER, USES_HEADER } from './headers.ts';
-import type { Seats } from './seats.ts';
 
 /** Ignition ignores it and waits as long. `curl --retry 10` then outlasts a render of 50 s. */
 const RETRY_AFTER_SECONDS = 5;
@@ -17,15 +22,15 @@ const USER_AGENT_KEPT = 120;
 const TEXT = 'text/plain; charset=utf-8';
 
 export interface IgnitionRouteOptions {
-  gate: Gate;
-  seats: Seats;
+  resolver: PayloadResolver;
+  seats: RequestLimiter;
   /** `retry` answers 511 to a token that does not work, so that the node keeps trying. */
   unknownToken: 'refuse' | 'retry';
-  onHeld: (sighting: Sighting) => void;
-  onVisit: (visit: Visit) => void;
+  onHeld: (event: NodeEvent) => void;
+  onRequest: (event: RequestEvent) => void;
 }
 
-type Parts = IgnitionRouteOptions & { downloads: Downloads };
+type Parts = IgnitionRouteOptions & { downloads: BodyWriter };
 
 /** `file` is gzip as content, for user data that says so; `encoding` is gzip in transit. */
 type Packing = 'none' | 'file' | 'encoding';
@@ -37,7 +42,7 @@ interface Answer {
 }
 
 export function ignitionRoutes(app: FastifyInstance, options: IgnitionRouteOptions): void {
-  const parts = { ...options, downloads: new Downloads() };
+  const parts = { ...options, downloads: new BodyWriter() };
   const plain = (request: FastifyRequest): Packing =>
     asksForGzip(request.headers['accept-encoding']) ? 'encoding' : 'none';
   const packings = {
@@ -59,7 +64,7 @@ async function answer(
   request: FastifyRequest,
   reply: FastifyReply,
   packing: Packing,
-  { gate, seats, downloads, unknownToken, onHeld, onVisit }: Parts,
+  { resolver, seats, downloads, unknownToken, onHeld, onRequest }: Parts,
 ): Promise<void> {
   const arrivedAt = performance.now();
   const { headers, method, socket } = request;
@@ -67,44 +72,44 @@ async function answer(
   // Read now: a closed socket has forgotten its peer.
   const address = addressOf(request);
   const userAgent = shortened(headers['user-agent'] ?? '');
-  const doctorsGet = method === 'GET' && userAgent === DOCTOR;
+  const doctorsGet = method === 'GET' && userAgent === DOCTOR_USER_AGENT;
   const credential = bearerCredential(headers.authorization);
   const seat = seats.offer(address, () => socket.destroy());
   // A response that is queued behind another never hears that its connection closed.
   for (const message of [response, request.raw]) message.once('close', seat.leave);
 
-  let verdict: Verdict =
+  let decision: Decision =
     credential === undefined
       ? { outcome: 'refused', reason: hasTokenInUrl(request) ? 'token-in-url' : 'bad-header' }
-      : await gate
-          .admit({
+      : await resolver
+          .resolve({
             credential,
             spec: clientSpec(headers.accept, userAgent),
             gzip: packing !== 'none',
             hold: isIgnition(userAgent),
             wantsBody: method === 'GET' && !doctorsGet,
-            takeSeat: seat.take,
+            reserve: seat.take,
             gone: () => socket.destroyed,
-            onHeld: (held) => onHeld(sightingOf(held, address, userAgent)),
+            onHeld: (held) => onHeld(eventOf(held, address, userAgent)),
           })
-          .catch((error: unknown): Verdict => {
+          .catch((error: unknown): Decision => {
             return { outcome: 'waiting', reason: 'internal-error', detail: messageOf(error) };
           });
 
   // A caching proxy may turn a doctor's HEAD into a GET. No use was spent, so no payload may go.
-  if (doctorsGet && verdict.outcome === 'served' && isLimited(verdict.claim)) {
-    verdict = { outcome: 'refused', claim: verdict.claim, reason: 'use-withheld' };
+  if (doctorsGet && decision.outcome === 'served' && isLimited(decision.binding)) {
+    decision = { outcome: 'refused', binding: decision.binding, reason: 'use-withheld' };
   }
 
   const retry = unknownToken === 'retry' && credential !== undefined;
-  const { status, headers: extra, body } = answerTo(verdict, packing, userAgent, retry);
+  const { status, headers: extra, body } = answerTo(decision, packing, userAgent, retry);
   const report = (whole: boolean): void => {
-    const broken = verdict.outcome === 'served' && !whole;
-    onVisit({
-      ...sightingOf(verdict, address, userAgent),
+    const broken = decision.outcome === 'served' && !whole;
+    onRequest({
+      ...eventOf(decision, address, userAgent),
       ...(broken && { outcome: 'refused', reason: 'download-broken' }),
       method,
-      nodePool: verdict.claim?.pool.nodePool,
+      nodePool: decision.binding?.pool.nodePool,
       status,
       durationMs: Math.round(performance.now() - arrivedAt),
     });
@@ -119,12 +124,14 @@ async function answer(
   response.writeHead(status, {
     'cache-control': 'no-store',
     'content-length': Buffer.byteLength(body),
-    ...(verdict.claim && { [USES_HEADER]: isLimited(verdict.claim) ? 'limited' : 'unlimited' }),
-    ...('reason' in verdict && { [REASON_HEADER]: verdict.reason }),
+    ...(decision.binding && {
+      [USES_HEADER]: isLimited(decision.binding) ? 'limited' : 'unlimited',
+    }),
+    ...('reason' in decision && { [REASON_HEADER]: decision.reason }),
     ...extra,
   });
-  if (verdict.outcome === 'served' && method === 'GET') {
-    downloads.send(response, verdict.bytes, {
+  if (decision.outcome === 'served' && method === 'GET') {
+    downloads.send(response, decision.bytes, {
       onSlice: seat.progress,
       onWhole: () => (whole = true),
     });
@@ -141,38 +148,38 @@ function shortened(userAgent: string): string {
   return Buffer.from(userAgent, 'latin1').toString('latin1', 0, USER_AGENT_KEPT);
 }
 
-function isLimited(claim: Claim): boolean {
-  return claim.kind === 'node' && claim.token.maxUses !== undefined;
+function isLimited(binding: TokenBinding): boolean {
+  return binding.kind === 'node' && binding.token.maxUses !== undefined;
 }
 
-function sightingOf(verdict: Verdict, address: string, userAgent: string): Sighting {
-  const { claim, outcome } = verdict;
+function eventOf(decision: Decision, address: string, userAgent: string): NodeEvent {
+  const { binding, outcome } = decision;
   return {
     address,
     userAgent,
-    pool: claim?.pool.name,
-    tokenId: claim && tokenId(claim.digest),
+    pool: binding?.pool.name,
+    tokenId: binding && tokenId(binding.digest),
     outcome,
-    reason: 'reason' in verdict ? verdict.reason : undefined,
-    detail: 'detail' in verdict ? verdict.detail : undefined,
+    reason: 'reason' in decision ? decision.reason : undefined,
+    detail: 'detail' in decision ? decision.detail : undefined,
   };
 }
 
 function answerTo(
-  verdict: Verdict,
+  decision: Decision,
   packing: Packing,
   userAgent: string,
   retryRefusal: boolean,
 ): Answer {
-  if (verdict.outcome === 'served') {
+  if (decision.outcome === 'served') {
     const headers = {
       'content-type': packing === 'file' ? 'application/gzip' : 'application/json',
       ...(packing === 'encoding' && { 'content-encoding': 'gzip' }),
     };
-    return { status: 200, headers, body: verdict.bytes };
+    return { status: 200, headers, body: decision.bytes };
   }
-  const waiting = verdict.outcome === 'waiting';
-  const line = waiting ? WAIT_REASONS[verdict.reason] : REFUSAL_REASONS[verdict.reason];
+  const waiting = decision.outcome === 'waiting';
+  const line = waiting ? WAIT_REASONS[decision.reason] : REFUSAL_REASONS[decision.reason];
   if (!waiting && !retryRefusal) {
     const headers = { 'content-type': TEXT, 'www-authenticate': 'Bearer realm="pilotlight"' };
     return { status: 401, headers, body: `${line}\n` };

@@ -1,14 +1,14 @@
 // How replicas ask each other for what they have seen but not stored.
+import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { get as httpGet, type IncomingMessage } from 'node:http';
 import { get as httpsGet, type RequestOptions } from 'node:https';
-import { X509Certificate } from 'node:crypto';
 import { json } from 'node:stream/consumers';
 import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
-import { messageOf } from '../pools/errors.ts';
-import { unlessAborted } from '../pools/wait.ts';
-import { type Gather, isTopic, type Observations } from '../telemetry/observations.ts';
+import { messageOf } from '../base/errors.ts';
+import { unlessAborted } from '../base/wait.ts';
+import { type Gather, isTopic, type Observations } from '../nodes/observations.ts';
 import { sameSecret } from './admin/login.ts';
 import { bearerCredential } from './headers.ts';
 

@@ -1,6 +1,6 @@
+import { Diagnostics } from './diagnostics.ts';
 import type { Finding } from './finding.ts';
 import { checkMerged, readPayload, summarize, type Summary } from './payload.ts';
-import { Review } from './review.ts';
 
 export type { Summary };
 
@@ -12,7 +12,7 @@ export interface Checked {
 
 /** Whether a node would boot from these very bytes, whichever renderer made them. */
 export function checkPayload(bytes: Uint8Array): Checked {
-  const review = new Review();
+  const review = new Diagnostics();
   const config = readPayload(bytes, review);
   if (config) checkMerged(config, review);
   const findings = review.findings();

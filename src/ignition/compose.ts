@@ -1,17 +1,17 @@
 import { posix } from 'node:path';
+import { compareText, Diagnostics } from './diagnostics.ts';
 import type { Finding } from './finding.ts';
 import type { ConfigFile } from './folder.ts';
 import { readDocuments, withoutButane } from './inputs/files.ts';
 import { inputsIn } from './inputs/kinds.ts';
 import { overwriteByDefault, readMachineConfig } from './inputs/machine-config.ts';
-import { selectInputs, type RoleOptions } from './inputs/roles.ts';
+import { type RoleOptions, selectInputs } from './inputs/roles.ts';
 import { mergeConfigs } from './merge.ts';
 import { checkMerged, writePayload } from './payload.ts';
 import { readConfig, replacementOf } from './read-config.ts';
-import { compareText, Review } from './review.ts';
 import type { Config } from './schema.ts';
 import type { Spec } from './spec.ts';
-import { placeOf } from './syntax/place.ts';
+import { placeOf } from './syntax/source-location.ts';
 
 export interface Composed {
   /** Absent, as is `spec`, if and only if there is an error. */
@@ -22,7 +22,7 @@ export interface Composed {
 
 /** Merges a pool's files into a payload. The same files, in any order, give the same bytes. */
 export function composePayload(files: ConfigFile[], options: RoleOptions = {}): Composed {
-  const review = new Review();
+  const review = new Diagnostics();
   const config = composeConfigs(readFiles(files, options, review), review);
   const payload = writePayload(config, review);
   const findings = review.findings();
@@ -30,7 +30,11 @@ export function composePayload(files: ConfigFile[], options: RoleOptions = {}): 
 }
 
 /** The configs in `files`, each validated by itself, in the order in which they merge. */
-export function readFiles(files: ConfigFile[], options: RoleOptions, review: Review): Config[] {
+export function readFiles(
+  files: ConfigFile[],
+  options: RoleOptions,
+  review: Diagnostics,
+): Config[] {
   const sorted = withoutButane(files, review).sort((a, b) => compareText(a.name, b.name));
   const inputs = sorted.flatMap((file) =>
     readDocuments(file, review).flatMap((root) =>
@@ -50,7 +54,7 @@ export function readFiles(files: ConfigFile[], options: RoleOptions, review: Rev
 }
 
 /** Merges configs that have been read, and validates the result. */
-export function composeConfigs(configs: Config[], review: Review): Config {
+export function composeConfigs(configs: Config[], review: Diagnostics): Config {
   for (const config of configs) reportRemoteReferences(config, configs.length === 1, review);
   const merged = mergeConfigs(configs);
   overwriteByDefault(merged);
@@ -58,7 +62,7 @@ export function composeConfigs(configs: Config[], review: Review): Config {
   return merged;
 }
 
-function reportRemoteReferences(config: Config, isAlone: boolean, review: Review): void {
+function reportRemoteReferences(config: Config, isAlone: boolean, review: Diagnostics): void {
   const unchecked = 'is left for the node to fetch, unchecked; it must be of spec 3';
   const replacement = replacementOf(config);
   if (replacement && isAlone) review.warn(placeOf(replacement), 'remote-replace', unchecked);

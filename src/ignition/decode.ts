@@ -1,9 +1,15 @@
-import type { Report } from './review.ts';
-import { fieldsOf } from './shape.ts';
-import type { Fields, ListShape, ObjectShape, Shape, Value } from './shape.ts';
+import type { Report } from './diagnostics.ts';
+import {
+  type Fields,
+  fieldsOf,
+  type ListShape,
+  type ObjectShape,
+  type Shape,
+  type Value,
+} from './shape.ts';
 import { compareSpecs, type Spec } from './spec.ts';
 import { nearest } from './suggest.ts';
-import { PLACE, Place } from './syntax/place.ts';
+import { PLACE, SourceLocation } from './syntax/source-location.ts';
 import { foldKey, isBlank, type Member, type ObjectTree, type Tree } from './syntax/tree.ts';
 
 const EXPECTED: Record<Shape['kind'], string> = {
@@ -22,7 +28,7 @@ const BUTANE_KEYS = ['inline', 'local', 'trees', 'contents_local', 'with_mount_u
  */
 export function decode<S extends Shape>(
   shape: S,
-  place: Place,
+  place: SourceLocation,
   spec: Spec,
   report: Report,
 ): Value<S> | undefined {
@@ -33,10 +39,10 @@ export function decode<S extends Shape>(
  * A slip in quoting can turn a secret into a key, as in `{source: data:a/b,secret}`. So a key is
  * shown only if it looks like a name and has a value.
  */
-export function placeOfKey(parent: Place, { key, offset, value }: Member): Place {
+export function placeOfKey(parent: SourceLocation, { key, offset, value }: Member): SourceLocation {
   const hasValue = value.kind !== 'null' || value.text !== '';
   const isName = hasValue && /^[$A-Za-z_][A-Za-z_ -]{0,30}\d?$/.test(key);
-  return Place.atOffset(parent, offset, isName ? key : '?');
+  return SourceLocation.atOffset(parent, offset, isName ? key : '?');
 }
 
 /** What to say of a key that is none of `names`. */
@@ -56,7 +62,7 @@ class Decoder {
   }
 
   /** `earlier` is what the same key gave before: a repeated object adds to the first. */
-  value(shape: Shape, place: Place, earlier?: unknown): unknown {
+  value(shape: Shape, place: SourceLocation, earlier?: unknown): unknown {
     const { tree } = place;
     if (!tree || tree.kind === 'null') return shape.kind === 'object' ? earlier : undefined;
     const value = this.#fitting(shape, tree, place, earlier);
@@ -69,7 +75,7 @@ class Decoder {
     return value;
   }
 
-  #fitting(shape: Shape, tree: Tree, place: Place, earlier: unknown): unknown {
+  #fitting(shape: Shape, tree: Tree, place: SourceLocation, earlier: unknown): unknown {
     switch (shape.kind) {
       case 'object':
         return tree.kind === 'object' ? this.#object(shape, tree, place, earlier) : undefined;
@@ -84,15 +90,15 @@ class Decoder {
     }
   }
 
-  #list({ item }: ListShape, items: Tree[], place: Place): unknown[] {
+  #list({ item }: ListShape, items: Tree[], place: SourceLocation): unknown[] {
     return items.flatMap((tree, index) => {
-      const itemPlace = new Place(place, tree, index);
+      const itemPlace = new SourceLocation(place, tree, index);
       if (tree.kind === 'null') return item.kind === 'object' ? { [PLACE]: itemPlace } : '';
       return this.value(item, itemPlace) ?? [];
     });
   }
 
-  #object(shape: ObjectShape, tree: ObjectTree, place: Place, earlier: unknown): Fields {
+  #object(shape: ObjectShape, tree: ObjectTree, place: SourceLocation, earlier: unknown): Fields {
     const fields = (earlier ?? {}) as Fields;
     fields[PLACE] = place;
     for (const member of tree.members) {
@@ -102,12 +108,16 @@ class Decoder {
         const message = 'this key is repeated, and overrides what it was given before';
         this.#report.warn(placeOfKey(place, member), 'repeated-key', message);
       }
-      fields[name] = this.value(field, new Place(place, member.value, name), fields[name]);
+      fields[name] = this.value(field, new SourceLocation(place, member.value, name), fields[name]);
     }
     return fields;
   }
 
-  #fieldFor(shape: ObjectShape, member: Member, parent: Place): [string, Shape] | undefined {
+  #fieldFor(
+    shape: ObjectShape,
+    member: Member,
+    parent: SourceLocation,
+  ): [string, Shape] | undefined {
     const warn = (code: string, message: string) =>
       this.#report.warn(placeOfKey(parent, member), code, message);
     const found =

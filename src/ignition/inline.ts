@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
-import { gunzipSync, type Gunzip } from 'node:zlib';
+import { type Gunzip, gunzipSync } from 'node:zlib';
+import type { Diagnostics } from './diagnostics.ts';
 import { MAX_CONFIG_BYTES, MAX_EXPANDED_BYTES, mebibytes } from './limits.ts';
-import type { Review } from './review.ts';
 import type { Resource } from './schema.ts';
 import { decodeDataUrl, isDataUrl } from './syntax/data-url.ts';
-import { placeOf } from './syntax/place.ts';
+import { placeOf } from './syntax/source-location.ts';
 
 const GZIP_FIRST_BYTE = 0x1f;
 const MAX_DEFLATE_RATIO = 1032;
@@ -13,7 +13,7 @@ const MAX_DEFLATE_RATIO = 1032;
  * The bytes that a node gets from a `data:` resource: decoded, decompressed and verified.
  * Undefined if the resource is remote or broken; a bad URL is left for the rules to report.
  */
-export function readInline(resource: Resource, review: Review): Buffer | undefined {
+export function readInline(resource: Resource, review: Diagnostics): Buffer | undefined {
   const { source, compression, verification = {} } = resource;
   let bytes = isDataUrl(source) ? decodeDataUrl(source) : undefined;
   if (bytes && compression === 'gzip') bytes = gunzip(bytes, resource, review);
@@ -28,7 +28,7 @@ export function readInline(resource: Resource, review: Review): Buffer | undefin
   return undefined;
 }
 
-function gunzip(packed: Buffer, resource: Resource, review: Review): Buffer | undefined {
+function gunzip(packed: Buffer, resource: Resource, review: Diagnostics): Buffer | undefined {
   const { allowance } = review;
   if (allowance.expandedBytes <= 0 && review.failed) return undefined;
   const place = placeOf(resource, 'source');

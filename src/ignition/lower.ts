@@ -1,15 +1,15 @@
+import { Diagnostics, errorsOnly, type Report } from './diagnostics.ts';
 import type { Finding } from './finding.ts';
 import { readInline } from './inline.ts';
 import { mergeConfigs, SPECIAL_BITS, SPECIAL_BITS_SPEC } from './merge.ts';
 import { readPayload, writePayload } from './payload.ts';
-import { errorsOnly, Review, type Report } from './review.ts';
 import { checkConfig } from './rules/config.ts';
 import { requireSpec } from './rules/resources.ts';
-import { CONFIG, type Config } from './schema.ts';
-import { eachObject, fieldsOf, type Fields, type Shape } from './shape.ts';
+import { type Config, CONFIG } from './schema.ts';
+import { eachObject, type Fields, fieldsOf, type Shape } from './shape.ts';
 import { compareSpecs, isSpec, type Spec } from './spec.ts';
 import { encodeDataUrl } from './syntax/data-url.ts';
-import { placeOf } from './syntax/place.ts';
+import { placeOf } from './syntax/source-location.ts';
 
 /** OpenShift's first-boot service parses the config in this file, and may be as old as the client. */
 const ENCAPSULATED_PATH = '/etc/ignition-machine-config-encapsulated.json';
@@ -25,7 +25,7 @@ export interface Lowered {
  * be lost, each field in the way is an error. A payload that is old enough comes back unchanged.
  */
 export function lowerPayload(bytes: Uint8Array, spec: Spec): Lowered {
-  const review = new Review();
+  const review = new Diagnostics();
   const config = readPayload(bytes, review);
   let payload: Uint8Array | undefined;
   if (config && !review.failed) {
@@ -36,7 +36,7 @@ export function lowerPayload(bytes: Uint8Array, spec: Spec): Lowered {
   return payload ? { payload, findings } : { findings };
 }
 
-function lower(original: Config, spec: Spec, review: Review): Config {
+function lower(original: Config, spec: Spec, review: Diagnostics): Config {
   const report = errorsOnly(review, `so the payload cannot be lowered to ${spec}`);
   const config = mergeConfigs([original]);
   const { files = [], directories = [] } = config.storage ?? {};

@@ -1,7 +1,7 @@
-import { CONFIG, HEADERS, RESOURCE, type Config, type Resource } from './schema.ts';
-import { fieldsOf, type Fields, type ListShape, type ObjectShape, type Shape } from './shape.ts';
+import { type Config, CONFIG, HEADERS, type Resource, RESOURCE } from './schema.ts';
+import { type Fields, fieldsOf, type ListShape, type ObjectShape, type Shape } from './shape.ts';
 import { compareSpecs, OLDEST_SPEC, type Spec } from './spec.ts';
-import { PLACE } from './syntax/place.ts';
+import { PLACE } from './syntax/source-location.ts';
 
 /** Setuid, setgid and sticky. They take effect from this spec on. */
 export const SPECIAL_BITS = 0o7000;

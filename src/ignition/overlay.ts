@@ -1,11 +1,11 @@
 import { composeConfigs, readFiles } from './compose.ts';
+import { Diagnostics } from './diagnostics.ts';
 import type { Finding } from './finding.ts';
 import { hostnameSource, isHostname, MAX_HOSTNAME_LENGTH } from './hostname.ts';
-import { readPayload, summarize, writePayload, type Summary } from './payload.ts';
-import { Review } from './review.ts';
+import { readPayload, summarize, type Summary, writePayload } from './payload.ts';
 import type { Config } from './schema.ts';
 import { OLDEST_SPEC } from './spec.ts';
-import { Place } from './syntax/place.ts';
+import { SourceLocation } from './syntax/source-location.ts';
 
 const HOSTNAME_PATH = '/etc/hostname';
 
@@ -25,7 +25,7 @@ export interface Overlaid {
 
 /** Merges an overlay over a payload and validates the result; with no payload, the overlay alone. */
 export function overlayPayload(bytes: Uint8Array | undefined, overlay: Overlay): Overlaid {
-  const review = new Review();
+  const review = new Diagnostics();
   const base = bytes && readPayload(bytes, review);
   // An empty config stands in for a missing payload, so that a remote `replace` is never alone.
   let configs: Config[] = [base ?? { ignition: { version: OLDEST_SPEC } }];
@@ -50,11 +50,11 @@ function withoutHostname(config: Config): Config {
   return { ...config, storage: { ...config.storage, files } };
 }
 
-function hostnameConfig(hostname: string, review: Review): Config {
+function hostnameConfig(hostname: string, review: Diagnostics): Config {
   const ignition = { version: OLDEST_SPEC };
   if (!isHostname(hostname)) {
     const message = `must be a host name: at most ${MAX_HOSTNAME_LENGTH} letters, digits, inner dashes and dots`;
-    review.error(Place.ofFile('hostname'), 'invalid-hostname', message);
+    review.error(SourceLocation.ofFile('hostname'), 'invalid-hostname', message);
     return { ignition };
   }
   const contents = { source: hostnameSource(hostname) };

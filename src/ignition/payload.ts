@@ -1,7 +1,7 @@
+import { type Diagnostics, errorsOnly } from './diagnostics.ts';
 import { printable } from './finding.ts';
 import { MAX_CONFIG_BYTES, mebibytes } from './limits.ts';
 import { readConfig } from './read-config.ts';
-import { errorsOnly, type Review } from './review.ts';
 import { checkConfig } from './rules/config.ts';
 import { checkOutcome } from './rules/outcome.ts';
 import type { Config } from './schema.ts';
@@ -15,20 +15,20 @@ export interface Summary {
 }
 
 /** Reads a payload as a node does. */
-export function readPayload(bytes: Uint8Array, review: Review): Config | undefined {
+export function readPayload(bytes: Uint8Array, review: Diagnostics): Config | undefined {
   const root = readServedJson(bytes, undefined, review);
   return root && readConfig(root, { review, as: 'payload' });
 }
 
 /** Validates the result of a merge. Valid configs can merge into a fatal one. */
-export function checkMerged(config: Config, review: Review): void {
+export function checkMerged(config: Config, review: Diagnostics): void {
   // After an error in an input, this would only say the same again.
   if (!review.failed) checkConfig(config, errorsOnly(review, 'once the configs are merged'));
   checkOutcome(config, review);
 }
 
 /** The bytes to serve for a merged config, unless the review has failed or now fails. */
-export function writePayload(config: Config, review: Review): Uint8Array | undefined {
+export function writePayload(config: Config, review: Diagnostics): Uint8Array | undefined {
   if (review.failed) return undefined;
   const bytes = new TextEncoder().encode(printable(JSON.stringify(config)));
   if (bytes.length <= MAX_CONFIG_BYTES) return bytes;

@@ -1,19 +1,19 @@
 import { decode } from './decode.ts';
-import { RAISED_SPECS, readSpec2 } from './inputs/spec2.ts';
+import type { Diagnostics } from './diagnostics.ts';
 import { readInline } from './inline.ts';
+import { RAISED_SPECS, readSpec2 } from './inputs/spec2.ts';
 import { MAX_DEPTH } from './limits.ts';
 import { mergeConfigs } from './merge.ts';
-import type { Review } from './review.ts';
 import { checkConfig } from './rules/config.ts';
-import { CONFIG, type Config, type Resource } from './schema.ts';
+import { type Config, CONFIG, type Resource } from './schema.ts';
 import { isSpec, NEWEST_SPEC, OLDEST_SPEC } from './spec.ts';
 import { isDataUrl } from './syntax/data-url.ts';
 import { readServedJson } from './syntax/documents.ts';
-import { placeOf, type Place, type Placed } from './syntax/place.ts';
+import { type Placed, placeOf, type SourceLocation } from './syntax/source-location.ts';
 import { isBlank, textOf } from './syntax/tree.ts';
 
 interface Reading {
-  review: Review;
+  review: Diagnostics;
   /** An `input` may be of spec 2, which is raised. A `payload` goes to a node as it is. */
   as: 'input' | 'payload';
   /** How many `data:` references lead here. */
@@ -24,7 +24,7 @@ interface Reading {
  * Decodes and validates the Ignition config at `place`, and merges in those that it holds in
  * `data:` references. Remote references stay. After an error, it gives as much as could be read.
  */
-export function readConfig(place: Place, reading: Reading): Config | undefined {
+export function readConfig(place: SourceLocation, reading: Reading): Config | undefined {
   const config = decodeConfig(place, reading);
   if (!config) return undefined;
   checkConfig(config, reading.review);
@@ -36,7 +36,7 @@ export function replacementOf({ ignition }: Config): Resource | undefined {
   return ignition.config?.replace?.source ? ignition.config.replace : undefined;
 }
 
-function decodeConfig(place: Place, { review, as }: Reading): Config | undefined {
+function decodeConfig(place: SourceLocation, { review, as }: Reading): Config | undefined {
   if (place.tree?.kind !== 'object') {
     review.error(place, 'not-a-config', 'an Ignition config must be an object');
     return undefined;

@@ -1,5 +1,5 @@
 import type { Spec } from './spec.ts';
-import type { Placed } from './syntax/place.ts';
+import type { Placed } from './syntax/source-location.ts';
 
 /** Describes a part of a config, for decoding, merging and lowering alike. */
 export type Shape = (ScalarShape | ObjectShape | ListShape) & Availability;

@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
+import { KubeAuth } from './auth.ts';
 import type { Kind } from './kinds.ts';
 import { type ConfigSources, loadKubeConfig } from './kubeconfig.ts';
 import type { KubeObject } from './objects.ts';
 import { Resource } from './resource.ts';
-import { Session } from './session.ts';
 import { type Method, type RequestOptions, Transport } from './transport.ts';
 
 export type { Kind, Resource };
@@ -26,7 +26,7 @@ export interface KubeClient {
 /** Finds the cluster, but sends nothing yet. Rejects with `BadSetting` if there is none. */
 export async function connect({ namespace, log, ...sources }: ConnectOptions): Promise<KubeClient> {
   const { config, server } = await loadKubeConfig(sources);
-  const transport = new Transport(server, new Session(config));
+  const transport = new Transport(server, new KubeAuth(config));
   log.info({ server: server.origin, namespace }, 'using the Kubernetes API');
   return {
     namespace,

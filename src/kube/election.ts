@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Logger } from 'pino';
-import { messageOf } from '../pools/errors.ts';
-import { pause } from '../pools/wait.ts';
+import { messageOf } from '../base/errors.ts';
+import { pause } from '../base/wait.ts';
 import type { KubeClient } from './client.ts';
 import { Deadline } from './deadline.ts';
 import { LeaseLock } from './lease-lock.ts';

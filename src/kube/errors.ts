@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { PilotlightError } from '../pools/errors.ts';
+import { PilotlightError } from '../base/errors.ts';
 
 const MAX_DETAIL_LENGTH = 1000;
 /** With other statuses, 400 and 422 above all, the server's message may repeat what was sent. */

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Logger } from 'pino';
-import { messageOf } from '../pools/errors.ts';
+import { messageOf } from '../base/errors.ts';
 import type { KubeClient } from './client.ts';
 import { hasStatus, ignoreStatus } from './errors.ts';
 import { MANAGED_BY } from './objects.ts';

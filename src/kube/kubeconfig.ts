@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { delimiter, join } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
-import { messageOf, PilotlightError } from '../pools/errors.ts';
+import { messageOf, PilotlightError } from '../base/errors.ts';
 
 export interface ConfigSources {
   /** The value of `KUBECONFIG`: one path, or a list in which earlier files win. */

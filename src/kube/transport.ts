@@ -2,12 +2,12 @@ import http, { type ClientRequest, type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf } from '../pools/errors.ts';
-import { tryParseJson } from '../pools/json.ts';
-import { pause, unlessAborted } from '../pools/wait.ts';
+import { messageOf } from '../base/errors.ts';
+import { tryParseJson } from '../base/json.ts';
+import { pause, unlessAborted } from '../base/wait.ts';
 import { Deadline } from './deadline.ts';
 import { ApiError, refusal } from './errors.ts';
-import type { Access, Session } from './session.ts';
+import type { Access, KubeAuth } from './auth.ts';
 
 /** Nodes wait on some calls, and give up on a request after ten seconds. */
 const DEFAULT_TIMEOUT_MS = 5000;
@@ -48,12 +48,12 @@ export class Transport {
   /** The watches that the server's absence has cut off, so that only the first of them says so. */
   readonly lostWatches = new Set<object>();
   readonly #server: URL;
-  readonly #session: Session;
+  readonly #session: KubeAuth;
   #closed = false;
   /** Until when a 403 proves nothing. Infinity while the server is away. */
   #startingUntil = 0;
 
-  constructor(server: URL, session: Session) {
+  constructor(server: URL, session: KubeAuth) {
     this.#server = server;
     this.#session = session;
   }

@@ -1,6 +1,6 @@
 import type { Spec } from '../ignition/spec.ts';
-import type { Keyring } from './keyring.ts';
 import type { Source } from './source.ts';
+import type { Keyring } from './token-records.ts';
 
 export const POOL_STATES = ['warming', 'ready', 'stale', 'failed', 'missing'] as const;
 export type PoolState = (typeof POOL_STATES)[number];

@@ -1,6 +1,6 @@
-import type { Catalog } from './catalog.ts';
-import type { NodeToken } from './node-token.ts';
+import type { PoolIndex } from './pool-index.ts';
 import type { Pool, PoolRecord } from './pool.ts';
+import type { NodeToken } from './token-records.ts';
 
 /** A certificate and its private key, in PEM. */
 export interface KeyPair {
@@ -9,55 +9,69 @@ export interface KeyPair {
 }
 
 /**
- * Where pools, tokens and payloads live.
+ * Holds pools, tokens and payloads. A caller takes only the parts that it uses.
  *
- * A write that resolves is durable and shows in `catalog`. One that cannot be done now rejects
+ * A write that resolves is durable and shows in `index`. A write that cannot be done now rejects
  * with `Unavailable`. A `change` function may be called more than once, each time on a newer
- * read, and its result is written only if that read is still current; it returns undefined to
- * write nothing, and what it throws is passed on.
+ * read, and its result is written only if that read is still current. It returns undefined to
+ * write nothing, and an error that it throws is passed on.
  */
 export interface Store {
-  readonly catalog: Catalog;
+  readonly index: PoolIndex;
+  readonly pools: PoolStore;
+  readonly nodeTokens: NodeTokenStore;
+  readonly payloads: PayloadStore;
+  readonly credentials: CredentialStore;
+  readonly leadership: Leadership;
 
-  /** Resolves after the first full read. From then until `close`, `catalog` follows the store. */
+  /** Resolves after the first full read. From then until `close`, `index` follows the store. */
   open(signal: AbortSignal): Promise<void>;
   close(): Promise<void>;
+  /** Resolves once `index` is no older than this call, or rejects with `Unavailable`. */
+  sync(): Promise<void>;
+}
 
-  /**
-   * Yields each time that this process becomes the one to render and keep house, with a signal
-   * that aborts when it no longer is. The role is given up only when the caller asks for the next
-   * term, so the caller can clean up first. Ends when `signal` aborts.
-   */
-  terms(signal: AbortSignal): AsyncIterable<AbortSignal>;
-
-  /** Resolves once `catalog` is known to be no older than this call; else `Unavailable`. */
-  confirm(): Promise<void>;
-
-  /** Resolves to the pool as it then is. Rejects with `NotFound` if there is no such pool. */
-  updatePool(name: string, change: (pool: Pool) => Partial<PoolRecord> | undefined): Promise<Pool>;
+export interface PoolStore {
+  /** Resolves to the pool after the change. Rejects with `NotFound` if there is no such pool. */
+  update(name: string, change: (pool: Pool) => Partial<PoolRecord> | undefined): Promise<Pool>;
   /** Deletes the pool and its tokens if `condition` holds for it, and says whether it did. */
-  deletePool(name: string, condition: (pool: Pool) => boolean): Promise<boolean>;
-  /** Notes in the background that a node got the pool's payload. Cheap enough for every request. */
-  markReached(pool: Pool): void;
+  delete(name: string, condition: (pool: Pool) => boolean): Promise<boolean>;
+  /** Tells HyperShift in the background that a node got the payload. Every request may call it. */
+  markReached?(pool: Pool): void;
+}
 
-  createNodeToken(token: NodeToken): Promise<void>;
-  /** Resolves to what was written: undefined if `change` declined or the token is gone. */
-  updateNodeToken(
+export interface NodeTokenStore {
+  create(token: NodeToken): Promise<void>;
+  /** Resolves to the token that was written: undefined if `change` declined or the token is gone. */
+  update(
     digest: string,
     change: (token: NodeToken) => NodeToken | undefined,
   ): Promise<NodeToken | undefined>;
-  deleteNodeToken(digest: string): Promise<void>;
+  delete(digest: string): Promise<void>;
+}
 
-  /** Safe to repeat, and repairs a damaged copy. */
-  putPayload(digest: string, bytes: Buffer): Promise<void>;
+export interface PayloadStore {
+  /** Stores a payload. Repeating the call is safe, and repairs a damaged copy. */
+  put(digest: string, bytes: Buffer): Promise<void>;
   /** Rejects with `PayloadLost` if the payload is gone or does not match its digest. */
-  readPayload(digest: string): Promise<Buffer>;
-  /** The digests of all stored payloads, half-written ones included. */
-  listPayloads(): Promise<string[]>;
-  deletePayload(digest: string): Promise<void>;
+  read(digest: string): Promise<Buffer>;
+  /** Lists the digests of all stored payloads, including half-written ones. */
+  list(): Promise<string[]>;
+  delete(digest: string): Promise<void>;
+}
 
-  /** The admin token as it is stored now, minted on first use. All replicas get the same one. */
+export interface CredentialStore {
+  /** Reads the admin token, which is minted on first use. All replicas get the same one. */
   adminToken(): Promise<string>;
-  /** The self-made CA, stored from `create` on first use and never replaced. */
+  /** Reads the self-made CA, which `create` makes on first use. It is never replaced. */
   authority(create: () => Promise<KeyPair>): Promise<KeyPair>;
+}
+
+export interface Leadership {
+  /**
+   * Yields each time that this process becomes the leader, with a signal that aborts when it no
+   * longer is. The process steps down only when the caller asks for the next term, so the caller
+   * can clean up first. The iteration ends when `signal` aborts.
+   */
+  terms(signal: AbortSignal): AsyncIterable<AbortSignal>;
 }

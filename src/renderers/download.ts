@@ -1,9 +1,9 @@
 import { unescape } from 'node:querystring';
 import type { Dispatcher } from 'undici';
+import { formatDuration } from '../base/duration.ts';
 import { MAX_CONFIG_BYTES } from '../ignition/limits.ts';
-import { RenderError } from '../payloads/renderer.ts';
-import { formatDuration } from '../pools/duration.ts';
 import type { FailureCode } from '../pools/pool.ts';
+import { RenderError } from '../render/renderer.ts';
 
 export interface DownloadLimits {
   /** Includes the name lookup and the TLS handshake. */

@@ -1,7 +1,7 @@
+import { asBuffer, type ConfigEngine, errorLine, warningLines } from '../ignition/engine.ts';
 import { mayNameRole } from '../ignition/folder.ts';
-import { asBuffer, type ConfigEngine, errorLine, warningLines } from '../payloads/engine.ts';
-import { type Renderer, RenderError, renderKey } from '../payloads/renderer.ts';
 import type { MergeSource } from '../pools/source.ts';
+import { type Renderer, RenderError, renderKey } from '../render/renderer.ts';
 
 export const REVISION = 'merge 1';
 

@@ -1,6 +1,6 @@
-import { RenderError, renderKey, type Renderer } from '../payloads/renderer.ts';
 import type { UrlSource } from '../pools/source.ts';
-import { download, placeOf, type DownloadLimits } from './download.ts';
+import { type Renderer, RenderError, renderKey } from '../render/renderer.ts';
+import { download, type DownloadLimits, placeOf } from './download.ts';
 
 const REVISION = '1';
 

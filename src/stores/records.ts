@@ -1,9 +1,8 @@
 import * as z from 'zod';
+import { tryParseJson } from '../base/json.ts';
 import { SPECS } from '../ignition/spec.ts';
-import { tryParseJson } from '../pools/json.ts';
-import type { CurrentToken, Keyring, PreviousToken } from '../pools/keyring.ts';
-import type { NodeToken } from '../pools/node-token.ts';
-import { FAILURE_CODES, type Failure, type PoolRecord, type Render } from '../pools/pool.ts';
+import { type Failure, FAILURE_CODES, type PoolRecord, type Render } from '../pools/pool.ts';
+import type { CurrentToken, Keyring, NodeToken, PreviousToken } from '../pools/token-records.ts';
 
 /** The version of everything stored. Raise it with any change to a schema, a new field included. */
 export const FORMAT = 1;

@@ -1,6 +1,6 @@
 // What an operator should do next. The commands and the status page all say the same.
+import type { Reason } from '../nodes/events.ts';
 import type { FailureCode } from '../pools/pool.ts';
-import type { Reason } from './visit.ts';
 
 export const FAILURE_ADVICE: Record<FailureCode, string> = {
   InvalidConfig:

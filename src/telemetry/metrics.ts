@@ -1,9 +1,9 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { AttemptReport } from '../payloads/worker.ts';
-import type { Catalog } from '../pools/catalog.ts';
+import type { NodeEvent, RequestEvent } from '../nodes/events.ts';
+import type { PoolIndex } from '../pools/pool-index.ts';
 import { FAILURE_CODES, type Pool, POOL_STATES, type PoolState } from '../pools/pool.ts';
+import type { AttemptReport } from '../render/controller.ts';
 import { RequestCounts } from './request-counts.ts';
-import type { Sighting, Visit } from './visit.ts';
 
 const PREFIX = 'ign_server_';
 
@@ -69,15 +69,15 @@ export class Metrics {
   }
 
   /** Adds the series that exist for each pool. They go when their pool does. */
-  followPools(catalog: Catalog, stateOf: (pool: Pool) => PoolState, signal: AbortSignal): void {
-    catalog.subscribe((name) => {
-      if (!catalog.pool(name)) this.#requests.forget(name);
+  followPools(index: PoolIndex, stateOf: (pool: Pool) => PoolState, signal: AbortSignal): void {
+    index.subscribe((name) => {
+      if (!index.pool(name)) this.#requests.forget(name);
     }, signal);
     this.#sampledCounter(
       `${PREFIX}requests_total`,
       'Requests for a payload.',
       ['pool', 'outcome', 'reason'],
-      () => this.#requests.byReason(catalog.pools()),
+      () => this.#requests.byReason(index.pools()),
     );
     this.#sampledCounter(`${PREFIX}get_request`, 'Payloads served.', ['nodePool'], () =>
       this.#requests.servedByNodePool(),
@@ -89,7 +89,7 @@ export class Metrics {
       registers: [this.#registry],
       collect() {
         this.reset();
-        for (const pool of catalog.pools()) {
+        for (const pool of index.pools()) {
           const now = stateOf(pool);
           for (const state of POOL_STATES) this.set({ pool: pool.name, state }, +(state === now));
         }
@@ -111,16 +111,16 @@ export class Metrics {
     });
   }
 
-  noteFailedHandshake({ reason }: Sighting): void {
+  noteFailedHandshake({ reason }: NodeEvent): void {
     this.#handshakes.inc({ reason });
   }
 
-  noteVisit(visit: Visit): void {
-    this.#requests.note(visit);
-    this.#latency.observe({ outcome: visit.outcome }, visit.durationMs / 1000);
+  noteRequest(event: RequestEvent): void {
+    this.#requests.note(event);
+    this.#latency.observe({ outcome: event.outcome }, event.durationMs / 1000);
   }
 
-  noteAttempt({ renderer, stages, outcome }: AttemptReport): void {
+  noteRenderAttempt({ renderer, stages, outcome }: AttemptReport): void {
     this.#attempts.inc();
     let total = 0;
     for (const { name: stage, startedAt, endedAt = startedAt } of stages) {

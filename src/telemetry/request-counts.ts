@@ -1,5 +1,5 @@
+import type { RequestEvent } from '../nodes/events.ts';
 import type { Pool } from '../pools/pool.ts';
-import type { Visit } from './visit.ts';
 
 type Sample = [labels: Record<string, string>, value: number];
 
@@ -14,7 +14,7 @@ export class RequestCounts {
   readonly #nodePoolOf = new Map<string, string>();
   readonly #byNodePool = new Map<string, number>();
 
-  note({ pool = '', nodePool = pool, method, outcome, reason }: Visit): void {
+  note({ pool = '', nodePool = pool, method, outcome, reason }: RequestEvent): void {
     const counts = this.#byPool.get(pool) ?? new Map<string, number>();
     this.#byPool.set(pool, increment(counts, `${outcome} ${reason ?? ''}`));
     if (!pool || outcome !== 'served' || method !== 'GET') return;

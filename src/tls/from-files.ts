@@ -4,9 +4,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
+import { messageOf, PilotlightError } from '../base/errors.ts';
 import { formatBundle, parseBundle } from '../ignition/user-data.ts';
-import { messageOf, PilotlightError } from '../pools/errors.ts';
-import { ReplaceableIdentity, type Credentials, type Identity } from './identity.ts';
+import {
+  type Credentials,
+  ReloadableCertificate,
+  type ServingCertificate,
+} from './serving-certificate.ts';
 
 export interface FileOptions {
   certFile: string;
@@ -32,9 +36,9 @@ const READ_EVERY_MS = 1000;
 const SETTLE_MS = 250;
 
 /** The identity in the given files, following them as they change. Rejects with `BadSetting`. */
-export async function identityFromFiles(options: FileOptions): Promise<Identity> {
+export async function certificateFromFiles(options: FileOptions): Promise<ServingCertificate> {
   const snapshot = await readSnapshot(options);
-  const identity = new ReplaceableIdentity(toCredentials(snapshot));
+  const identity = new ReloadableCertificate(toCredentials(snapshot));
   warnIfNodesWouldRefuse(identity, options.log);
   void follow(identity, snapshot, options);
   return identity;
@@ -45,7 +49,7 @@ export async function readCaBundle(file: string): Promise<string> {
   return parse(await read('--ca-file', file), cleanBundle);
 }
 
-async function follow(identity: ReplaceableIdentity, seen: Snapshot, options: FileOptions) {
+async function follow(identity: ReloadableCertificate, seen: Snapshot, options: FileOptions) {
   const { log, signal } = options;
   const waited = (ms: number) => sleep(ms, true, { signal, ref: false }).catch(() => false);
 
@@ -126,7 +130,7 @@ function parseKey(pem: string): KeyObject {
 }
 
 /** Only warnings: a proxy in front may present another certificate, and our clock may be wrong. */
-function warnIfNodesWouldRefuse({ pair, ca, expiresAt }: Identity, log: Logger): void {
+function warnIfNodesWouldRefuse({ pair, ca, expiresAt }: ServingCertificate, log: Logger): void {
   if (expiresAt < Date.now()) {
     log.warn({ expiresAt: new Date(expiresAt) }, 'the certificate in --cert-file has expired');
   }

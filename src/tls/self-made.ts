@@ -1,8 +1,12 @@
 import { X509Certificate } from 'node:crypto';
 import type { Logger } from 'pino';
-import { messageOf } from '../pools/errors.ts';
+import { messageOf } from '../base/errors.ts';
 import type { KeyPair } from '../pools/store.ts';
-import { ReplaceableIdentity, type Credentials, type Identity } from './identity.ts';
+import {
+  type Credentials,
+  ReloadableCertificate,
+  type ServingCertificate,
+} from './serving-certificate.ts';
 
 export interface SelfMadeOptions {
   authority: KeyPair;
@@ -21,7 +25,7 @@ const CHECK_EVERY_MS = 60_000;
 const RENEW_WITH_MS_LEFT = 270 * 86_400_000;
 
 /** A serving certificate from Pilotlight's own CA. It lives in memory and renews itself. */
-export async function selfMadeIdentity(options: SelfMadeOptions): Promise<Identity> {
+export async function selfMadeCertificate(options: SelfMadeOptions): Promise<ServingCertificate> {
   const { authority, issue, log, signal } = options;
   const hosts = [...new Set([...options.hosts, ...LOOPBACK])];
   const authorityEnd = new Date(new X509Certificate(authority.cert).validTo);
@@ -33,7 +37,7 @@ export async function selfMadeIdentity(options: SelfMadeOptions): Promise<Identi
     return { pair: await issue(authority, hosts), ca: authority.cert };
   }
 
-  const identity = new ReplaceableIdentity(await issueCredentials());
+  const identity = new ReloadableCertificate(await issueCredentials());
 
   // An attempt that hangs does not hold up the next: whichever lands last is as good.
   async function renew(): Promise<void> {

@@ -1,8 +1,8 @@
 import type { RequestListener } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
-import { Listener } from '../../src/http/listener.ts';
 import { gatherer, type Peer, peerRoute, type Replicas } from '../../src/http/peers.ts';
-import type { Observations } from '../../src/telemetry/observations.ts';
+import { Listener } from '../../src/net/listener.ts';
+import type { Observations } from '../../src/nodes/observations.ts';
 import { call } from '../support/http.ts';
 import { captureLog } from '../support/log.ts';
 import { startUpstream } from '../support/upstream.ts';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { describe, expect, it } from 'vitest';
 import { elect, type ElectionTiming } from '../../src/kube/election.ts';
-import { Roster, type RosterTiming } from '../../src/kube/roster.ts';
+import { PeerDiscovery, type PeerTiming } from '../../src/kube/peer-discovery.ts';
 import { API_SERVER_PROGRAMS } from '../support/api-server.ts';
 import { findPrograms } from '../support/programs.ts';
 import { useCluster } from './cluster.ts';
@@ -116,12 +116,12 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on a real API se
   });
 
   describe('a roster', () => {
-    async function setUp(timing: Partial<RosterTiming> = {}) {
+    async function setUp(timing: Partial<PeerTiming> = {}) {
       const context = await cluster();
-      async function enrol(identity: string, address: Parameters<Roster['announce']>[0]) {
+      async function enrol(identity: string, address: Parameters<PeerDiscovery['announce']>[0]) {
         const replica = await context.join();
         const options = { identity, log: replica.log, timing: { checkMs: 50, ...timing } };
-        const roster = new Roster(replica.client, options);
+        const roster = new PeerDiscovery(replica.client, options);
         return { ...replica, roster, ended: roster.announce(address, replica.signal) };
       }
       return { ...context, enrol };

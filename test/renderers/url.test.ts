@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import type { RequestListener } from 'node:http';
-import { createServer, type AddressInfo, type Socket } from 'node:net';
+import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { RenderError } from '../../src/payloads/renderer.ts';
 import type { UrlSource } from '../../src/pools/source.ts';
+import { RenderError } from '../../src/render/renderer.ts';
 import { download, type DownloadLimits } from '../../src/renderers/download.ts';
 import { urlRenderer } from '../../src/renderers/url.ts';
 import { startUpstream } from '../support/upstream.ts';

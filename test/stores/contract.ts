@@ -1,11 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { rotate } from '../../src/pools/keyring.ts';
-import { type NodeToken, spend } from '../../src/pools/node-token.ts';
+import { digestOf } from '../../src/base/digest.ts';
 import type { Pool, PoolRecord } from '../../src/pools/pool.ts';
 import type { Store } from '../../src/pools/store.ts';
-import { digestOf, mintSecret } from '../../src/pools/token.ts';
+import type { NodeToken } from '../../src/pools/token-records.ts';
 import { createAuthority } from '../../src/tls/issue.ts';
+import { rotate } from '../../src/tokens/keyring.ts';
+import { spend } from '../../src/tokens/node-token.ts';
+import { mintSecret } from '../../src/tokens/token.ts';
 
 /** An empty place for one test's pools. It cleans up after itself, open stores included. */
 export interface StoreHarness {
@@ -61,25 +63,23 @@ export function describeStoreContract(makeHarness: () => Promise<StoreHarness> |
       await store.close();
       return harness.open();
     };
-    return { harness, store, reopen, pool: store.catalog.pool('worker')! };
+    return { harness, store, reopen, pool: store.index.pool('worker')! };
   }
 
   describe('pools', () => {
     it('has read every pool, with its token, once it is open', async () => {
       const { store, pool } = await start();
-      expect(store.catalog.pools()).toEqual([pool]);
+      expect(store.index.pools()).toEqual([pool]);
       expect(configsOf(pool)).toEqual([configWith('first')]);
-      expect(store.catalog.claims(currentDigest(pool))).toMatchObject([{ kind: 'current' }]);
-      await expect(store.confirm()).resolves.toBeUndefined();
+      expect(store.index.bindings(currentDigest(pool))).toMatchObject([{ kind: 'current' }]);
+      await expect(store.sync()).resolves.toBeUndefined();
     });
 
     it('follows a pool that is added, and gives it a token of its own', async () => {
       const { harness, store, pool } = await start();
       await harness.putPool('infra', configWith('other'));
-      await expect
-        .poll(() => configsOf(store.catalog.pool('infra')))
-        .toEqual([configWith('other')]);
-      const added = store.catalog.pool('infra')!;
+      await expect.poll(() => configsOf(store.index.pool('infra'))).toEqual([configWith('other')]);
+      const added = store.index.pool('infra')!;
       expect(added.uid).not.toBe(pool.uid);
       expect(currentDigest(added)).not.toBe(currentDigest(pool));
     });
@@ -88,35 +88,33 @@ export function describeStoreContract(makeHarness: () => Promise<StoreHarness> |
       const { harness, store, pool } = await start();
       await harness.putPool('worker', configWith('second'));
       await expect
-        .poll(() => configsOf(store.catalog.pool('worker')))
+        .poll(() => configsOf(store.index.pool('worker')))
         .toEqual([configWith('second')]);
-      expect(store.catalog.pool('worker')).toMatchObject({ uid: pool.uid, keyring: pool.keyring });
+      expect(store.index.pool('worker')).toMatchObject({ uid: pool.uid, keyring: pool.keyring });
     });
 
     it('offers no source for a pool that is removed', async () => {
       const { harness, store } = await start();
       await harness.removePool('worker');
-      await expect
-        .poll(() => store.catalog.pool('worker')?.source.kind ?? 'missing')
-        .toBe('missing');
+      await expect.poll(() => store.index.pool('worker')?.source.kind ?? 'missing').toBe('missing');
     });
 
     it('shows an update at once, with the same source, and after a restart', async () => {
       const { store, pool, reopen } = await start();
       const changes = { ...RESULTS, ...rotated(pool) };
-      const updated = await store.updatePool('worker', () => changes);
+      const updated = await store.pools.update('worker', () => changes);
       expect(updated).toMatchObject(changes);
-      expect(store.catalog.pool('worker')).toEqual(updated);
-      expect(store.catalog.pool('worker')?.source).toBe(pool.source);
+      expect(store.index.pool('worker')).toEqual(updated);
+      expect(store.index.pool('worker')?.source).toBe(pool.source);
       expect(pool.render).toBeUndefined();
-      expect((await reopen()).catalog.pool('worker')).toEqual(updated);
+      expect((await reopen()).index.pool('worker')).toEqual(updated);
     });
 
     it('clears a field that is set to undefined, and keeps those not named', async () => {
       const { store, reopen } = await start();
-      await store.updatePool('worker', () => RESULTS);
-      await store.updatePool('worker', () => ({ failure: undefined }));
-      const pool = (await reopen()).catalog.pool('worker');
+      await store.pools.update('worker', () => RESULTS);
+      await store.pools.update('worker', () => ({ failure: undefined }));
+      const pool = (await reopen()).index.pool('worker');
       expect(pool?.failure).toBeUndefined();
       expect(pool?.render).toEqual(RESULTS.render);
     });
@@ -124,17 +122,17 @@ export function describeStoreContract(makeHarness: () => Promise<StoreHarness> |
     it('writes nothing for a change that declines or throws', async () => {
       const { store, pool } = await start();
       const error = new Error('no');
-      expect(await store.updatePool('worker', () => undefined)).toEqual(pool);
-      const throwing = store.updatePool('worker', () => {
+      expect(await store.pools.update('worker', () => undefined)).toEqual(pool);
+      const throwing = store.pools.update('worker', () => {
         throw error;
       });
       await expect(throwing).rejects.toBe(error);
-      expect(store.catalog.pool('worker')).toEqual(pool);
+      expect(store.index.pool('worker')).toEqual(pool);
     });
 
     it('refuses to update a pool that does not exist', async () => {
       const { store } = await start();
-      const update = store.updatePool('nobody', () => RESULTS);
+      const update = store.pools.update('nobody', () => RESULTS);
       await expect(update).rejects.toMatchObject({ code: 'NotFound' });
     });
 
@@ -142,33 +140,33 @@ export function describeStoreContract(makeHarness: () => Promise<StoreHarness> |
       const { store, reopen } = await start();
       const secrets = Array.from({ length: 8 }, mintSecret);
       await Promise.all(
-        secrets.map((secret) => store.updatePool('worker', (pool) => rotated(pool, secret))),
+        secrets.map((secret) => store.pools.update('worker', (pool) => rotated(pool, secret))),
       );
-      const { catalog } = await reopen();
-      for (const secret of secrets) expect(catalog.claims(digestOf(secret))).toHaveLength(1);
+      const { index } = await reopen();
+      for (const secret of secrets) expect(index.bindings(digestOf(secret))).toHaveLength(1);
     });
 
     it('deletes a pool only if the condition holds', async () => {
       const { store, pool } = await start();
-      expect(await store.deletePool('worker', () => false)).toBe(false);
-      expect(await store.deletePool('nobody', () => true)).toBe(false);
-      expect(store.catalog.pool('worker')).toEqual(pool);
+      expect(await store.pools.delete('worker', () => false)).toBe(false);
+      expect(await store.pools.delete('nobody', () => true)).toBe(false);
+      expect(store.index.pool('worker')).toEqual(pool);
     });
 
     it('revives no token of a deleted pool when another takes its name', async () => {
       const { harness, store, pool, reopen } = await start();
       const token = nodeTokenFor(pool);
-      await store.createNodeToken(token);
-      expect(await store.deletePool('worker', ({ uid }) => uid === pool.uid)).toBe(true);
-      expect(store.catalog.claims(currentDigest(pool))).toEqual([]);
-      expect(store.catalog.nodeTokens()).toEqual([]);
+      await store.nodeTokens.create(token);
+      expect(await store.pools.delete('worker', ({ uid }) => uid === pool.uid)).toBe(true);
+      expect(store.index.bindings(currentDigest(pool))).toEqual([]);
+      expect(store.index.nodeTokens()).toEqual([]);
 
       await harness.putPool('worker', configWith('first'));
-      await expect.poll(() => store.catalog.pool('worker')).toBeDefined();
-      const { catalog } = await reopen();
-      expect(catalog.pool('worker')?.uid).not.toBe(pool.uid);
-      expect(catalog.claims(currentDigest(pool))).toEqual([]);
-      expect(catalog.claims(token.digest)).toEqual([]);
+      await expect.poll(() => store.index.pool('worker')).toBeDefined();
+      const { index } = await reopen();
+      expect(index.pool('worker')?.uid).not.toBe(pool.uid);
+      expect(index.bindings(currentDigest(pool))).toEqual([]);
+      expect(index.bindings(token.digest)).toEqual([]);
     });
   });
 
@@ -183,30 +181,30 @@ export function describeStoreContract(makeHarness: () => Promise<StoreHarness> |
         hostname: 'node-1',
         config: '{\n  "note": "\\"é\\""\n}',
       });
-      await store.createNodeToken(token);
-      expect(store.catalog.claims(token.digest)).toMatchObject([{ kind: 'node', token }]);
-      expect((await reopen()).catalog.nodeTokens()).toEqual([token]);
+      await store.nodeTokens.create(token);
+      expect(store.index.bindings(token.digest)).toMatchObject([{ kind: 'node', token }]);
+      expect((await reopen()).index.nodeTokens()).toEqual([token]);
     });
 
     it('lets exactly one of 20 racing requests spend a single use', async () => {
       const { store, pool, reopen } = await start();
       const token = nodeTokenFor(pool, { maxUses: 1 });
-      await store.createNodeToken(token);
-      const spendOne = () => store.updateNodeToken(token.digest, (now) => spend(now, Date.now()));
+      await store.nodeTokens.create(token);
+      const spendOne = () => store.nodeTokens.update(token.digest, (now) => spend(now, Date.now()));
       const results = await Promise.all(Array.from({ length: 20 }, spendOne));
       expect(results.filter(Boolean)).toMatchObject([{ uses: 1, ended: { as: 'spent' } }]);
-      expect((await reopen()).catalog.nodeToken(token.digest)?.ended?.as).toBe('spent');
+      expect((await reopen()).index.nodeToken(token.digest)?.ended?.as).toBe('spent');
     });
 
     it('deletes a token for good, and may be asked twice', async () => {
       const { store, pool, reopen } = await start();
       const token = nodeTokenFor(pool);
-      await store.createNodeToken(token);
-      await store.deleteNodeToken(token.digest);
-      await store.deleteNodeToken(token.digest);
-      expect(await store.updateNodeToken(token.digest, () => token)).toBeUndefined();
-      expect(store.catalog.nodeTokens()).toEqual([]);
-      expect((await reopen()).catalog.nodeTokens()).toEqual([]);
+      await store.nodeTokens.create(token);
+      await store.nodeTokens.delete(token.digest);
+      await store.nodeTokens.delete(token.digest);
+      expect(await store.nodeTokens.update(token.digest, () => token)).toBeUndefined();
+      expect(store.index.nodeTokens()).toEqual([]);
+      expect((await reopen()).index.nodeTokens()).toEqual([]);
     });
   });
 
@@ -215,47 +213,52 @@ export function describeStoreContract(makeHarness: () => Promise<StoreHarness> |
       const { store, reopen } = await start();
       const bytes = randomBytes(size);
       const digest = digestOf(bytes);
-      await Promise.all([store.putPayload(digest, bytes), store.putPayload(digest, bytes)]);
+      await Promise.all([store.payloads.put(digest, bytes), store.payloads.put(digest, bytes)]);
       const again = await reopen();
-      expect(await again.listPayloads()).toEqual([digest]);
-      expect((await again.readPayload(digest)).equals(bytes)).toBe(true);
+      expect(await again.payloads.list()).toEqual([digest]);
+      expect((await again.payloads.read(digest)).equals(bytes)).toBe(true);
     });
 
     it('reports a deleted payload as lost, and may be asked to delete it twice', async () => {
       const { store } = await start();
       const digest = digestOf('{}');
-      await store.putPayload(digest, Buffer.from('{}'));
-      await store.deletePayload(digest);
-      await store.deletePayload(digest);
-      expect(await store.listPayloads()).toEqual([]);
-      await expect(store.readPayload(digest)).rejects.toMatchObject({ code: 'PayloadLost' });
+      await store.payloads.put(digest, Buffer.from('{}'));
+      await store.payloads.delete(digest);
+      await store.payloads.delete(digest);
+      expect(await store.payloads.list()).toEqual([]);
+      await expect(store.payloads.read(digest)).rejects.toMatchObject({ code: 'PayloadLost' });
     });
 
     it('reports a copy that does not match its digest as lost, until it is put again', async () => {
       const { store } = await start();
       const digest = digestOf('right');
-      await store.putPayload(digest, Buffer.from('wrong'));
-      await expect(store.readPayload(digest)).rejects.toMatchObject({ code: 'PayloadLost' });
-      await store.putPayload(digest, Buffer.from('right'));
-      expect(String(await store.readPayload(digest))).toBe('right');
+      await store.payloads.put(digest, Buffer.from('wrong'));
+      await expect(store.payloads.read(digest)).rejects.toMatchObject({ code: 'PayloadLost' });
+      await store.payloads.put(digest, Buffer.from('right'));
+      expect(String(await store.payloads.read(digest))).toBe('right');
     });
   });
 
   describe("the server's own secrets", () => {
     it('mints one admin token', async () => {
       const { store, reopen } = await start();
-      const [first, second] = await Promise.all([store.adminToken(), store.adminToken()]);
+      const [first, second] = await Promise.all([
+        store.credentials.adminToken(),
+        store.credentials.adminToken(),
+      ]);
       expect(first).toMatch(/^\S{32,}$/);
       expect(second).toBe(first);
-      expect(await (await reopen()).adminToken()).toBe(first);
+      expect(await (await reopen()).credentials.adminToken()).toBe(first);
     });
 
     it('makes one CA and never replaces it', async () => {
       const { store, reopen } = await start();
-      const [first, second] = await Promise.all([1, 2].map(() => store.authority(createAuthority)));
+      const [first, second] = await Promise.all(
+        [1, 2].map(() => store.credentials.authority(createAuthority)),
+      );
       expect(first?.cert).toContain('BEGIN CERTIFICATE');
       expect(second).toEqual(first);
-      expect(await (await reopen()).authority(createAuthority)).toEqual(first);
+      expect(await (await reopen()).credentials.authority(createAuthority)).toEqual(first);
     });
   });
 
@@ -264,7 +267,7 @@ export function describeStoreContract(makeHarness: () => Promise<StoreHarness> |
       const { store } = await start();
       const stop = new AbortController();
       const seen: boolean[] = [];
-      for await (const term of store.terms(stop.signal)) {
+      for await (const term of store.leadership.terms(stop.signal)) {
         seen.push(term.aborted);
         stop.abort();
         seen.push(term.aborted);

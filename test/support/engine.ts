@@ -1,8 +1,8 @@
 import { checkPayload } from '../../src/ignition/check.ts';
 import { composePayload } from '../../src/ignition/compose.ts';
+import type { ConfigEngine } from '../../src/ignition/engine.ts';
 import { lowerPayload } from '../../src/ignition/lower.ts';
 import { overlayPayload } from '../../src/ignition/overlay.ts';
-import type { ConfigEngine } from '../../src/payloads/engine.ts';
 
 /** The real config engine, on the test's own thread. */
 export const engine: ConfigEngine = {

@@ -2,7 +2,7 @@ import { createPrivateKey } from 'node:crypto';
 import { readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
-import { identityFromFiles, readCaBundle } from '../../src/tls/from-files.ts';
+import { certificateFromFiles, readCaBundle } from '../../src/tls/from-files.ts';
 import { issueServingCertificate } from '../../src/tls/issue.ts';
 import { run } from '../support/child.ts';
 import { captureLog } from '../support/log.ts';
@@ -26,7 +26,7 @@ const folderWith = (changes: Record<string, string> = {}) =>
 async function start(dir: string) {
   const { log, lines } = captureLog();
   const controller = testController();
-  const identity = await identityFromFiles({
+  const identity = await certificateFromFiles({
     certFile: join(dir, 'tls.crt'),
     keyFile: join(dir, 'tls.key'),
     caFile: join(dir, 'ca.crt'),
@@ -58,7 +58,7 @@ describe('an identity from files', () => {
     const file = join(dir, 'both.pem');
     const { signal } = testController();
     const { log } = captureLog();
-    const identity = await identityFromFiles({ certFile: file, keyFile: file, log, signal });
+    const identity = await certificateFromFiles({ certFile: file, keyFile: file, log, signal });
     expect(identity.pair).toEqual(first.pair);
     expect(identity.ca).toBeUndefined();
   });

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { createAuthority, issueServingCertificate } from '../../src/tls/issue.ts';
-import { selfMadeIdentity } from '../../src/tls/self-made.ts';
+import { selfMadeCertificate } from '../../src/tls/self-made.ts';
 import { captureLog } from '../support/log.ts';
 import { DAY_MS, handshake, testController } from './pki.ts';
 
@@ -15,7 +15,7 @@ async function start() {
   const controller = testController();
   const issue = vi.fn(issueServingCertificate);
   const hosts = ['boot.example.test'];
-  const identity = await selfMadeIdentity({
+  const identity = await selfMadeCertificate({
     authority,
     hosts,
     issue,

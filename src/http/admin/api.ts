@@ -1,10 +1,10 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import * as z from 'zod';
+import { messageOf, PilotlightError } from '../../base/errors.ts';
 import { jsonEscape } from '../../ignition/finding.ts';
-import { messageOf, PilotlightError } from '../../pools/errors.ts';
 import { addressOf, bearerCredential } from '../headers.ts';
-import type { Doorman } from './doorman.ts';
+import type { Authenticator } from './authenticator.ts';
 import { parsePart, problemOf, sendProblem } from './problems.ts';
 import { API_PREFIX, type Route } from './route.ts';
 
@@ -13,7 +13,7 @@ const NOTHING = z.strictObject({});
 
 export interface ApiOptions {
   routes: Route[];
-  doorman: Doorman;
+  authenticator: Authenticator;
   log: Logger;
   /** The audit log repeats a pool's name only if it is one: a path can hold anything. */
   isPool: (name: string) => boolean;
@@ -39,7 +39,11 @@ export function adminApi(app: FastifyInstance, options: ApiOptions): void {
   for (const route of options.routes) addRoute(app, route, { ...options, log });
 }
 
-function addRoute(app: FastifyInstance, route: Route, { doorman, log, isPool }: ApiOptions): void {
+function addRoute(
+  app: FastifyInstance,
+  route: Route,
+  { authenticator, log, isPool }: ApiOptions,
+): void {
   const entries = new WeakMap<FastifyRequest, Entry>();
   const knownPool = ({ params }: FastifyRequest): string | undefined => {
     const { pool } = params as { pool?: string };
@@ -66,7 +70,7 @@ function addRoute(app: FastifyInstance, route: Route, { doorman, log, isPool }: 
       const address = addressOf(request);
       const entry: Entry = { address, pool: knownPool(request) };
       entries.set(request, entry);
-      const caller = await doorman.identify(
+      const caller = await authenticator.identify(
         address,
         bearerCredential(request.headers.authorization),
       );

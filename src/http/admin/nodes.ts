@@ -1,8 +1,8 @@
+import { actsAsNode, isIgnition } from '../../nodes/events.ts';
+import { mergeEntries, type NodeEntry } from '../../nodes/node-record.ts';
+import type { Gather } from '../../nodes/observations.ts';
+import { BUCKET_MS, recentTraffic } from '../../nodes/traffic.ts';
 import { REASON_ADVICE } from '../../telemetry/advice.ts';
-import { mergeEntries, type NodeEntry } from '../../telemetry/node-record.ts';
-import type { Gather } from '../../telemetry/observations.ts';
-import { BUCKET_MS, recentTraffic } from '../../telemetry/traffic.ts';
-import { actsAsNode, isIgnition } from '../../telemetry/visit.ts';
 import { type Route, route } from './route.ts';
 import { nodeListQuery, nodeListSchema, type NodeView, trafficSchema } from './schemas.ts';
 import { iso } from './views.ts';

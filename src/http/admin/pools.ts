@@ -1,23 +1,23 @@
 import { randomUUID } from 'node:crypto';
-import { dropIfUnneeded } from '../../payloads/collector.ts';
-import type { Plans } from '../../payloads/plans.ts';
-import { PilotlightError } from '../../pools/errors.ts';
+import { PilotlightError } from '../../base/errors.ts';
+import { mergeEntries } from '../../nodes/node-record.ts';
+import type { Gather } from '../../nodes/observations.ts';
 import type { Pool } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
-import { freshPool } from '../../pools/tokens.ts';
-import { mergeEntries } from '../../telemetry/node-record.ts';
-import type { Gather } from '../../telemetry/observations.ts';
+import { dropIfUnneeded } from '../../render/payload-gc.ts';
+import type { RenderPlanner } from '../../render/planner.ts';
+import { freshPool } from '../../tokens/service.ts';
 import { type Route, route } from './route.ts';
 import { poolListSchema, poolSchema, type PoolView } from './schemas.ts';
 import { poolView } from './views.ts';
 
 export interface PoolRouteOptions {
   store: Store;
-  plans: Plans;
+  planner: RenderPlanner;
   gather: Gather;
 }
 
-export function poolRoutes({ store, plans, gather }: PoolRouteOptions): Route[] {
+export function poolRoutes({ store, planner, gather }: PoolRouteOptions): Route[] {
   const isMissing = (pool: Pool): boolean => pool.source.kind === 'missing';
 
   /** Asks the replicas about one pool or all, and gives the way to show a pool with that. */
@@ -29,7 +29,7 @@ export function poolRoutes({ store, plans, gather }: PoolRouteOptions): Route[] 
       waiting.set(pool, (waiting.get(pool) ?? 0) + 1);
     return [
       (pool) =>
-        poolView(pool, plans.of(pool), progress.get(pool.name), waiting.get(pool.name) ?? 0),
+        poolView(pool, planner.planFor(pool), progress.get(pool.name), waiting.get(pool.name) ?? 0),
       renders.partial ?? nodes.partial,
     ];
   }
@@ -51,7 +51,7 @@ export function poolRoutes({ store, plans, gather }: PoolRouteOptions): Route[] 
       answer: poolListSchema,
       async handle() {
         const [view, partial] = await survey();
-        const pools = store.catalog
+        const pools = store.index
           .pools()
           .sort((a, b) => (a.name < b.name ? -1 : 1))
           .map(view);
@@ -77,7 +77,7 @@ export function poolRoutes({ store, plans, gather }: PoolRouteOptions): Route[] 
       status: 204,
       async handle({ pool: name }) {
         const { render } = await freshPool(store, name);
-        if (!(await store.deletePool(name, isMissing))) {
+        if (!(await store.pools.delete(name, isMissing))) {
           const why = `pool ${name} is not missing; remove its folder or Secret instead`;
           throw new PilotlightError('Conflict', why);
         }
@@ -94,7 +94,7 @@ export function poolRoutes({ store, plans, gather }: PoolRouteOptions): Route[] 
       status: 202,
       answer: poolSchema,
       async handle({ pool: name }) {
-        await store.updatePool(name, (pool) => {
+        await store.pools.update(name, (pool) => {
           if (isMissing(pool)) throw new PilotlightError('Conflict', `pool ${name} is missing`);
           return { renderRequest: randomUUID() };
         });

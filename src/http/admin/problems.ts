@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import type { FastifyReply } from 'fastify';
 import type { z } from 'zod';
-import { type ErrorCode, PilotlightError } from '../../pools/errors.ts';
+import { type ErrorCode, PilotlightError } from '../../base/errors.ts';
 
 const STATUS: Record<ErrorCode, number> = {
   BadSetting: 500,

@@ -1,11 +1,11 @@
 import * as z from 'zod';
+import { OUTCOMES } from '../../delivery/decision.ts';
 import { SPECS } from '../../ignition/spec.ts';
 import { isHttp } from '../../ignition/syntax/url.ts';
-import { OUTCOMES } from '../../payloads/verdict.ts';
-import { DEFAULT_GRACE_MS } from '../../pools/keyring.ts';
+import { REASONS } from '../../nodes/events.ts';
 import { FAILURE_CODES, POOL_STATES } from '../../pools/pool.ts';
 import { RENDERERS } from '../../pools/source.ts';
-import { REASONS } from '../../telemetry/visit.ts';
+import { DEFAULT_GRACE_MS } from '../../tokens/keyring.ts';
 
 const TEN_YEARS_SECONDS = 10 * 366 * 86_400;
 

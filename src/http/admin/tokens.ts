@@ -1,28 +1,28 @@
-import { userData } from '../../ignition/user-data.ts';
+import { PilotlightError } from '../../base/errors.ts';
 import {
   addsOnlyHostname,
   ANY_HOST,
   hasOwnContent,
   type PayloadCache,
-} from '../../payloads/cache.ts';
-import { type ConfigEngine, errorLine, warningLines } from '../../payloads/engine.ts';
-import { PilotlightError } from '../../pools/errors.ts';
+} from '../../delivery/cache.ts';
+import { type ConfigEngine, errorLine, warningLines } from '../../ignition/engine.ts';
+import { userData } from '../../ignition/user-data.ts';
+import type { Gather } from '../../nodes/observations.ts';
 import type { Pool } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
-import { tokenId } from '../../pools/token.ts';
 import {
-  claimsOf,
+  bindingsOf,
   createNodeToken,
   currentToken,
   findToken,
   freshPool,
   type Minted,
-  type NodeTokenWish,
+  type NodeTokenOptions,
   reread,
   revokeToken,
   rotateToken,
-} from '../../pools/tokens.ts';
-import type { Gather } from '../../telemetry/observations.ts';
+} from '../../tokens/service.ts';
+import { tokenId } from '../../tokens/token.ts';
 import { type Call, type Route, route } from './route.ts';
 import * as schemas from './schemas.ts';
 import { tokenView } from './views.ts';
@@ -83,11 +83,11 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       status: 200,
       answer: schemas.tokenListSchema,
       async handle({ pool, query }) {
-        const claims = claimsOf(store, await freshPool(store, pool));
+        const bindings = bindingsOf(store, await freshPool(store, pool));
         const { items, partial } = await gather('lastUses', pool);
         const latest = new Map(items.sort((a, b) => a.at - b.at).map((use) => [use.tokenId, use]));
-        const tokens = claims
-          .map((claim) => tokenView(claim, latest.get(tokenId(claim.digest))))
+        const tokens = bindings
+          .map((binding) => tokenView(binding, latest.get(tokenId(binding.digest))))
           .filter(({ state }) => query.all || state === 'live');
         return { tokens, partial };
       },
@@ -138,9 +138,9 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       access: 'manage',
       status: 204,
       async handle({ pool, id, noteToken, warn }) {
-        const claim = await findToken(store, pool, id);
+        const binding = await findToken(store, pool, id);
         noteToken(id);
-        const successor = await revokeToken(store, claim);
+        const successor = await revokeToken(store, binding);
         if (successor === undefined) return;
         onRotation();
         warn(`that was the current token, and ${successor} replaces it; hand out new user data`);
@@ -159,7 +159,7 @@ function configText(config: object): string {
 
 /** Refuses a node token that could not boot its node, and gives warnings about one that could. */
 async function vet(
-  { hostname, config, maxUses }: NodeTokenWish,
+  { hostname, config, maxUses }: NodeTokenOptions,
   { render }: Pool,
   { cache, engine }: TokenRouteOptions,
 ): Promise<string[]> {

@@ -1,18 +1,19 @@
-import type { Plan } from '../../payloads/renderer.ts';
-import { poolState } from '../../payloads/status.ts';
-import type { Progress } from '../../payloads/worker.ts';
-import { type Claim, claimState } from '../../pools/catalog.ts';
+import type { LastUse } from '../../nodes/observations.ts';
+import type { TokenBinding } from '../../pools/pool-index.ts';
 import type { Pool } from '../../pools/pool.ts';
 import { rendererOf } from '../../pools/source.ts';
-import { tokenId } from '../../pools/token.ts';
+import type { RenderProgress } from '../../render/controller.ts';
+import { poolState } from '../../render/pool-state.ts';
+import type { Plan } from '../../render/renderer.ts';
 import { FAILURE_ADVICE } from '../../telemetry/advice.ts';
-import type { LastUse } from '../../telemetry/observations.ts';
+import { bindingState } from '../../tokens/binding.ts';
+import { tokenId } from '../../tokens/token.ts';
 import type { PoolView, TokenView } from './schemas.ts';
 
 export function poolView(
   pool: Pool,
   plan: Plan | undefined,
-  progress: Progress | undefined,
+  progress: RenderProgress | undefined,
   nodesWaiting: number,
 ): PoolView {
   const { name, render, source } = pool;
@@ -48,17 +49,17 @@ export function poolView(
   };
 }
 
-export function tokenView(claim: Claim, lastUse: LastUse | undefined): TokenView {
-  const own = claim.kind === 'current' ? undefined : claim.token;
-  const node = claim.kind === 'node' ? claim.token : undefined;
+export function tokenView(binding: TokenBinding, lastUse: LastUse | undefined): TokenView {
+  const own = binding.kind === 'current' ? undefined : binding.token;
+  const node = binding.kind === 'node' ? binding.token : undefined;
   const expiresAt = Math.min(
-    ...[own?.expiresAt, node?.ended?.at, claim.pool.expiresAt].map((time) => time ?? Infinity),
+    ...[own?.expiresAt, node?.ended?.at, binding.pool.expiresAt].map((time) => time ?? Infinity),
   );
   return {
-    id: tokenId(claim.digest),
-    kind: claim.kind,
-    state: claimState(claim, Date.now()),
-    issuedAt: iso((own ?? claim.pool.keyring.current)?.issuedAt),
+    id: tokenId(binding.digest),
+    kind: binding.kind,
+    state: bindingState(binding, Date.now()),
+    issuedAt: iso((own ?? binding.pool.keyring.current)?.issuedAt),
     expiresAt: Number.isFinite(expiresAt) ? iso(expiresAt) : undefined,
     maxUses: node?.maxUses,
     uses: node?.maxUses === undefined ? undefined : node.uses,

@@ -1,23 +1,23 @@
-import { isButaneName, type ConfigFile } from '../folder.ts';
-import type { Review } from '../review.ts';
+import type { Diagnostics } from '../diagnostics.ts';
+import { type ConfigFile, isButaneName } from '../folder.ts';
 import { fitsLimit, parseDocuments } from '../syntax/documents.ts';
 import { parseJson } from '../syntax/json.ts';
-import { Origin, Place } from '../syntax/place.ts';
-import { Unreadable, type Tree } from '../syntax/tree.ts';
+import { SourceLocation, SourceText } from '../syntax/source-location.ts';
+import { type Tree, Unreadable } from '../syntax/tree.ts';
 import { parseYaml } from '../syntax/yaml.ts';
 import { decodeText } from '../text.ts';
 
 export const BUTANE = 'this is Butane: convert it with `butane`';
 
 /** Leaves out Butane files, each of which must have been converted to a config beside it. */
-export function withoutButane(files: ConfigFile[], review: Review): ConfigFile[] {
+export function withoutButane(files: ConfigFile[], review: Diagnostics): ConfigFile[] {
   const isButane = ({ name }: ConfigFile) => isButaneName(name);
   const stemOf = ({ name }: ConfigFile) => name.replace(/\.\w+$/, '');
   const configs = files.filter((file) => !isButane(file));
   const byStem = new Map(configs.map((file) => [stemOf(file), file]));
 
   for (const source of files.filter(isButane)) {
-    const place = Place.ofFile(source.name);
+    const place = SourceLocation.ofFile(source.name);
     const converted = byStem.get(stemOf(source));
     if (!converted) review.error(place, 'butane', BUTANE);
     else if ((source.modifiedAtMs ?? 0) > (converted.modifiedAtMs ?? Infinity)) {
@@ -29,8 +29,8 @@ export function withoutButane(files: ConfigFile[], review: Review): ConfigFile[]
 }
 
 /** The documents of a JSON or YAML file, however it was saved, without the empty ones. */
-export function readDocuments({ name, bytes }: ConfigFile, review: Review): Place[] {
-  const file = Place.ofFile(name);
+export function readDocuments({ name, bytes }: ConfigFile, review: Diagnostics): SourceLocation[] {
+  const file = SourceLocation.ofFile(name);
   if (!fitsLimit(bytes, file, review)) return [];
   // Joining files leaves their byte order marks at the starts of lines.
   const text = decodeText(bytes)?.replace(/\r\n?/g, '\n').replaceAll('\n\ufeff', '\n');
@@ -46,7 +46,7 @@ export function readDocuments({ name, bytes }: ConfigFile, review: Review): Plac
     return [];
   }
 
-  const documents = parseDocuments(new Origin(text, name), review, () =>
+  const documents = parseDocuments(new SourceText(text, name), review, () =>
     mustBeJson ? [parseJson(text, review.allowance)] : parseEither(text, name, review),
   );
   const filled = documents?.filter(({ tree }) => mustBeJson || tree?.kind !== 'null');
@@ -66,7 +66,7 @@ function mistakenFormat(text: string, mustBeJson: boolean): [string, string] | u
 }
 
 /** JSON is read as JSON where possible: that is far quicker, and keeps to Ignition's types. */
-function parseEither(text: string, name: string, { allowance }: Review): Tree[] {
+function parseEither(text: string, name: string, { allowance }: Diagnostics): Tree[] {
   if (text.trimStart().startsWith('{')) {
     const { values } = allowance;
     try {
@@ -81,8 +81,11 @@ function parseEither(text: string, name: string, { allowance }: Review): Tree[] 
   return parseYaml(text, allowance);
 }
 
-function reportEncoding(name: string, bytes: Uint8Array, review: Review): void {
+function reportEncoding(name: string, bytes: Uint8Array, review: Diagnostics): void {
   const text = new TextDecoder().decode(bytes);
-  const place = Place.atOffset(new Origin(text, name), Math.max(0, text.indexOf('\ufffd')));
+  const place = SourceLocation.atOffset(
+    new SourceText(text, name),
+    Math.max(0, text.indexOf('\ufffd')),
+  );
   review.error(place, 'not-text', 'this is not UTF-8 or UTF-16 text; save the file as UTF-8');
 }

@@ -1,6 +1,6 @@
-import type { Review } from '../review.ts';
+import type { Diagnostics } from '../diagnostics.ts';
 import { nearest } from '../suggest.ts';
-import type { Place } from '../syntax/place.ts';
+import type { SourceLocation } from '../syntax/source-location.ts';
 import { childOf, textOf } from '../syntax/tree.ts';
 import { BUTANE } from './files.ts';
 import { NEEDS_OPENSHIFT, roleOf } from './machine-config.ts';
@@ -26,11 +26,16 @@ export interface Input {
   /** What it is ordered by: its `metadata.name`, or else the name of its file. */
   name: string;
   role?: string;
-  place: Place;
+  place: SourceLocation;
 }
 
 /** The inputs in one document. Whatever else it holds is reported. */
-export function inputsIn(place: Place, fileName: string, review: Review, listed?: string): Input[] {
+export function inputsIn(
+  place: SourceLocation,
+  fileName: string,
+  review: Diagnostics,
+  listed?: string,
+): Input[] {
   const has = (key: string) => childOf(place.tree, key) !== undefined;
   const kind = textOf(childOf(place.tree, 'kind')) ?? listed;
 
@@ -59,7 +64,7 @@ export function inputsIn(place: Place, fileName: string, review: Review, listed?
   return [];
 }
 
-function reportKind(kind: string, document: Place, review: Review): void {
+function reportKind(kind: string, document: SourceLocation, review: Diagnostics): void {
   const place = document.at('kind');
   const wrapped = document.at('data', 'config');
   if (OPENSHIFT_KINDS.has(kind)) {

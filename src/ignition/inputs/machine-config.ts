@@ -1,11 +1,11 @@
 import { decode, placeOfKey, unknownKeyMessage } from '../decode.ts';
-import { SELF_CONTAINED, type Contents } from '../merge.ts';
+import type { Diagnostics } from '../diagnostics.ts';
+import { type Contents, SELF_CONTAINED } from '../merge.ts';
 import { readConfig } from '../read-config.ts';
-import type { Review } from '../review.ts';
 import type { Config } from '../schema.ts';
-import { boolean, list, string, type Shape, type Value } from '../shape.ts';
+import { boolean, list, type Shape, string, type Value } from '../shape.ts';
 import { NEWEST_SPEC } from '../spec.ts';
-import { PLACE, type Place } from '../syntax/place.ts';
+import { PLACE, type SourceLocation } from '../syntax/source-location.ts';
 import { foldKey, isBlank } from '../syntax/tree.ts';
 
 export const NEEDS_OPENSHIFT = "can only be applied by OpenShift's own tools; use the pod renderer";
@@ -16,7 +16,7 @@ const SPEC_KEYS = ['config', 'kernelArguments', 'fips', 'kernelType', 'extension
 const TOP_KEYS = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];
 const CONFIG_KEYS = ['ignition', 'passwd', 'storage', 'systemd'];
 
-export function roleOf(document: Place, review: Review): string | undefined {
+export function roleOf(document: SourceLocation, review: Diagnostics): string | undefined {
   const place = document.at('metadata', 'labels', ROLE_LABEL);
   const role = decode(string, place, NEWEST_SPEC, review);
   if (!role) return undefined;
@@ -26,7 +26,7 @@ export function roleOf(document: Place, review: Review): string | undefined {
 }
 
 /** The Ignition configs that a MachineConfig amounts to, in the order in which they merge. */
-export function readMachineConfig(document: Place, review: Review): Config[] {
+export function readMachineConfig(document: SourceLocation, review: Diagnostics): Config[] {
   const spec = document.at('spec');
   checkKeys(document, TOP_KEYS, review);
   checkKeys(spec, SPEC_KEYS, review);
@@ -51,7 +51,7 @@ export function overwriteByDefault({ storage }: Config): void {
   }
 }
 
-function readEmbedded(place: Place, review: Review): Config | undefined {
+function readEmbedded(place: SourceLocation, review: Diagnostics): Config | undefined {
   const config = isBlank(place.tree) ? undefined : readConfig(place, { review, as: 'input' });
   for (const file of config?.storage?.files ?? []) {
     const contents: Contents | undefined = file.contents;
@@ -60,7 +60,7 @@ function readEmbedded(place: Place, review: Review): Config | undefined {
   return config;
 }
 
-function readKernelArguments(spec: Place, review: Review): Config | undefined {
+function readKernelArguments(spec: SourceLocation, review: Diagnostics): Config | undefined {
   const place = spec.at('kernelArguments');
   const shouldExist = new Set<string>();
   decode(list(string), place, NEWEST_SPEC, review)?.forEach((argument, index) => {
@@ -75,7 +75,7 @@ function readKernelArguments(spec: Place, review: Review): Config | undefined {
   return { ignition: { version: '3.3.0' }, kernelArguments };
 }
 
-function refuseOpenShiftFields(spec: Place, review: Review): void {
+function refuseOpenShiftFields(spec: SourceLocation, review: Diagnostics): void {
   const refuse = <S extends Shape>(key: string, shape: S, isSet: (value: Value<S>) => boolean) => {
     const value = decode(shape, spec.at(key), NEWEST_SPEC, review);
     if (value !== undefined && isSet(value)) {
@@ -88,7 +88,7 @@ function refuseOpenShiftFields(spec: Place, review: Review): void {
   for (const key of IMAGE_KEYS) refuse(key, string, (image) => image !== '');
 }
 
-function checkKeys(place: Place, known: string[], review: Review): void {
+function checkKeys(place: SourceLocation, known: string[], review: Diagnostics): void {
   const { tree } = place;
   if (tree && tree.kind !== 'object') review.error(place, 'wrong-type', 'must be an object');
   for (const member of tree?.kind === 'object' ? tree.members : []) {

@@ -1,4 +1,4 @@
-import { compareText, type Review } from '../review.ts';
+import { compareText, type Diagnostics } from '../diagnostics.ts';
 import type { Input } from './kinds.ts';
 
 export interface RoleOptions {
@@ -12,7 +12,7 @@ export interface RoleOptions {
 const CONTROL_PLANE_ROLES = ['master', 'arbiter'];
 
 /** The inputs of the chosen roles and those without a role, in the order in which they merge. */
-export function selectInputs(inputs: Input[], options: RoleOptions, review: Review): Input[] {
+export function selectInputs(inputs: Input[], options: RoleOptions, review: Diagnostics): Input[] {
   const present = new Set(inputs.flatMap(({ role }) => role ?? []));
   const chosen = chooseRoles(present, options, review);
   const selected = inputs.filter(({ role, place }) => {
@@ -43,7 +43,7 @@ export function selectInputs(inputs: Input[], options: RoleOptions, review: Revi
 function chooseRoles(
   present: Set<string>,
   { roles = [], folderName = '' }: RoleOptions,
-  review: Review,
+  review: Diagnostics,
 ): Set<string> {
   const listed = [...present].sort().slice(0, 10).join(', ');
   if (roles.length > 0) {

@@ -1,12 +1,19 @@
 import { posix } from 'node:path';
 import { decode } from '../decode.ts';
+import type { Report } from '../diagnostics.ts';
 import { mergeConfigs } from '../merge.ts';
-import type { Report } from '../review.ts';
-import { CONFIG } from '../schema.ts';
-import type { Config, File, Filesystem, Node, Partition, Storage } from '../schema.ts';
+import {
+  type Config,
+  CONFIG,
+  type File,
+  type Filesystem,
+  type Node,
+  type Partition,
+  type Storage,
+} from '../schema.ts';
 import { boolean, eachObject, integer, list, object, string, type Value } from '../shape.ts';
 import type { Spec } from '../spec.ts';
-import { PLACE, placeOf, type Place } from '../syntax/place.ts';
+import { PLACE, placeOf, type SourceLocation } from '../syntax/source-location.ts';
 
 /** Each spec 2 that can be raised, with the oldest spec 3 that can say the same. */
 export const RAISED_SPECS = new Map<string, Spec>([
@@ -61,7 +68,7 @@ const SPEC_2 = object({
 const FIELDS_WITH_MEANINGFUL_ZERO = ['enabled', 'overwrite', 'shouldExist', 'label'];
 
 /** Reads a config of spec 2 as one of `spec`, reporting each field that has no equivalent. */
-export function readSpec2(place: Place, spec: Spec, report: Report): Config {
+export function readSpec2(place: SourceLocation, spec: Spec, report: Report): Config {
   const old = decode(SPEC_2, place, spec, report) ?? {};
   eachObject(SPEC_2, old, (_, fields) => {
     for (const [name, value] of Object.entries(fields)) {
@@ -143,6 +150,6 @@ function raiseFiles(old: Value<typeof file>[]): File[] {
   return [...entries.values()].flat();
 }
 
-function refuse(place: Place, advice: string, report: Report): void {
+function refuse(place: SourceLocation, advice: string, report: Report): void {
   report.error(place, 'no-spec-3-equivalent', `has no equivalent in spec 3: ${advice}`);
 }

@@ -1,7 +1,7 @@
-import type { Report } from '../review.ts';
-import { CONFIG, type Config } from '../schema.ts';
-import { eachObject, fieldsOf, type Fields, type ObjectShape } from '../shape.ts';
-import { placeOf, type Placed } from '../syntax/place.ts';
+import type { Report } from '../diagnostics.ts';
+import { type Config, CONFIG } from '../schema.ts';
+import { eachObject, type Fields, fieldsOf, type ObjectShape } from '../shape.ts';
+import { type Placed, placeOf } from '../syntax/source-location.ts';
 import { checkDisk, checkFilesystem, checkRaid } from './disks.ts';
 import { checkLuks } from './luks.ts';
 import { checkNodes } from './nodes.ts';

@@ -1,5 +1,5 @@
 import type { Disk, Filesystem, Partition, Raid } from '../schema.ts';
-import { placeOf, type Placed } from '../syntax/place.ts';
+import { type Placed, placeOf } from '../syntax/source-location.ts';
 import { checkPath } from './nodes.ts';
 import { requireSpec, type Scope } from './resources.ts';
 

@@ -1,5 +1,5 @@
 import type { Luks } from '../schema.ts';
-import { placeOf } from '../syntax/place.ts';
+import { placeOf } from '../syntax/source-location.ts';
 import { checkLabel } from './disks.ts';
 import { checkPath } from './nodes.ts';
 import { checkHttpUrl, requireSpec, type Scope } from './resources.ts';

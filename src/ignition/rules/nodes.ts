@@ -1,9 +1,9 @@
 import { posix } from 'node:path';
+import { compareText } from '../diagnostics.ts';
 import { SPECIAL_BITS, SPECIAL_BITS_SPEC } from '../merge.ts';
-import { compareText } from '../review.ts';
 import type { Node, Storage } from '../schema.ts';
 import { compareSpecs } from '../spec.ts';
-import { placeOf, type Place } from '../syntax/place.ts';
+import { placeOf, type SourceLocation } from '../syntax/source-location.ts';
 import type { Scope } from './resources.ts';
 
 export function nodesOf({ directories = [], files = [], links = [] }: Storage = {}): Node[] {
@@ -45,7 +45,11 @@ export function checkNodes(storage: Storage, scope: Scope): void {
   }
 }
 
-export function checkPath(path: string | undefined, place: Place, { report }: Scope): void {
+export function checkPath(
+  path: string | undefined,
+  place: SourceLocation,
+  { report }: Scope,
+): void {
   if (!path) report.error(place, 'required', 'is required');
   else if (!path.startsWith('/')) report.error(place, 'path-not-absolute', 'must start with /');
   else if (path !== '/' && /\/\.{0,2}(\/|$)/.test(path)) {
@@ -71,7 +75,7 @@ export function nodesBelow(parents: Node[], nodes: Node[]): Node[] {
   return below;
 }
 
-function checkMode(mode: number | undefined, place: Place, { spec, report }: Scope): void {
+function checkMode(mode: number | undefined, place: SourceLocation, { spec, report }: Scope): void {
   if (mode === undefined) return;
   if (mode < 0 || mode > 0o7777) {
     report.error(place, 'mode-out-of-range', 'must be from 0 to 4095, which is 07777');

@@ -1,8 +1,8 @@
 import { X509Certificate } from 'node:crypto';
+import type { Diagnostics } from '../diagnostics.ts';
 import { readInline } from '../inline.ts';
-import type { Review } from '../review.ts';
 import type { Config, Resource } from '../schema.ts';
-import { placeOf } from '../syntax/place.ts';
+import { placeOf } from '../syntax/source-location.ts';
 import { nodesBelow, nodesOf } from './nodes.ts';
 import { resourcesOf } from './resources.ts';
 
@@ -10,7 +10,7 @@ import { resourcesOf } from './resources.ts';
  * What passes Ignition's validation and fails when it is acted on. These rules are for the merged
  * config alone, since a later config may mend what an earlier one says.
  */
-export function checkOutcome(config: Config, review: Review): void {
+export function checkOutcome(config: Config, review: Diagnostics): void {
   const { ignition, storage = {}, passwd = {} } = config;
   const authorities = new Set(ignition.security?.tls?.certificateAuthorities);
   for (const resource of resourcesOf(config)) {
@@ -50,7 +50,10 @@ function isPossiblePath(path: string): boolean {
   return path.split('/').every((name) => Buffer.byteLength(name) <= 255);
 }
 
-function checkRequest({ httpHeaders = [], verification = {} }: Resource, review: Review): void {
+function checkRequest(
+  { httpHeaders = [], verification = {} }: Resource,
+  review: Diagnostics,
+): void {
   for (const header of httpHeaders) {
     const { name = '', value } = header;
     if (value === undefined) {
@@ -66,7 +69,7 @@ function checkRequest({ httpHeaders = [], verification = {} }: Resource, review:
   }
 }
 
-function checkAuthority(authority: Resource, review: Review): void {
+function checkAuthority(authority: Resource, review: Diagnostics): void {
   const problem = bundleProblem(readInline(authority, review)?.toString('latin1') ?? '');
   if (problem) review.error(placeOf(authority, 'source'), 'invalid-ca', problem);
 }

@@ -1,8 +1,8 @@
-import type { Report } from '../review.ts';
+import type { Report } from '../diagnostics.ts';
 import type { Config, Resource } from '../schema.ts';
 import { compareSpecs, type Spec } from '../spec.ts';
 import { dataUrlProblem, isDataUrl } from '../syntax/data-url.ts';
-import { placeOf, type Place } from '../syntax/place.ts';
+import { placeOf, type SourceLocation } from '../syntax/source-location.ts';
 import { isHttp, schemeOf } from '../syntax/url.ts';
 
 const SCHEMES = new Map<string, Spec>([
@@ -25,7 +25,7 @@ export interface Scope {
 }
 
 /** A value newer than the spec is fatal, unlike a field, which is only ignored. */
-export function requireSpec(since: Spec, what: string, place: Place, scope: Scope): void {
+export function requireSpec(since: Spec, what: string, place: SourceLocation, scope: Scope): void {
   if (compareSpecs(scope.spec, since) >= 0) return;
   scope.report.error(place, 'value-too-new', `${what} needs spec ${since} or later`);
 }
@@ -64,11 +64,15 @@ export function checkResource(resource: Resource, scope: Scope): void {
   }
 }
 
-export function checkHttpUrl(url: string | undefined, place: Place, { report }: Scope): void {
+export function checkHttpUrl(
+  url: string | undefined,
+  place: SourceLocation,
+  { report }: Scope,
+): void {
   if (!isHttp(url)) report.error(place, 'invalid-url', 'must be a valid http or https URL');
 }
 
-function checkSource(url: string, place: Place, scope: Scope): void {
+function checkSource(url: string, place: SourceLocation, scope: Scope): void {
   const { report } = scope;
   if (isDataUrl(url)) {
     const problem = dataUrlProblem(url);
@@ -100,7 +104,7 @@ function isS3Arn(url: string): boolean {
   return arn.split('/').length > (resource.startsWith('accesspoint/') ? 2 : 1);
 }
 
-function checkHash(hash: string, place: Place, scope: Scope): void {
+function checkHash(hash: string, place: SourceLocation, scope: Scope): void {
   const [name = ''] = hash.split('-', 1);
   const known = HASHES.get(name);
   if (known && Buffer.byteLength(hash) === name.length + 1 + known.digits) {

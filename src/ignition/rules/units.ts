@@ -1,5 +1,5 @@
 import type { Config, Unit } from '../schema.ts';
-import { placeOf } from '../syntax/place.ts';
+import { placeOf } from '../syntax/source-location.ts';
 import { readUnitFile } from '../syntax/unit-file.ts';
 import { nodesOf } from './nodes.ts';
 import type { Scope } from './resources.ts';

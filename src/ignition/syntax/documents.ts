@@ -1,15 +1,15 @@
+import type { Diagnostics } from '../diagnostics.ts';
 import { MAX_CONFIG_BYTES, mebibytes } from '../limits.ts';
-import type { Review } from '../review.ts';
 import { parseJson } from './json.ts';
-import { Origin, Place } from './place.ts';
-import { Unreadable, type Tree } from './tree.ts';
+import { SourceLocation, SourceText } from './source-location.ts';
+import { type Tree, Unreadable } from './tree.ts';
 
 /** The one document in `bytes`, read with no more leniency than a node has. */
 export function readServedJson(
   bytes: Uint8Array,
-  home: Place | undefined,
-  review: Review,
-): Place | undefined {
+  home: SourceLocation | undefined,
+  review: Diagnostics,
+): SourceLocation | undefined {
   if (!fitsLimit(bytes, home, review)) return undefined;
   const text = new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes);
   const problem = whyNotJson(text);
@@ -17,12 +17,16 @@ export function readServedJson(
     review.error(home, 'invalid-json', problem);
     return undefined;
   }
-  return parseDocuments(new Origin(text, home), review, () => [
+  return parseDocuments(new SourceText(text, home), review, () => [
     parseJson(text, review.allowance),
   ])?.[0];
 }
 
-export function fitsLimit(bytes: Uint8Array, place: Place | undefined, review: Review): boolean {
+export function fitsLimit(
+  bytes: Uint8Array,
+  place: SourceLocation | undefined,
+  review: Diagnostics,
+): boolean {
   if (bytes.length <= MAX_CONFIG_BYTES) return true;
   review.error(
     place,
@@ -34,15 +38,15 @@ export function fitsLimit(bytes: Uint8Array, place: Place | undefined, review: R
 
 /** The root of each document that `parse` gives, or undefined once its error is reported. */
 export function parseDocuments(
-  origin: Origin,
-  review: Review,
+  origin: SourceText,
+  review: Diagnostics,
   parse: () => Tree[],
-): Place[] | undefined {
+): SourceLocation[] | undefined {
   try {
-    return parse().map((tree) => new Place(origin, tree));
+    return parse().map((tree) => new SourceLocation(origin, tree));
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
-    review.error(Place.atOffset(origin, error.offset), error.code, error.message);
+    review.error(SourceLocation.atOffset(origin, error.offset), error.code, error.message);
     return undefined;
   }
 }

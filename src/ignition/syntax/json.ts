@@ -1,6 +1,6 @@
+import type { Allowance } from '../diagnostics.ts';
 import { MAX_DEPTH } from '../limits.ts';
-import type { Allowance } from '../review.ts';
-import { FALSE_SPACE, tooDeep, tooManyValues, Unreadable, type Member, type Tree } from './tree.ts';
+import { FALSE_SPACE, type Member, tooDeep, tooManyValues, type Tree, Unreadable } from './tree.ts';
 
 const LITERAL = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
 const ESCAPE = /\\(?:["\\/bfnrt]|u[\da-fA-F]{4})/y;

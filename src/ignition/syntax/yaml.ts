@@ -1,5 +1,18 @@
-import { Composer, CST, isAlias, isMap, isScalar, Lexer, Parser } from 'yaml';
-import type { Alias, ErrorCode, ParsedNode, Scalar, YAMLMap } from 'yaml';
+import {
+  type Alias,
+  Composer,
+  CST,
+  type ErrorCode,
+  isAlias,
+  isMap,
+  isScalar,
+  Lexer,
+  type ParsedNode,
+  Parser,
+  type Scalar,
+  type YAMLMap,
+} from 'yaml';
+import type { Allowance } from '../diagnostics.ts';
 import {
   MAX_ALIASED_VALUES,
   MAX_DEPTH,
@@ -7,8 +20,7 @@ import {
   MAX_VALUES,
   mebibytes,
 } from '../limits.ts';
-import type { Allowance } from '../review.ts';
-import { FALSE_SPACE, tooDeep, tooManyValues, Unreadable, type Member, type Tree } from './tree.ts';
+import { FALSE_SPACE, type Member, tooDeep, tooManyValues, type Tree, Unreadable } from './tree.ts';
 
 /** The library's own messages can quote the text. */
 const REASONS: Partial<Record<ErrorCode, string>> = {

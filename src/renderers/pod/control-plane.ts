@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
+import { messageOf } from '../../base/errors.ts';
 import type { KubeClient, Resource } from '../../kube/client.ts';
 import { hasStatus, ignoreStatus } from '../../kube/errors.ts';
-import { Mirror } from '../../kube/mirror.ts';
+import { Informer } from '../../kube/informer.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import { messageOf } from '../../pools/errors.ts';
 import { awaitRights } from './rights.ts';
 
 const CONDITION = 'IgnitionServerValidReleaseInfo';
@@ -54,7 +54,7 @@ export class ControlPlane {
 
   /** Resolves once it has been read, or found to be out of reach. */
   async follow(onChange: () => void, wanted: () => boolean, signal: AbortSignal): Promise<void> {
-    const mirror = new Mirror(this.#api, {
+    const mirror = new Informer(this.#api, {
       log: this.#log,
       onChange: (name, object) => {
         if (object) this.#featureGates.set(name, object.spec?.configuration?.featureGate);

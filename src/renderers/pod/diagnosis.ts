@@ -1,7 +1,7 @@
 import type { V1ContainerStatus } from '@kubernetes/client-node';
+import { formatDuration } from '../../base/duration.ts';
 import type { Json } from '../../kube/objects.ts';
-import { RenderError, type Stage } from '../../payloads/renderer.ts';
-import { formatDuration } from '../../pools/duration.ts';
+import { RenderError, type Stage } from '../../render/renderer.ts';
 import { oneLine } from './log-line.ts';
 import type { Pod } from './manifest.ts';
 import { PULL_SECRET } from './snapshot.ts';

@@ -1,7 +1,7 @@
 import { isIPv6 } from 'node:net';
+import { pause } from '../../base/wait.ts';
 import { NEWEST_SPEC } from '../../ignition/spec.ts';
-import { type Rendered, RenderError, type Stage } from '../../payloads/renderer.ts';
-import { pause } from '../../pools/wait.ts';
+import { type Rendered, RenderError, type Stage } from '../../render/renderer.ts';
 import { DEFAULT_SPEC, download, placeOf, StatusError } from '../download.ts';
 import { AUTHORITY_ANNOTATION } from './labels.ts';
 import type { Files } from './snapshot.ts';

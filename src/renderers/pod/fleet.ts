@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
+import { messageOf } from '../../base/errors.ts';
+import { pause } from '../../base/wait.ts';
 import type { Resource } from '../../kube/client.ts';
 import { hasStatus, ignoreStatus } from '../../kube/errors.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import { messageOf } from '../../pools/errors.ts';
-import { pause } from '../../pools/wait.ts';
 import { diagnose, hasEnded, isOnLostNode } from './diagnosis.ts';
 import { nextPodName, SELECTOR, taskOf } from './labels.ts';
 import { type Blueprint, Launcher, type LauncherOptions } from './launcher.ts';

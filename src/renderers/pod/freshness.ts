@@ -1,5 +1,5 @@
-import { RenderError } from '../../payloads/renderer.ts';
 import type { PodSource } from '../../pools/source.ts';
+import { RenderError } from '../../render/renderer.ts';
 import { PULL_SECRET, SERVER_CONFIG, type Snapshot, USER_BUNDLE } from './snapshot.ts';
 
 /** A minute, and the second to which the API server rounds its times down. */

@@ -1,12 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
+import { pause } from '../../base/wait.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus } from '../../kube/errors.ts';
-import { Mirror } from '../../kube/mirror.ts';
+import { Informer } from '../../kube/informer.ts';
 import { type ConfigMap, type Secret, writtenAt } from '../../kube/objects.ts';
-import { RenderError } from '../../payloads/renderer.ts';
-import { pause } from '../../pools/wait.ts';
+import { RenderError } from '../../render/renderer.ts';
 import type { ControlPlane } from './control-plane.ts';
 import { awaitRights } from './rights.ts';
 import {
@@ -104,7 +104,7 @@ export class Inputs {
   /** By name, since the namespace's other Secrets are many and large. */
   #followSecret(name: string, signal: AbortSignal): Promise<void> {
     const { client, log } = this.#options;
-    return new Mirror(client.resource<Secret>('secrets'), {
+    return new Informer(client.resource<Secret>('secrets'), {
       fieldSelector: `metadata.name=${name}`,
       onChange: (_, secret) => this.#take(this.#secrets, name, secret),
       log,
@@ -114,7 +114,7 @@ export class Inputs {
   async #followConfigMaps(signal: AbortSignal): Promise<void> {
     const { client, log } = this.#options;
     const names = [SERVER_CONFIG, USER_BUNDLE, MANAGED_BUNDLE, this.#cloudConfig];
-    const mirror = new Mirror(client.resource<ConfigMap>('configmaps'), {
+    const mirror = new Informer(client.resource<ConfigMap>('configmaps'), {
       keep: ({ metadata }) => names.includes(metadata.name),
       onChange: (name, configMap) => this.#take(this.#configMaps, name, configMap),
       log,
@@ -126,7 +126,7 @@ export class Inputs {
     });
   }
 
-  async #awaitRights(mirror: Mirror<ConfigMap>, signal: AbortSignal): Promise<void> {
+  async #awaitRights(mirror: Informer<ConfigMap>, signal: AbortSignal): Promise<void> {
     await awaitRights(mirror, () => this.#wanted, signal);
     if (signal.aborted) return;
     this.#forbidden = false;

@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import type { V1OwnerReference } from '@kubernetes/client-node';
+import { pause } from '../../base/wait.ts';
+import { asBuffer } from '../../ignition/engine.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ApiError, hasStatus, ignoreStatus } from '../../kube/errors.ts';
 import type { Json, KubeObject } from '../../kube/objects.ts';
 import { missingPermissions, type Need } from '../../kube/permissions.ts';
-import { asBuffer } from '../../payloads/engine.ts';
-import { RenderError, renderKey } from '../../payloads/renderer.ts';
-import { pause } from '../../pools/wait.ts';
+import { RenderError, renderKey } from '../../render/renderer.ts';
 import { POD_LABELS, SETTINGS_ANNOTATION, TASK_LABEL, taskOf } from './labels.ts';
 import { oneLine } from './log-line.ts';
 import { inputSecretsOf, type Pod, type PodSettings, podSpec } from './manifest.ts';

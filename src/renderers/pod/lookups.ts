@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
-import { renderKey, type Stage } from '../../payloads/renderer.ts';
-import { pause } from '../../pools/wait.ts';
+import { pause } from '../../base/wait.ts';
+import { renderKey, type Stage } from '../../render/renderer.ts';
 import type { Fleet } from './fleet.ts';
 import { isPinned } from './images.ts';
 import { taskName } from './labels.ts';

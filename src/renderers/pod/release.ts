@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { RenderError } from '../../payloads/renderer.ts';
-import { tryParseJson } from '../../pools/json.ts';
+import { tryParseJson } from '../../base/json.ts';
+import { RenderError } from '../../render/renderer.ts';
 import { isPinned } from './images.ts';
 
 export const IMAGE_REFERENCES = '/release-manifests/image-references';

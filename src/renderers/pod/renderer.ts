@@ -1,5 +1,8 @@
 import type { Logger } from 'pino';
+import { unlessAborted } from '../../base/wait.ts';
 import { ApiError } from '../../kube/errors.ts';
+import type { PodSource } from '../../pools/source.ts';
+import type { KeyPair } from '../../pools/store.ts';
 import {
   type Plan,
   type Rendered,
@@ -7,10 +10,7 @@ import {
   RenderError,
   renderKey,
   type Stage,
-} from '../../payloads/renderer.ts';
-import type { PodSource } from '../../pools/source.ts';
-import type { KeyPair } from '../../pools/store.ts';
-import { unlessAborted } from '../../pools/wait.ts';
+} from '../../render/renderer.ts';
 import { ControlPlane } from './control-plane.ts';
 import { fetchPayload } from './fetch.ts';
 import { Fleet, type FleetOptions } from './fleet.ts';
@@ -81,7 +81,7 @@ export class PodRenderer implements Renderer<PodSource> {
     signal.addEventListener('abort', () => this.#listeners.delete(listener));
   }
 
-  tend(term: AbortSignal): Promise<void> {
+  runAsLeader(term: AbortSignal): Promise<void> {
     return this.#fleet.tend(term);
   }
 

@@ -1,6 +1,6 @@
-import type { Mirror } from '../../kube/mirror.ts';
+import { pause } from '../../base/wait.ts';
+import type { Informer } from '../../kube/informer.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import { pause } from '../../pools/wait.ts';
 
 const CHECK_MS = 5000;
 
@@ -9,7 +9,7 @@ const CHECK_MS = 5000;
  * It asks only while `wanted`: a server with no pod pools needs no such right.
  */
 export async function awaitRights<T extends KubeObject>(
-  mirror: Mirror<T>,
+  mirror: Informer<T>,
   wanted: () => boolean,
   signal: AbortSignal,
 ): Promise<void> {

@@ -1,6 +1,6 @@
 import { parse, stringify } from 'yaml';
-import { RenderError, renderKey } from '../../payloads/renderer.ts';
 import type { PodSource } from '../../pools/source.ts';
+import { RenderError, renderKey } from '../../render/renderer.ts';
 import { hashBytes, hashData, hashText } from './hashes.ts';
 
 export const PULL_SECRET = 'pull-secret';

@@ -1,10 +1,10 @@
 import type { Logger } from 'pino';
+import { messageOf } from '../../base/errors.ts';
+import { pause } from '../../base/wait.ts';
 import type { Resource } from '../../kube/client.ts';
 import { hasStatus } from '../../kube/errors.ts';
-import { Mirror } from '../../kube/mirror.ts';
-import { RenderError } from '../../payloads/renderer.ts';
-import { messageOf } from '../../pools/errors.ts';
-import { pause } from '../../pools/wait.ts';
+import { Informer } from '../../kube/informer.ts';
+import { RenderError } from '../../render/renderer.ts';
 import { diagnose, type Diagnosis, exitError } from './diagnosis.ts';
 import { causeIn } from './log-line.ts';
 import type { Pod } from './manifest.ts';
@@ -48,7 +48,7 @@ export class WatchedPod {
     const { name, uid } = this.#pod.metadata;
     signal.throwIfAborted();
     signal.addEventListener('abort', () => this.stop(), { signal: this.settled });
-    const mirror = new Mirror(this.#api, {
+    const mirror = new Informer(this.#api, {
       fieldSelector: `metadata.name=${name}`,
       keep: ({ metadata }) => metadata.uid === uid,
       onChange: (_, pod) => this.#take(pod),

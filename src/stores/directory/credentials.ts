@@ -1,8 +1,8 @@
-import { PilotlightError } from '../../pools/errors.ts';
-import type { KeyPair } from '../../pools/store.ts';
-import { mintSecret } from '../../pools/token.ts';
+import { PilotlightError } from '../../base/errors.ts';
+import { KeyedMutex } from '../../base/keyed-mutex.ts';
+import type { CredentialStore, KeyPair } from '../../pools/store.ts';
 import { isSoundPair } from '../../tls/key-pair.ts';
-import { Turns } from '../turns.ts';
+import { mintSecret } from '../../tokens/token.ts';
 import type { StateDirectory } from './state-directory.ts';
 
 export const ADMIN_TOKEN = 'admin-token';
@@ -12,16 +12,16 @@ const CA_KEY = 'tls/ca.key';
 export const CA_CERT = 'tls/ca.crt';
 
 /** The server's own secrets: the admin token and the self-made CA. */
-export class Credentials {
+export class Credentials implements CredentialStore {
   readonly #state: StateDirectory;
-  readonly #turns = new Turns();
+  readonly #mutex = new KeyedMutex();
 
   constructor(state: StateDirectory) {
     this.#state = state;
   }
 
   adminToken(): Promise<string> {
-    return this.#turns.take(ADMIN_TOKEN, async () => {
+    return this.#mutex.runExclusive(ADMIN_TOKEN, async () => {
       const stored = (await this.#text(ADMIN_TOKEN))?.trim();
       if (stored) return stored;
       if (stored === '') {
@@ -36,7 +36,7 @@ export class Credentials {
   }
 
   authority(create: () => Promise<KeyPair>): Promise<KeyPair> {
-    return this.#turns.take(CA_KEY, async () => {
+    return this.#mutex.runExclusive(CA_KEY, async () => {
       const [stored, copy] = await Promise.all([this.#text(CA_KEY), this.#text(CA_CERT)]);
       let pair: KeyPair | undefined;
       if (stored === undefined && copy === undefined) {

@@ -1,5 +1,5 @@
 import { getSystemErrorMap } from 'node:util';
-import { messageOf } from '../../pools/errors.ts';
+import { messageOf } from '../../base/errors.ts';
 
 export function hasErrno(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && 'code' in error && codes.includes(String(error.code));

@@ -1,21 +1,29 @@
 import type { Logger } from 'pino';
-import type { Catalog } from '../../pools/catalog.ts';
-import { PilotlightError } from '../../pools/errors.ts';
-import type { NodeToken } from '../../pools/node-token.ts';
-import { tokenId } from '../../pools/token.ts';
+import { PilotlightError } from '../../base/errors.ts';
+import { KeyedMutex } from '../../base/keyed-mutex.ts';
+import type { PoolIndex } from '../../pools/pool-index.ts';
+import type { NodeTokenStore } from '../../pools/store.ts';
+import type { NodeToken } from '../../pools/token-records.ts';
+import { tokenId } from '../../tokens/token.ts';
 import { nodeTokenSchema } from '../records.ts';
 import { RecordFolder } from './record-folder.ts';
 import type { StateDirectory } from './state-directory.ts';
-import { Turns } from '../turns.ts';
 
 /** Node tokens, one file each, so that spending one costs the same however many there are. */
-export class NodeTokenRecords {
-  readonly #catalog: Catalog;
+export class NodeTokenRecords implements NodeTokenStore {
+  readonly #index: PoolIndex;
+  readonly #damagedPools: ReadonlyMap<string, string>;
   readonly #files: RecordFolder<NodeToken>;
-  readonly #turns = new Turns();
+  readonly #mutex = new KeyedMutex();
 
-  constructor(state: StateDirectory, catalog: Catalog, log: Logger) {
-    this.#catalog = catalog;
+  constructor(
+    state: StateDirectory,
+    index: PoolIndex,
+    log: Logger,
+    damagedPools: ReadonlyMap<string, string>,
+  ) {
+    this.#damagedPools = damagedPools;
+    this.#index = index;
     this.#files = new RecordFolder<NodeToken>(state, log, {
       folder: 'node-tokens',
       schema: nodeTokenSchema,
@@ -28,20 +36,20 @@ export class NodeTokenRecords {
   }
 
   async load(): Promise<void> {
-    for (const token of await this.#files.readAll()) this.#catalog.putNodeToken(token);
+    for (const token of await this.#files.readAll()) this.#index.putNodeToken(token);
   }
 
   /** Looks again at the damaged records. */
   retry(): void {
     for (const digest of this.damage.keys()) {
       const token = this.#files.read(digest);
-      if (token) this.#catalog.putNodeToken(token);
+      if (token) this.#index.putNodeToken(token);
     }
   }
 
   create(token: NodeToken): Promise<void> {
-    return this.#turns.take(token.digest, async () => {
-      if (this.#catalog.nodeToken(token.digest) ?? this.damage.has(token.digest)) {
+    return this.#mutex.runExclusive(token.digest, async () => {
+      if (this.#index.nodeToken(token.digest) ?? this.damage.has(token.digest)) {
         throw new PilotlightError('Conflict', `token ${tokenId(token.digest)} exists already`);
       }
       await this.#put(token);
@@ -52,8 +60,8 @@ export class NodeTokenRecords {
     digest: string,
     change: (token: NodeToken) => NodeToken | undefined,
   ): Promise<NodeToken | undefined> {
-    return this.#turns.take(digest, async () => {
-      const token = this.#catalog.nodeToken(digest);
+    return this.#mutex.runExclusive(digest, async () => {
+      const token = this.#index.nodeToken(digest);
       const changed = token && change(token);
       if (changed) await this.#put(changed);
       return changed;
@@ -61,15 +69,19 @@ export class NodeTokenRecords {
   }
 
   delete(digest: string): Promise<void> {
-    return this.#turns.take(digest, async () => {
-      if (!this.#catalog.nodeToken(digest)) return;
+    return this.#mutex.runExclusive(digest, async () => {
+      const token = this.#index.nodeToken(digest);
+      if (!token) return;
+      // The tokens of a damaged pool look abandoned, and are needed again once it is restored.
+      const damage = this.#damagedPools.get(token.pool);
+      if (damage) throw new PilotlightError('Unavailable', damage);
       await this.#files.remove(digest);
-      this.#catalog.removeNodeToken(digest);
+      this.#index.removeNodeToken(digest);
     });
   }
 
   async #put(token: NodeToken): Promise<void> {
     await this.#files.write(token);
-    this.#catalog.putNodeToken(token);
+    this.#index.putNodeToken(token);
   }
 }

@@ -1,5 +1,6 @@
-import { PilotlightError } from '../../pools/errors.ts';
-import { digestOf } from '../../pools/token.ts';
+import { digestOf } from '../../base/digest.ts';
+import { PilotlightError } from '../../base/errors.ts';
+import type { PayloadStore } from '../../pools/store.ts';
 import { DIGEST } from '../records.ts';
 import { hasErrno } from './fs-errors.ts';
 import type { StateDirectory } from './state-directory.ts';
@@ -7,7 +8,7 @@ import type { StateDirectory } from './state-directory.ts';
 const FOLDER = 'payloads';
 
 /** Payloads as they are served, each in a file named after its digest. */
-export class PayloadFiles {
+export class PayloadFiles implements PayloadStore {
   readonly #state: StateDirectory;
 
   constructor(state: StateDirectory) {

@@ -2,15 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import * as z from 'zod';
-import type { Catalog } from '../../pools/catalog.ts';
-import { messageOf, PilotlightError } from '../../pools/errors.ts';
-import { newKeyring } from '../../pools/keyring.ts';
+import { messageOf, PilotlightError } from '../../base/errors.ts';
+import { KeyedMutex } from '../../base/keyed-mutex.ts';
+import type { PoolIndex } from '../../pools/pool-index.ts';
 import type { Pool, PoolRecord } from '../../pools/pool.ts';
-import { RENDERERS, rendererOf, type Source } from '../../pools/source.ts';
+import { rendererOf, RENDERERS, type Source } from '../../pools/source.ts';
+import type { PoolStore } from '../../pools/store.ts';
+import { newKeyring } from '../../tokens/keyring.ts';
 import { poolRecordSchema, recordOf } from '../records.ts';
 import { RecordFolder } from './record-folder.ts';
 import type { StateDirectory } from './state-directory.ts';
-import { Turns } from '../turns.ts';
 
 const schema = poolRecordSchema.extend({
   name: z.string(),
@@ -20,20 +21,27 @@ const schema = poolRecordSchema.extend({
 });
 type StoredPool = z.infer<typeof schema>;
 
-/** Joins what the pool folders define with what is stored for them, and shows it in the catalog. */
-export class PoolRecords {
-  readonly #catalog: Catalog;
+/** Joins what the pool folders define with what is stored for them, and shows it in the index. */
+export class PoolRecords implements PoolStore {
+  readonly #index: PoolIndex;
   readonly #log: Logger;
+  readonly #onDeleted: (pool: Pool) => Promise<void>;
   readonly #files: RecordFolder<StoredPool>;
-  readonly #turns = new Turns();
+  readonly #mutex = new KeyedMutex();
   readonly #stored = new Map<string, StoredPool>();
   /** Of the folders that exist. */
   readonly #sources = new Map<string, Source>();
   /** Pools that have a folder and wait for their first record. */
   readonly #unstored = new Set<string>();
 
-  constructor(state: StateDirectory, catalog: Catalog, log: Logger) {
-    this.#catalog = catalog;
+  constructor(
+    state: StateDirectory,
+    index: PoolIndex,
+    log: Logger,
+    onDeleted: (pool: Pool) => Promise<void>,
+  ) {
+    this.#onDeleted = onDeleted;
+    this.#index = index;
     this.#log = log;
     this.#files = new RecordFolder(state, log, {
       folder: 'records',
@@ -54,7 +62,7 @@ export class PoolRecords {
 
   /** `source` is undefined if the pool has no folder. Never rejects. */
   setSource(name: string, source: Source | undefined): Promise<void> {
-    return this.#turns.take(name, async () => {
+    return this.#mutex.runExclusive(name, async () => {
       if (source) this.#sources.set(name, source);
       else this.#sources.delete(name);
       await this.#admit(name);
@@ -64,7 +72,7 @@ export class PoolRecords {
   /** Looks again at the pools whose record is damaged or could not be written. Never rejects. */
   async retry(): Promise<void> {
     for (const name of [...this.damage.keys(), ...this.#unstored]) {
-      await this.#turns.take(name, async () => {
+      await this.#mutex.runExclusive(name, async () => {
         const stored = this.damage.has(name) && this.#files.read(name);
         if (stored) this.#stored.set(name, stored);
         if (!this.damage.has(name)) await this.#admit(name);
@@ -73,8 +81,8 @@ export class PoolRecords {
   }
 
   update(name: string, change: (pool: Pool) => Partial<PoolRecord> | undefined): Promise<Pool> {
-    return this.#turns.take(name, async () => {
-      const pool = this.#catalog.pool(name);
+    return this.#mutex.runExclusive(name, async () => {
+      const pool = this.#index.pool(name);
       if (!pool) throw new PilotlightError('NotFound', `there is no pool named ${name}`);
       const changes = change(pool);
       if (!changes) return pool;
@@ -88,20 +96,21 @@ export class PoolRecords {
         // Only a failure passes, in memory: status needs it, and every start finds it anew.
         throw new PilotlightError('Unavailable', damage);
       }
-      this.#catalog.putPool(updated);
+      this.#index.putPool(updated);
       return updated;
     });
   }
 
   /** If the pool's folder is still there, a new pool takes the name at the next `retry`. */
   delete(name: string, condition: (pool: Pool) => boolean): Promise<boolean> {
-    return this.#turns.take(name, async () => {
-      const pool = this.#catalog.pool(name);
+    return this.#mutex.runExclusive(name, async () => {
+      const pool = this.#index.pool(name);
       if (!pool || !condition(pool)) return false;
       await this.#files.remove(name);
       this.#stored.delete(name);
       if (this.#sources.has(name)) this.#unstored.add(name);
-      this.#catalog.removePool(name);
+      this.#index.removePool(name);
+      await this.#onDeleted(pool);
       return true;
     });
   }
@@ -112,8 +121,8 @@ export class PoolRecords {
     if (source && !this.#stored.has(name) && !this.damage.has(name)) await this.#mint(name, source);
     else this.#unstored.delete(name);
     const pool = this.#poolOf(name, source);
-    if (pool) this.#catalog.putPool(pool);
-    else this.#catalog.removePool(name);
+    if (pool) this.#index.putPool(pool);
+    else this.#index.removePool(name);
   }
 
   async #mint(name: string, source: Source): Promise<void> {
@@ -136,7 +145,7 @@ export class PoolRecords {
 
   #poolOf(name: string, source: Source | undefined): Pool | undefined {
     const stored = this.#stored.get(name);
-    const known = source ?? this.#catalog.pool(name)?.source;
+    const known = source ?? this.#index.pool(name)?.source;
     const renderer = known ? rendererOf(known) : (stored?.renderer ?? 'merge');
     const missing: Source = { kind: 'missing', renderer };
     if (stored) return { name, uid: stored.uid, source: source ?? missing, ...recordOf(stored) };

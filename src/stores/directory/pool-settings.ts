@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { DURATION_HINT, parseDuration } from '../../pools/duration.ts';
+import { DURATION_HINT, parseDuration } from '../../base/duration.ts';
 import type { RendererName } from '../../pools/source.ts';
 
 export const SETTINGS_FILE = 'pool.yaml';

@@ -3,11 +3,11 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
+import { inBatches } from '../../base/batches.ts';
 import type { Source } from '../../pools/source.ts';
 import { FollowedFolder, SETTLE_MS } from './followed-folder.ts';
 import { causeOf } from './fs-errors.ts';
 import { Stamps } from './stamps.ts';
-import { inBatches } from '../turns.ts';
 
 /** Bounds the idle cost of looking for what no watch reports, such as a symlink's target. */
 const POLLED_PATHS_PER_CHECK = 40;

@@ -2,11 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { chmod, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import type { Logger } from 'pino';
-import { PilotlightError } from '../../pools/errors.ts';
+import { PilotlightError } from '../../base/errors.ts';
+import { KeyedMutex } from '../../base/keyed-mutex.ts';
 import { makeFolder, makeFolders, removeFile, replaceFile } from './durable.ts';
 import { causeOf, hasErrno, isAbsent } from './fs-errors.ts';
 import { isLocked, type Lock, takeLock } from './lock.ts';
-import { Turns } from '../turns.ts';
 
 const LOCK = '.lock';
 const DRAFTS = '.drafts';
@@ -21,7 +21,7 @@ const IN_USE = 'the state directory is in use by another Pilotlight server';
 export class StateDirectory {
   readonly path: string;
   readonly #log: Logger;
-  readonly #turns = new Turns();
+  readonly #mutex = new KeyedMutex();
   #lock: Lock | undefined;
   #barred: string | undefined = 'the store is not open';
 
@@ -52,7 +52,7 @@ export class StateDirectory {
 
   /** Takes the lock unless it is held already. Rejects if that cannot be done now. */
   holdLock(): Promise<void> {
-    return this.#turns.take(LOCK, async () => {
+    return this.#mutex.runExclusive(LOCK, async () => {
       if (this.#barred) throw new Error(this.#barred);
       if (this.#lock) return;
       const dir = join(this.path, LOCK);
@@ -74,7 +74,7 @@ export class StateDirectory {
 
   async close(): Promise<void> {
     this.#barred = 'the store is closed';
-    await this.#turns.ended();
+    await this.#mutex.idle();
     const lock = this.#lock;
     this.#lock = undefined;
     await lock?.release();
@@ -108,7 +108,7 @@ export class StateDirectory {
       const drafts = join(this.path, DRAFTS);
       for (const folder of [drafts, dirname(path)]) {
         // In turn, so that no write goes ahead into a folder that is not flushed yet.
-        if (folder !== this.path) await this.#turns.take(folder, () => makeFolder(folder));
+        if (folder !== this.path) await this.#mutex.runExclusive(folder, () => makeFolder(folder));
       }
       await replaceFile(path, join(drafts, randomUUID()), content);
     });
@@ -119,7 +119,7 @@ export class StateDirectory {
   }
 
   #change(verb: string, file: string, task: (path: string) => Promise<void>): Promise<void> {
-    return this.#turns.take(file, async () => {
+    return this.#mutex.runExclusive(file, async () => {
       try {
         await this.holdLock();
         await task(join(this.path, file));

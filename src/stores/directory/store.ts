@@ -1,12 +1,12 @@
+import { once } from 'node:events';
 import { opendir, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { Catalog } from '../../pools/catalog.ts';
-import { hasCode, messageOf, PilotlightError } from '../../pools/errors.ts';
-import type { NodeToken } from '../../pools/node-token.ts';
-import type { Pool, PoolRecord } from '../../pools/pool.ts';
-import type { KeyPair, Store } from '../../pools/store.ts';
+import { hasCode, messageOf, PilotlightError } from '../../base/errors.ts';
+import { PoolIndex } from '../../pools/pool-index.ts';
+import type { Store } from '../../pools/store.ts';
+import { deleteTokensOf } from '../cascade.ts';
 import { Credentials } from './credentials.ts';
 import { causeOf, hasErrno } from './fs-errors.ts';
 import { readManifest, writeManifest } from './manifest.ts';
@@ -15,7 +15,6 @@ import { PayloadFiles } from './payload-files.ts';
 import { PoolRecords } from './pool-records.ts';
 import { isSameFile, PoolsDirectory } from './pools-directory.ts';
 import { StateDirectory } from './state-directory.ts';
-import { inBatches } from '../turns.ts';
 
 const CHECK_EVERY_MS = 250;
 const RETRY_EVERY_MS = 1000;
@@ -28,14 +27,15 @@ export interface DirectoryStoreOptions {
 
 /** Pools from the subfolders of one directory, and all that is written in another. Opens once. */
 export class DirectoryStore implements Store {
-  readonly catalog = new Catalog();
+  readonly index = new PoolIndex();
+  readonly pools: PoolRecords;
+  readonly nodeTokens: NodeTokenRecords;
+  readonly payloads: PayloadFiles;
+  readonly credentials: Credentials;
+  readonly leadership = { terms: soleTerm };
   readonly #poolsDir: string;
   readonly #log: Logger;
   readonly #state: StateDirectory;
-  readonly #pools: PoolRecords;
-  readonly #nodeTokens: NodeTokenRecords;
-  readonly #payloads: PayloadFiles;
-  readonly #credentials: Credentials;
   readonly #closing = new AbortController();
   #folders: PoolsDirectory | undefined;
   #opened = false;
@@ -44,10 +44,12 @@ export class DirectoryStore implements Store {
     this.#poolsDir = resolve(poolsDir);
     this.#log = log;
     this.#state = new StateDirectory(stateDir, log);
-    this.#pools = new PoolRecords(this.#state, this.catalog, log);
-    this.#nodeTokens = new NodeTokenRecords(this.#state, this.catalog, log);
-    this.#payloads = new PayloadFiles(this.#state);
-    this.#credentials = new Credentials(this.#state);
+    this.pools = new PoolRecords(this.#state, this.index, log, (pool) =>
+      deleteTokensOf(pool, this),
+    );
+    this.nodeTokens = new NodeTokenRecords(this.#state, this.index, log, this.pools.damage);
+    this.payloads = new PayloadFiles(this.#state);
+    this.credentials = new Credentials(this.#state);
   }
 
   async open(signal: AbortSignal): Promise<void> {
@@ -58,7 +60,7 @@ export class DirectoryStore implements Store {
         path: this.#poolsDir,
         log: this.#log,
         except: await stat(this.#state.path),
-        onChange: (name, source) => this.#pools.setSource(name, source),
+        onChange: (name, source) => this.pools.setSource(name, source),
       });
       this.#folders = folders;
       await folders.open(known, signal);
@@ -78,77 +80,11 @@ export class DirectoryStore implements Store {
     await this.#state.close();
   }
 
-  /** The lock makes this process the only one, so its one term lasts until `signal` aborts. */
-  async *terms(signal: AbortSignal): AsyncGenerator<AbortSignal> {
-    if (signal.aborted) return;
-    const ended = new Promise((end) => signal.addEventListener('abort', end, { once: true }));
-    yield signal;
-    await ended;
-  }
-
   /** Only this process makes tokens, so it knows them all unless a record could not be read. */
-  confirm(): Promise<void> {
-    const [damage] = this.#pools.damage.size ? this.#pools.damage : this.#nodeTokens.damage;
+  sync(): Promise<void> {
+    const [damage] = this.pools.damage.size ? this.pools.damage : this.nodeTokens.damage;
     const doubt = this.#opened ? (this.#state.barred ?? damage?.[1]) : 'the store is not open';
     return doubt ? Promise.reject(new PilotlightError('Unavailable', doubt)) : Promise.resolve();
-  }
-
-  updatePool(name: string, change: (pool: Pool) => Partial<PoolRecord> | undefined): Promise<Pool> {
-    return this.#pools.update(name, change);
-  }
-
-  async deletePool(name: string, condition: (pool: Pool) => boolean): Promise<boolean> {
-    // The record goes first: without it, tokens that a crash leaves behind open nothing.
-    if (!(await this.#pools.delete(name, condition))) return false;
-    await inBatches(this.catalog.nodeTokens(name), ({ digest }) => this.#nodeTokens.delete(digest));
-    return true;
-  }
-
-  markReached(): void {
-    // Only HyperShift's controller reads that mark, and it has no part in a directory.
-  }
-
-  createNodeToken(token: NodeToken): Promise<void> {
-    return this.#nodeTokens.create(token);
-  }
-
-  updateNodeToken(
-    digest: string,
-    change: (token: NodeToken) => NodeToken | undefined,
-  ): Promise<NodeToken | undefined> {
-    return this.#nodeTokens.update(digest, change);
-  }
-
-  async deleteNodeToken(digest: string): Promise<void> {
-    // The tokens of a damaged pool look abandoned, and are needed again once it is restored.
-    const token = this.catalog.nodeToken(digest);
-    const damage = token && this.#pools.damage.get(token.pool);
-    if (damage) throw new PilotlightError('Unavailable', damage);
-    await this.#nodeTokens.delete(digest);
-  }
-
-  putPayload(digest: string, bytes: Buffer): Promise<void> {
-    return this.#payloads.put(digest, bytes);
-  }
-
-  readPayload(digest: string): Promise<Buffer> {
-    return this.#payloads.read(digest);
-  }
-
-  listPayloads(): Promise<string[]> {
-    return this.#payloads.list();
-  }
-
-  deletePayload(digest: string): Promise<void> {
-    return this.#payloads.delete(digest);
-  }
-
-  adminToken(): Promise<string> {
-    return this.#credentials.adminToken();
-  }
-
-  authority(create: () => Promise<KeyPair>): Promise<KeyPair> {
-    return this.#credentials.authority(create);
   }
 
   /** Gives the names of the stored pools. Writes no file before all are known to be readable. */
@@ -157,8 +93,8 @@ export class DirectoryStore implements Store {
     const usedBefore = manifest?.poolsDir === this.#poolsDir;
     await checkPoolsDir(this.#poolsDir, this.#state.path, usedBefore);
     await this.#state.open();
-    const known = await this.#pools.load();
-    await this.#nodeTokens.load();
+    const known = await this.pools.load();
+    await this.nodeTokens.load();
     if (usedBefore) return known;
     await writeManifest(this.#state, { poolsDir: this.#poolsDir }).catch((error: unknown) => {
       // A directory that holds something can serve it, even if it takes no writes.
@@ -170,8 +106,8 @@ export class DirectoryStore implements Store {
   async #retry(): Promise<void> {
     // A directory that was read-only at the start is locked as soon as it can be.
     await this.#state.holdLock().catch(() => undefined);
-    this.#nodeTokens.retry();
-    await this.#pools.retry();
+    this.nodeTokens.retry();
+    await this.pools.retry();
   }
 
   async #repeat(everyMs: number, task: () => Promise<void>): Promise<void> {
@@ -182,6 +118,14 @@ export class DirectoryStore implements Store {
       });
     }
   }
+}
+
+/** The lock makes this process the only server, so its one term lasts until `signal` aborts. */
+async function* soleTerm(signal: AbortSignal): AsyncGenerator<AbortSignal> {
+  if (signal.aborted) return;
+  const ended = once(signal, 'abort');
+  yield signal;
+  await ended;
 }
 
 async function checkPoolsDir(path: string, stateDir: string, usedBefore: boolean): Promise<void> {

@@ -1,9 +1,9 @@
-import { PilotlightError } from '../../pools/errors.ts';
-import type { KeyPair } from '../../pools/store.ts';
-import { mintSecret } from '../../pools/token.ts';
+import { PilotlightError } from '../../base/errors.ts';
+import type { CredentialStore, KeyPair } from '../../pools/store.ts';
 import { isSoundPair } from '../../tls/key-pair.ts';
+import { mintSecret } from '../../tokens/token.ts';
+import type { SecretCache } from './secret-cache.ts';
 import { bytesAt, type Edits, ownSecret, type Secret, textAt } from './secret.ts';
-import type { View } from './view.ts';
 
 export const ADMIN_TOKEN = 'pilotlight-admin-token';
 const PEER_TOKEN = 'pilotlight-peer-token';
@@ -15,10 +15,10 @@ export function isCredentialName(name: string): boolean {
 }
 
 /** The server's own secrets. Whichever replica needs one first makes it, and none changes it. */
-export class Credentials {
-  readonly #view: View;
+export class Credentials implements CredentialStore {
+  readonly #view: SecretCache;
 
-  constructor(view: View) {
+  constructor(view: SecretCache) {
     this.#view = view;
   }
 

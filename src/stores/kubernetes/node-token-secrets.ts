@@ -1,9 +1,11 @@
 import type { Logger } from 'pino';
-import type { Catalog } from '../../pools/catalog.ts';
-import { PilotlightError } from '../../pools/errors.ts';
-import type { NodeToken } from '../../pools/node-token.ts';
-import { tokenId } from '../../pools/token.ts';
+import { PilotlightError } from '../../base/errors.ts';
+import type { PoolIndex } from '../../pools/pool-index.ts';
+import type { NodeTokenStore } from '../../pools/store.ts';
+import type { NodeToken } from '../../pools/token-records.ts';
+import { tokenId } from '../../tokens/token.ts';
 import { decodeRecord, DIGEST, encodeRecord, nodeTokenSchema } from '../records.ts';
+import type { SecretCache } from './secret-cache.ts';
 import {
   type Edits,
   MAX_SECRET_BYTES,
@@ -12,7 +14,6 @@ import {
   type Secret,
   textAt,
 } from './secret.ts';
-import type { View } from './view.ts';
 
 const NAME_PREFIX = 'pilotlight-node-token-';
 /** For what spending or revoking a token adds to its record. */
@@ -23,16 +24,16 @@ export function isNodeTokenName(name: string): boolean {
 }
 
 /** Node tokens, one Secret each, so that spending one races with nothing but its own use. */
-export class NodeTokenSecrets {
+export class NodeTokenSecrets implements NodeTokenStore {
   /** By digest, why a record cannot be read. */
   readonly damage = new Map<string, string>();
-  readonly #view: View;
-  readonly #catalog: Catalog;
+  readonly #view: SecretCache;
+  readonly #index: PoolIndex;
   readonly #log: Logger;
 
-  constructor(view: View, catalog: Catalog, log: Logger) {
+  constructor(view: SecretCache, index: PoolIndex, log: Logger) {
     this.#view = view;
-    this.#catalog = catalog;
+    this.#index = index;
     this.#log = log;
   }
 
@@ -43,10 +44,10 @@ export class NodeTokenSecrets {
     const decoded = secret && decodeRecord(nodeTokenSchema, textAt(secret, RECORD_KEY) ?? '');
     this.damage.delete(digest);
     if (decoded?.kind === 'ok' && decoded.value.digest === digest) {
-      this.#catalog.putNodeToken(decoded.value);
+      this.#index.putNodeToken(decoded.value);
       return;
     }
-    this.#catalog.removeNodeToken(digest);
+    this.#index.removeNodeToken(digest);
     if (!decoded) return;
     const cause = `Secret ${name} ${decoded.kind === 'ok' ? 'holds another token' : decoded.problem}`;
     this.damage.set(digest, cause);
@@ -87,7 +88,7 @@ export class NodeTokenSecrets {
   #intact(digest: string): NodeToken | undefined {
     const damage = this.damage.get(digest);
     if (damage) throw new PilotlightError('Unavailable', damage);
-    return this.#catalog.nodeToken(digest);
+    return this.#index.nodeToken(digest);
   }
 }
 

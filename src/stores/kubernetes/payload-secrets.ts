@@ -1,12 +1,13 @@
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
+import { digestOf } from '../../base/digest.ts';
+import { PilotlightError } from '../../base/errors.ts';
+import { KeyedMutex } from '../../base/keyed-mutex.ts';
 import { MAX_CONFIG_BYTES } from '../../ignition/limits.ts';
 import { ignoreStatus } from '../../kube/errors.ts';
 import { type KubeObject, PREFIX } from '../../kube/objects.ts';
 import type { Resource } from '../../kube/resource.ts';
-import { PilotlightError } from '../../pools/errors.ts';
-import { digestOf } from '../../pools/token.ts';
-import { Turns } from '../turns.ts';
+import type { PayloadStore } from '../../pools/store.ts';
 import { DIGEST, FORMAT } from '../records.ts';
 import {
   bytesAt,
@@ -32,16 +33,16 @@ const TIMEOUT_MS = 30_000;
  * Payloads, gzipped and split over Secrets. Two builds of zlib may pack one payload differently,
  * so a part's name also has a digest of the gzip bytes, and parts of two copies never meet.
  */
-export class PayloadSecrets {
+export class PayloadSecrets implements PayloadStore {
   readonly #api: Resource<Secret>;
-  readonly #turns = new Turns();
+  readonly #mutex = new KeyedMutex();
 
   constructor(api: Resource<Secret>) {
     this.#api = api;
   }
 
   put(digest: string, bytes: Buffer): Promise<void> {
-    return this.#turns.take(digest, async () => {
+    return this.#mutex.runExclusive(digest, async () => {
       const present = await this.#parts(digest);
       if (await assemble(present, digest)) return;
       refuseIfNewer(present, digest);
@@ -78,7 +79,7 @@ export class PayloadSecrets {
   }
 
   delete(digest: string): Promise<void> {
-    return this.#turns.take(digest, async () => {
+    return this.#mutex.runExclusive(digest, async () => {
       const { items } = await this.#api.listMetadata({ labelSelector: selectorOf(digest) });
       for (const { metadata } of items.filter((part) => !isNewerFormat(part))) {
         const { name, uid, resourceVersion } = metadata;

@@ -1,12 +1,15 @@
 import type { Logger } from 'pino';
+import { hasCode, messageOf, PilotlightError } from '../../base/errors.ts';
+import { backoffMs } from '../../base/retry.ts';
+import { pause } from '../../base/wait.ts';
+import { WorkQueue } from '../../base/work-queue.ts';
 import type { EventRecorder, Report } from '../../kube/events.ts';
-import { KeyedQueue } from '../../payloads/queue.ts';
-import type { Catalog } from '../../pools/catalog.ts';
-import { hasCode, messageOf, PilotlightError } from '../../pools/errors.ts';
+import type { PoolIndex } from '../../pools/pool-index.ts';
 import type { Pool, PoolRecord } from '../../pools/pool.ts';
-import { backoffMs, pause } from '../../pools/wait.ts';
+import type { PoolStore } from '../../pools/store.ts';
 import type { PayloadSecrets } from './payload-secrets.ts';
 import { DELETED, reportsOn } from './reports.ts';
+import type { SecretCache } from './secret-cache.ts';
 import { type Edits, patchFor, type Secret } from './secret.ts';
 import { statusEdits } from './status.ts';
 import {
@@ -16,7 +19,6 @@ import {
   readTokenSecret,
   recordEdits,
 } from './token-secret.ts';
-import type { View } from './view.ts';
 
 const MARK_RETRY_CAP_MS = 60_000;
 /** Also bounds the writes of a quarrel with another controller. */
@@ -24,15 +26,18 @@ const REPAIR_DELAY_MS = 1000;
 const REPAIR_RETRY_MS = 30_000;
 
 export interface PoolSecretsParts {
-  view: View;
-  catalog: Catalog;
+  view: SecretCache;
+  index: PoolIndex;
   payloads: PayloadSecrets;
   events: EventRecorder;
   log: Logger;
+  /** Aborts when the store closes. */
+  closing: AbortSignal;
+  onDeleted: (pool: Pool) => Promise<void>;
 }
 
 /** The token Secrets, as pools. */
-export class PoolSecrets {
+export class PoolSecrets implements PoolStore {
   /** By name, why a Secret's record cannot be read. */
   readonly damage = new Map<string, string>();
   readonly #parts: PoolSecretsParts;
@@ -45,12 +50,12 @@ export class PoolSecrets {
 
   /** Takes in any Secret of the view that has changed. */
   observe(name: string, secret: Secret | undefined): void {
-    const { catalog, log } = this.#parts;
+    const { index, log } = this.#parts;
     const before = this.#readings.get(name);
     this.damage.delete(name);
     if (!secret || !isTokenSecret(secret.metadata)) {
       this.#readings.delete(name);
-      catalog.removePool(name);
+      index.removePool(name);
       return;
     }
     const reading = readTokenSecret(secret, before);
@@ -59,14 +64,14 @@ export class PoolSecrets {
     if (reading.problem && reading.problem !== before?.problem) {
       log.error({ pool: name, cause: reading.problem }, 'token Secret cannot be used');
     }
-    catalog.putPool(reading.pool);
+    index.putPool(reading.pool);
   }
 
   async update(
     name: string,
     change: (pool: Pool) => Partial<PoolRecord> | undefined,
   ): Promise<Pool> {
-    const { view, catalog } = this.#parts;
+    const { view, index } = this.#parts;
     // Callers retry, which should cost the API server nothing.
     refuseIfUnwritable(this.#readings.get(name));
     return this.#transact(name, async (reading) => {
@@ -82,27 +87,28 @@ export class PoolSecrets {
         secret,
         await this.#editsFor(reading, { ...pool, ...changes }),
       );
-      if (!written) return catalog.pool(name) ?? pool;
+      if (!written) return index.pool(name) ?? pool;
       const after = readTokenSecret(written, reading);
       for (const report of reportsOn(reading, after)) this.#report(written, report);
       return after.pool;
     });
   }
 
-  /** Resolves to the pool that was deleted, if any. */
-  delete(name: string, condition: (pool: Pool) => boolean): Promise<Pool | undefined> {
-    return this.#transact(name, async (reading) => {
+  async delete(name: string, condition: (pool: Pool) => boolean): Promise<boolean> {
+    const deleted = await this.#transact(name, async (reading) => {
       if (!reading || !condition(reading.pool)) return undefined;
       if (reading.damage) throw new PilotlightError('Unavailable', reading.damage);
       await this.#parts.view.delete(reading.secret);
       this.#report(reading.secret, DELETED);
       return reading.pool;
     });
+    if (deleted) await this.#parts.onDeleted(deleted);
+    return deleted !== undefined;
   }
 
-  /** Keeps trying, ever more slowly, until `signal` aborts: no other node may come to ask. */
-  markReached({ name, uid }: Pool, signal: AbortSignal): void {
-    const { view, log } = this.#parts;
+  /** Keeps trying, ever more slowly, until the store closes: no other node may come to ask. */
+  markReached({ name, uid }: Pool): void {
+    const { view, log, closing: signal } = this.#parts;
     const lacksMark = (reading: Reading | undefined): reading is Reading =>
       reading?.pool.uid === uid &&
       !reading.damage &&
@@ -131,10 +137,10 @@ export class PoolSecrets {
 
   /** Until `signal` aborts, puts right the keys of ours that others change or make wrong. */
   async repair(signal: AbortSignal): Promise<void> {
-    const { catalog, log } = this.#parts;
-    const queue = new KeyedQueue(signal);
-    catalog.subscribe((name, before) => {
-      if (before !== catalog.pool(name)) queue.add(name, Date.now() + REPAIR_DELAY_MS);
+    const { index, log } = this.#parts;
+    const queue = new WorkQueue(signal);
+    index.subscribe((name, before) => {
+      if (before !== index.pool(name)) queue.add(name, Date.now() + REPAIR_DELAY_MS);
     }, signal);
     for (const name of this.#readings.keys()) queue.add(name);
 

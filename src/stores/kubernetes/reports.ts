@@ -1,5 +1,6 @@
+import { digestOf } from '../../base/digest.ts';
 import type { Report } from '../../kube/events.ts';
-import { digestOf, tokenId } from '../../pools/token.ts';
+import { tokenId } from '../../tokens/token.ts';
 import { textAt } from './secret.ts';
 import { AS_EXPECTED } from './status.ts';
 import type { Reading } from './token-secret.ts';

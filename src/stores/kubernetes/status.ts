@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import { constants, gzip } from 'node:zlib';
+import { digestOf } from '../../base/digest.ts';
 import type { Failure, Pool } from '../../pools/pool.ts';
-import { digestOf } from '../../pools/token.ts';
 import { bytesAt, type Edits, MAX_SECRET_BYTES, type Secret, sizeAfter, textAt } from './secret.ts';
 import { UNDECODABLE, unpack } from './source.ts';
 import { UPGRADE_TYPE } from './token-secret.ts';

@@ -1,9 +1,10 @@
 import * as z from 'zod';
-import { failureOfInvalid } from '../../payloads/plans.ts';
-import { type Keyring, previousState } from '../../pools/keyring.ts';
+import { digestOf } from '../../base/digest.ts';
 import type { Pool } from '../../pools/pool.ts';
 import type { Source } from '../../pools/source.ts';
-import { digestOf } from '../../pools/token.ts';
+import type { Keyring } from '../../pools/token-records.ts';
+import { failureOfInvalid } from '../../render/planner.ts';
+import { previousState } from '../../tokens/keyring.ts';
 import {
   type Decoded,
   decodeRecord,

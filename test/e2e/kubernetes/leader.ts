@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { expect, onTestFinished } from 'vitest';
-import { Leader } from '../../../src/payloads/leader.ts';
-import { Plans } from '../../../src/payloads/plans.ts';
-import { type Plan } from '../../../src/payloads/renderer.ts';
+import type { MergeSource } from '../../../src/pools/source.ts';
+import { RenderPlanner } from '../../../src/render/planner.ts';
+import type { Plan } from '../../../src/render/renderer.ts';
 import { mergeRenderer } from '../../../src/renderers/merge.ts';
 import { urlRenderer } from '../../../src/renderers/url.ts';
-import type { MergeSource } from '../../../src/pools/source.ts';
+import { Leader } from '../../../src/server/leader.ts';
 import { newNamespace } from '../../stores/kubernetes/namespace.ts';
 import type { ApiServer } from '../../support/api-server.ts';
 import { engine } from '../../support/engine.ts';
@@ -25,14 +25,18 @@ export async function leadWith(api: ApiServer, bytes: Buffer) {
       return { bytes, warnings: [] };
     },
   });
-  const plans = new Plans(store.catalog, { merge: { plan }, url: urlRenderer() }, ending.signal);
+  const planner = new RenderPlanner(
+    store.index,
+    { merge: { plan }, url: urlRenderer() },
+    ending.signal,
+  );
   const leader = new Leader({
-    ...{ store, plans, engine, log: cluster.log, timeoutMs: 100_000, concurrency: 1 },
+    ...{ store, planner, engine, log: cluster.log, timeoutMs: 100_000, concurrency: 1 },
     onAttempt: () => undefined,
     onRotation: () => undefined,
   });
   const done = leader.run(ending.signal);
   onTestFinished(() => (ending.abort(), done));
-  await expect.poll(() => leader.worker).toBeDefined();
+  await expect.poll(() => leader.renderController).toBeDefined();
   return cluster;
 }

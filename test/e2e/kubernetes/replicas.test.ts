@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { digestOf } from '../../../src/pools/token.ts';
+import { digestOf } from '../../../src/base/digest.ts';
 import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
 import { type Cluster, newCluster, useApiServer } from '../../support/cluster.ts';
 import { configWith, saying, wordIn } from '../../support/configs.ts';

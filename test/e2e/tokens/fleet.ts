@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
-import { digestOf, tokenId } from '../../../src/pools/token.ts';
+import { digestOf } from '../../../src/base/digest.ts';
+import { tokenId } from '../../../src/tokens/token.ts';
 import type { ServerProcess } from '../../support/server-process.ts';
 import { waitUntil } from '../../support/wait-until.ts';
 

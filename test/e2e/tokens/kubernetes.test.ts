@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, it } from 'vitest';
-import { DOCTOR } from '../../../src/telemetry/visit.ts';
+import { DOCTOR_USER_AGENT } from '../../../src/nodes/events.ts';
 import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
 import { type Cluster, newCluster, SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
 import { saying } from '../../support/configs.ts';
@@ -84,7 +84,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on Kubernetes', 
       const booted = await newPool(fleet, saying('a'));
       const mark = async (name: string) =>
         (await cluster.secrets.get(name)).metadata.annotations?.[ANNOTATIONS.reached];
-      const headers = { 'user-agent': DOCTOR };
+      const headers = { 'user-agent': DOCTOR_USER_AGENT };
       expect((await examined.a.fetch(examined.token, { headers })).status).toBe(200);
       await booted.a.fetch(booted.token);
       await expect.poll(() => mark(booted.name)).toBe('True');

@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { digestOf } from '../../../src/pools/token.ts';
+import { digestOf } from '../../../src/base/digest.ts';
 import { saying } from '../../support/configs.ts';
 import { call } from '../../support/http.ts';
 import { untilSuiteEnds } from '../../support/lifetime.ts';

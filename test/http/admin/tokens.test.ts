@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { digestOf, tokenId } from '../../../src/pools/token.ts';
+import { digestOf } from '../../../src/base/digest.ts';
+import { tokenId } from '../../../src/tokens/token.ts';
 import { saying } from '../../support/configs.ts';
 import { call } from '../../support/http.ts';
 import { untilSuiteEnds } from '../../support/lifetime.ts';

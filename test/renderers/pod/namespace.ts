@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { onTestFinished } from 'vitest';
 import { connect } from '../../../src/kube/client.ts';
-import type { Plan, Stage } from '../../../src/payloads/renderer.ts';
 import type { PodSource } from '../../../src/pools/source.ts';
+import type { Plan, Stage } from '../../../src/render/renderer.ts';
 import { PodRenderer, type PodRendererOptions } from '../../../src/renderers/pod/renderer.ts';
 import * as certificates from '../../../src/tls/issue.ts';
 import type { ApiServer } from '../../support/api-server.ts';
@@ -75,7 +75,7 @@ export async function newNamespace(api: ApiServer, rules = Object.values(SHIPPED
     return {
       crash,
       changes: () => changes,
-      lead: () => void renderer.tend(life.signal),
+      lead: () => void renderer.runAsLeader(life.signal),
       plan: (of = source()) => renderer.plan(of),
       render: (of = source()) => begin(renderer.plan(of)),
     };

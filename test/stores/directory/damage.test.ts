@@ -1,7 +1,7 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { digestOf } from '../../../src/pools/token.ts';
+import { digestOf } from '../../../src/base/digest.ts';
 import { writeFiles } from '../../support/scratch.ts';
 import { currentDigest, nodeTokenFor, rotated } from '../contract.ts';
 import { filesUnder, makeSite } from './site.ts';
@@ -14,10 +14,10 @@ const PAYLOAD = Buffer.from('{}');
 async function usedSite() {
   const site = makeSite({ 'worker/a.ign': '', 'other/a.ign': '' });
   const store = await site.open();
-  const pool = store.catalog.pool('worker')!;
+  const pool = store.index.pool('worker')!;
   const token = nodeTokenFor(pool);
-  await store.createNodeToken(token);
-  await store.putPayload(digestOf(PAYLOAD), PAYLOAD);
+  await store.nodeTokens.create(token);
+  await store.payloads.put(digestOf(PAYLOAD), PAYLOAD);
   await store.close();
   const tokenFile = `node-tokens/${token.digest}.json`;
   return { ...site, pool, token, tokenFile, files: filesUnder(site.stateDir) };
@@ -36,14 +36,14 @@ describe('a damaged record', () => {
     const store = await site.open();
 
     const message = expect.stringContaining(`${RECORD} in the state directory is damaged`);
-    const pool = store.catalog.pool('worker');
+    const pool = store.index.pool('worker');
     expect(pool).toMatchObject({ source: { kind: 'invalid', message }, tokenProblem: message });
-    await expect(store.confirm()).rejects.toMatchObject({ ...UNAVAILABLE, message });
-    await expect(store.updatePool('worker', rotated)).rejects.toMatchObject(UNAVAILABLE);
-    await expect(store.deleteNodeToken(site.token.digest)).rejects.toMatchObject(UNAVAILABLE);
+    await expect(store.sync()).rejects.toMatchObject({ ...UNAVAILABLE, message });
+    await expect(store.pools.update('worker', rotated)).rejects.toMatchObject(UNAVAILABLE);
+    await expect(store.nodeTokens.delete(site.token.digest)).rejects.toMatchObject(UNAVAILABLE);
     expect(filesUnder(site.stateDir)).toEqual(before);
     expect(JSON.stringify([pool, site.lines])).not.toContain(site.pool.keyring.current?.secret);
-    expect((await store.updatePool('other', rotated)).keyring.previous).toHaveLength(1);
+    expect((await store.pools.update('other', rotated)).keyring.previous).toHaveLength(1);
   });
 
   it("lets its pool's status show a failure, without a write", async () => {
@@ -51,8 +51,8 @@ describe('a damaged record', () => {
     writeFiles(site.stateDir, { [RECORD]: '' });
     const store = await site.open();
     const failure = { key: 'k', code: 'InvalidConfig', stage: 'token', message: 'why' } as const;
-    await store.updatePool('worker', () => ({ failure }));
-    expect(store.catalog.pool('worker')?.failure).toEqual(failure);
+    await store.pools.update('worker', () => ({ failure }));
+    expect(store.index.pool('worker')?.failure).toEqual(failure);
     expect(filesUnder(site.stateDir)[RECORD]).toBe('');
   });
 
@@ -60,11 +60,11 @@ describe('a damaged record', () => {
     const site = await usedSite();
     writeFiles(site.stateDir, { [kind === 'pool' ? RECORD : site.tokenFile]: '' });
     const store = await site.open();
-    await expect(store.confirm()).rejects.toMatchObject(UNAVAILABLE);
+    await expect(store.sync()).rejects.toMatchObject(UNAVAILABLE);
     writeFiles(site.stateDir, site.files);
-    await expect.poll(() => store.confirm()).toBeUndefined();
-    expect(store.catalog.pool('worker')).toEqual(site.pool);
-    expect(store.catalog.claims(site.token.digest)).toHaveLength(1);
+    await expect.poll(() => store.sync()).toBeUndefined();
+    expect(store.index.pool('worker')).toEqual(site.pool);
+    expect(store.index.bindings(site.token.digest)).toHaveLength(1);
   });
 
   it('gives way to a new token once it is deleted', async () => {
@@ -72,9 +72,9 @@ describe('a damaged record', () => {
     writeFiles(site.stateDir, { [RECORD]: '' });
     const store = await site.open();
     rmSync(join(site.stateDir, RECORD));
-    await expect.poll(() => store.catalog.pool('worker')?.keyring.current).toBeDefined();
-    expect(store.catalog.claims(currentDigest(site.pool))).toEqual([]);
-    await expect(store.confirm()).resolves.toBeUndefined();
+    await expect.poll(() => store.index.pool('worker')?.keyring.current).toBeDefined();
+    expect(store.index.bindings(currentDigest(site.pool))).toEqual([]);
+    await expect(store.sync()).resolves.toBeUndefined();
   });
 
   it('goes with its pool, if that is missing and deleted', async () => {
@@ -82,8 +82,10 @@ describe('a damaged record', () => {
     writeFiles(site.stateDir, { [RECORD]: '' });
     site.removePool('worker');
     const store = await site.open();
-    expect(await store.deletePool('worker', ({ source }) => source.kind === 'missing')).toBe(true);
-    await expect(store.confirm()).resolves.toBeUndefined();
+    expect(await store.pools.delete('worker', ({ source }) => source.kind === 'missing')).toBe(
+      true,
+    );
+    await expect(store.sync()).resolves.toBeUndefined();
   });
 });
 
@@ -111,24 +113,26 @@ it('serves what it has while writes fail, and shows a new pool only once stored'
   writeFileSync(drafts, '');
   site.putPool('new', '');
 
-  await expect(store.updatePool('worker', rotated)).rejects.toMatchObject(UNAVAILABLE);
-  await expect(store.createNodeToken(nodeTokenFor(site.pool))).rejects.toMatchObject(UNAVAILABLE);
-  await expect(store.putPayload(digestOf(PAYLOAD), PAYLOAD)).rejects.toMatchObject(UNAVAILABLE);
+  await expect(store.pools.update('worker', rotated)).rejects.toMatchObject(UNAVAILABLE);
+  await expect(store.nodeTokens.create(nodeTokenFor(site.pool))).rejects.toMatchObject(UNAVAILABLE);
+  await expect(store.payloads.put(digestOf(PAYLOAD), PAYLOAD)).rejects.toMatchObject(UNAVAILABLE);
   await expect.poll(() => site.lines).toMatchObject([{ msg: 'new pool cannot be stored yet' }]);
-  expect(store.catalog.pool('new')).toBeUndefined();
-  expect(store.catalog.pool('worker')).toEqual(site.pool);
-  expect(store.catalog.nodeTokens()).toEqual([site.token]);
-  expect(await store.readPayload(digestOf(PAYLOAD))).toEqual(PAYLOAD);
+  expect(store.index.pool('new')).toBeUndefined();
+  expect(store.index.pool('worker')).toEqual(site.pool);
+  expect(store.index.nodeTokens()).toEqual([site.token]);
+  expect(await store.payloads.read(digestOf(PAYLOAD))).toEqual(PAYLOAD);
 
   rmSync(drafts);
-  await expect.poll(() => store.catalog.pool('new')?.keyring.current).toBeDefined();
+  await expect.poll(() => store.index.pool('new')?.keyring.current).toBeDefined();
 });
 
 it('stores payloads again after their folder was deleted', async () => {
   const site = await usedSite();
   const store = await site.open();
   rmSync(join(site.stateDir, 'payloads'), { recursive: true });
-  await expect(store.readPayload(digestOf(PAYLOAD))).rejects.toMatchObject({ code: 'PayloadLost' });
-  await store.putPayload(digestOf(PAYLOAD), PAYLOAD);
-  expect(await store.readPayload(digestOf(PAYLOAD))).toEqual(PAYLOAD);
+  await expect(store.payloads.read(digestOf(PAYLOAD))).rejects.toMatchObject({
+    code: 'PayloadLost',
+  });
+  await store.payloads.put(digestOf(PAYLOAD), PAYLOAD);
+  expect(await store.payloads.read(digestOf(PAYLOAD))).toEqual(PAYLOAD);
 });

@@ -36,18 +36,18 @@ it('loses no acknowledged write and tears none, whenever it is killed', async ()
       writer.output.match(new RegExp(`(?<=${kind} )\\w{64}`, 'g'))!;
 
     const store = await site.open();
-    await store.confirm();
+    await store.sync();
     for (const digest of acknowledged('rotation')) {
-      expect(store.catalog.claims(digest)).toHaveLength(1);
+      expect(store.index.bindings(digest)).toHaveLength(1);
     }
     for (const digest of acknowledged('revocation')) {
-      expect(store.catalog.nodeToken(digest)?.ended?.as).toBe('revoked');
+      expect(store.index.nodeToken(digest)?.ended?.as).toBe('revoked');
     }
-    const payloads = await store.listPayloads();
+    const payloads = await store.payloads.list();
     expect(payloads).toEqual(expect.arrayContaining(acknowledged('payload')));
     for (const digest of payloads) {
-      await store.readPayload(digest);
-      await store.deletePayload(digest);
+      await store.payloads.read(digest);
+      await store.payloads.delete(digest);
     }
     await store.close();
     const names = readdirSync(site.stateDir, { recursive: true, encoding: 'utf8' });

@@ -1,7 +1,7 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { digestOf } from '../../../src/pools/token.ts';
+import { digestOf } from '../../../src/base/digest.ts';
 import { createAuthority } from '../../../src/tls/issue.ts';
 import { writeFiles } from '../../support/scratch.ts';
 import { nodeTokenFor } from '../contract.ts';
@@ -19,10 +19,10 @@ describe('the directories', () => {
     mkdirSync(site.stateDir);
     chmodSync(site.stateDir, 0o755);
     const store = await site.open();
-    await store.adminToken();
-    await store.authority(createAuthority);
-    await store.putPayload(digestOf('{}'), Buffer.from('{}'));
-    await store.createNodeToken(nodeTokenFor(store.catalog.pool('worker')!));
+    await store.credentials.adminToken();
+    await store.credentials.authority(createAuthority);
+    await store.payloads.put(digestOf('{}'), Buffer.from('{}'));
+    await store.nodeTokens.create(nodeTokenFor(store.index.pool('worker')!));
     for (const name of ['.', ...readdirSync(site.stateDir, { recursive: true })]) {
       const path = join(site.stateDir, String(name));
       expect(modeOf(path), path).toBe(statSync(path).isDirectory() ? 0o700 : 0o600);
@@ -62,8 +62,8 @@ describe('the directories', () => {
   it('writes and confirms nothing once it is closed', async () => {
     const store = await makeSite().open();
     await store.close();
-    await expect(store.confirm()).rejects.toMatchObject({ code: 'Unavailable' });
-    await expect(store.adminToken()).rejects.toMatchObject({ code: 'Unavailable' });
+    await expect(store.sync()).rejects.toMatchObject({ code: 'Unavailable' });
+    await expect(store.credentials.adminToken()).rejects.toMatchObject({ code: 'Unavailable' });
   });
 });
 
@@ -71,14 +71,14 @@ describe('the admin token', () => {
   it('follows its file: edited, emptied and deleted', async () => {
     const site = makeSite();
     const store = await site.open();
-    const minted = await store.adminToken();
+    const minted = await store.credentials.adminToken();
     expect(filesUnder(site.stateDir)['admin-token']).toBe(`${minted}\n`);
     writeFiles(site.stateDir, { 'admin-token': 'my-own\r\n' });
-    expect(await store.adminToken()).toBe('my-own');
+    expect(await store.credentials.adminToken()).toBe('my-own');
     writeFiles(site.stateDir, { 'admin-token': '\n' });
-    await expect(store.adminToken()).rejects.toMatchObject({ code: 'Unavailable' });
+    await expect(store.credentials.adminToken()).rejects.toMatchObject({ code: 'Unavailable' });
     rmSync(join(site.stateDir, 'admin-token'));
-    expect([minted, 'my-own']).not.toContain(await store.adminToken());
+    expect([minted, 'my-own']).not.toContain(await store.credentials.adminToken());
   });
 });
 
@@ -86,9 +86,9 @@ describe('the CA', () => {
   it('gets its certificate file back, as after a kill between the two writes', async () => {
     const site = makeSite();
     const store = await site.open();
-    const pair = await store.authority(createAuthority);
+    const pair = await store.credentials.authority(createAuthority);
     rmSync(join(site.stateDir, 'tls/ca.crt'));
-    expect(await store.authority(createAuthority)).toEqual(pair);
+    expect(await store.credentials.authority(createAuthority)).toEqual(pair);
     expect(filesUnder(site.stateDir)['tls/ca.crt']).toBe(pair.cert);
   });
 
@@ -98,11 +98,11 @@ describe('the CA', () => {
   ])('is not replaced when its key is %s', async (cause, harm) => {
     const site = makeSite();
     const store = await site.open();
-    await store.authority(createAuthority);
+    await store.credentials.authority(createAuthority);
     harm(site.stateDir);
     const before = filesUnder(site.stateDir);
     const refusal = badSetting(`tls/ca.key is ${cause}`);
-    await expect(store.authority(createAuthority)).rejects.toMatchObject(refusal);
+    await expect(store.credentials.authority(createAuthority)).rejects.toMatchObject(refusal);
     expect(filesUnder(site.stateDir)).toEqual(before);
   });
 });

@@ -8,9 +8,9 @@ import { configsOf, currentDigest, nodeTokenFor } from '../contract.ts';
 import { makeSite } from './site.ts';
 
 const shows = (store: Store, configs: string[], name = 'worker') =>
-  expect.poll(() => configsOf(store.catalog.pool(name))).toEqual(configs);
+  expect.poll(() => configsOf(store.index.pool(name))).toEqual(configs);
 
-const kindOf = (store: Store) => store.catalog.pool('worker')?.source.kind;
+const kindOf = (store: Store) => store.index.pool('worker')?.source.kind;
 
 /** Points `link` at `target` in one step. */
 function swapLink(target: string, link: string) {
@@ -52,7 +52,7 @@ it.each([
   deploy('one');
   if (via) swapLink(`..data/${file.split('/')[0]}`, join(site.root, via));
   const store = await site.open();
-  expect(store.catalog.pools().map(configsOf)).toEqual([['one']]);
+  expect(store.index.pools().map(configsOf)).toEqual([['one']]);
 
   deploy('two');
   await shows(store, ['two']);
@@ -94,7 +94,7 @@ it('opens while a folder is being written, and shows it once it rests', async ()
   const write = () => writeFiles(site.poolsDir, { 'worker/a.ign': `part ${writes++}` });
   const writer = setInterval(write, 1);
   const store = await site.open().finally(() => clearInterval(writer));
-  expect(store.catalog.pool('worker')?.source).toMatchObject({
+  expect(store.index.pool('worker')?.source).toMatchObject({
     message: expect.stringContaining('being written'),
   });
   await shows(store, [`part ${writes - 1}`]);
@@ -103,41 +103,41 @@ it('opens while a folder is being written, and shows it once it rests', async ()
 it('keeps the same source while only other files change', async () => {
   const site = makeSite({ 'worker/a.ign': 'one' });
   const store = await site.open();
-  const pool = store.catalog.pool('worker');
+  const pool = store.index.pool('worker');
   writeFiles(site.poolsDir, { 'worker/notes.txt': '' });
   for (const text of ['first', 'second']) {
     site.putPool('other', text);
     await shows(store, [text], 'other');
   }
-  expect(store.catalog.pool('worker')).toBe(pool);
+  expect(store.index.pool('worker')).toBe(pool);
 });
 
 it.each(['pools/worker', 'pools'])('keeps the tokens while %s is gone', async (path) => {
   const site = makeSite({ 'worker/pool.yaml': 'url: https://mcs.example.test' });
   const first = await site.open();
-  const pool = first.catalog.pool('worker')!;
+  const pool = first.index.pool('worker')!;
   const token = nodeTokenFor(pool);
-  await first.createNodeToken(token);
+  await first.nodeTokens.create(token);
   renameSync(join(site.root, path), join(site.root, 'away'));
   await expect.poll(() => kindOf(first)).toBe('missing');
   await first.close();
 
   const store = await site.open();
-  expect(store.catalog.pool('worker')?.source).toEqual({ kind: 'missing', renderer: 'url' });
-  expect(store.catalog.claims(currentDigest(pool))).toHaveLength(1);
-  expect(store.catalog.claims(token.digest)).toHaveLength(1);
+  expect(store.index.pool('worker')?.source).toEqual({ kind: 'missing', renderer: 'url' });
+  expect(store.index.bindings(currentDigest(pool))).toHaveLength(1);
+  expect(store.index.bindings(token.digest)).toHaveLength(1);
   renameSync(join(site.root, 'away'), join(site.root, path));
-  await expect.poll(() => store.catalog.pool('worker')).toEqual(pool);
+  await expect.poll(() => store.index.pool('worker')).toEqual(pool);
 });
 
 it('forgets a missing pool that is deleted', async () => {
   const site = makeSite({ 'worker/a.ign': 'one' });
   const store = await site.open();
   site.removePool('worker');
-  const isMissing = () => store.deletePool('worker', ({ source }) => source.kind === 'missing');
+  const isMissing = () => store.pools.delete('worker', ({ source }) => source.kind === 'missing');
   await expect.poll(isMissing).toBe(true);
   await store.close();
-  expect((await site.open()).catalog.pools()).toEqual([]);
+  expect((await site.open()).index.pools()).toEqual([]);
 });
 
 it('takes no file, hidden folder, unusable name or state directory for a pool', async () => {
@@ -145,6 +145,6 @@ it('takes no file, hidden folder, unusable name or state directory for a pool', 
   const site = makeSite(Object.fromEntries(folders.map((name) => [`${name}/a.ign`, ''])));
   writeFiles(site.poolsDir, { 'README.md': '' });
   const store = await site.open({ stateDir: join(site.poolsDir, 'state') });
-  const names = store.catalog.pools().map(({ name }) => name);
+  const names = store.index.pools().map(({ name }) => name);
   expect(names.sort()).toEqual(['x'.repeat(250), 'é 1']);
 });

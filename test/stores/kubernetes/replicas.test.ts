@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
-import { Collector } from '../../../src/payloads/collector.ts';
-import { spend } from '../../../src/pools/node-token.ts';
+import { digestOf } from '../../../src/base/digest.ts';
 import type { Render } from '../../../src/pools/pool.ts';
 import type { Store } from '../../../src/pools/store.ts';
-import { digestOf, mintSecret } from '../../../src/pools/token.ts';
+import { PayloadGc } from '../../../src/render/payload-gc.ts';
 import { createAuthority } from '../../../src/tls/issue.ts';
+import { spend } from '../../../src/tokens/node-token.ts';
+import { mintSecret } from '../../../src/tokens/token.ts';
 import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
 import { SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
 import type { Rule } from '../../support/kube-accounts.ts';
@@ -34,8 +35,8 @@ async function publish(store: Store, bytes: Buffer) {
     renderedAt: Date.now(),
     warnings: [],
   };
-  await store.putPayload(render.digest, bytes);
-  await store.updatePool('worker', () => ({ render }));
+  await store.payloads.put(render.digest, bytes);
+  await store.pools.update('worker', () => ({ render }));
 }
 
 describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes stores', () => {
@@ -48,7 +49,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
     const store = await place.open(relay.port);
     /** Closing ends the watch and nothing else, so the view stays behind for certain. */
     const deafen = () => store.close();
-    return { ...place, relay, store, deafen, pool: store.catalog.pool('worker')! };
+    return { ...place, relay, store, deafen, pool: store.index.pool('worker')! };
   }
 
   describe('that race', () => {
@@ -57,15 +58,15 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
       const stores = [store, ...(await Promise.all(Array.from({ length: 19 }, () => open())))];
       const tokens = stores.map(mintSecret);
       await Promise.all(
-        stores.map((one, i) => one.updatePool('worker', (now) => rotated(now, tokens[i]))),
+        stores.map((one, i) => one.pools.update('worker', (now) => rotated(now, tokens[i]))),
       );
-      await store.confirm();
-      for (const token of tokens) expect(store.catalog.claims(digestOf(token))).toHaveLength(1);
+      await store.sync();
+      for (const token of tokens) expect(store.index.bindings(digestOf(token))).toHaveLength(1);
 
       const single = nodeTokenFor(pool, { maxUses: 1 });
-      await store.createNodeToken(single);
+      await store.nodeTokens.create(single);
       const spent = await Promise.all(
-        stores.map((one) => one.updateNodeToken(single.digest, (now) => spend(now, Date.now()))),
+        stores.map((one) => one.nodeTokens.update(single.digest, (now) => spend(now, Date.now()))),
       );
       expect(spent.filter(Boolean)).toHaveLength(1);
     });
@@ -74,7 +75,11 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
       const { store, open } = await start();
       const [first, second] = await Promise.all(
         [store, await open()].map((one) =>
-          Promise.all([one.adminToken(), one.peerToken(), one.authority(createAuthority)]),
+          Promise.all([
+            one.credentials.adminToken(),
+            one.credentials.peerToken(),
+            one.credentials.authority(createAuthority),
+          ]),
         ),
       );
       expect(second).toEqual(first);
@@ -86,20 +91,20 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
     it('catch up on confirm with what was added, changed, made anew and deleted', async () => {
       const { store, secrets, deafen, pool } = await start();
       for (const name of ['edited', 'deleted']) await secrets.create(nodePoolSecret(name, 'a'));
-      await store.confirm();
+      await store.sync();
       await deafen();
       await secrets.create(nodePoolSecret('added', 'a'));
       await secrets.patch('edited', secretPatch({ token: 'new' }));
       await secrets.delete('deleted');
       await secrets.delete('worker');
       await secrets.create(nodePoolSecret('worker', 'a'));
-      expect(store.catalog.pool('added')).toBeUndefined();
+      expect(store.index.pool('added')).toBeUndefined();
 
-      await store.confirm();
-      const names = store.catalog.pools().map(({ name }) => name);
+      await store.sync();
+      const names = store.index.pools().map(({ name }) => name);
       expect(names.sort()).toEqual(['added', 'edited', 'worker']);
-      expect(store.catalog.claims(digestOf('new'))).toHaveLength(1);
-      expect(store.catalog.pool('worker')?.uid).not.toBe(pool.uid);
+      expect(store.index.bindings(digestOf('new'))).toHaveLength(1);
+      expect(store.index.pool('worker')?.uid).not.toBe(pool.uid);
     });
 
     it('judge every update and delete on a fresh read', async () => {
@@ -109,8 +114,10 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
       await secrets.patch('worker', secretPatch({}, { expiresAt: null }));
       await secrets.create(nodePoolSecret('added', 'a', { token: 'new' }));
 
-      expect(await store.deletePool('worker', (pool) => pool.expiresAt !== undefined)).toBe(false);
-      const added = await store.updatePool('added', () => undefined);
+      expect(await store.pools.delete('worker', (pool) => pool.expiresAt !== undefined)).toBe(
+        false,
+      );
+      const added = await store.pools.update('added', () => undefined);
       expect(added.keyring.current?.secret).toBe('new');
     });
   });
@@ -119,24 +126,24 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
     it('stop waiting for a confirmation that does not come', async () => {
       const { store, relay } = await start();
       relay.silence();
-      await expect(store.confirm()).rejects.toMatchObject(UNAVAILABLE);
+      await expect(store.sync()).rejects.toMatchObject(UNAVAILABLE);
     });
 
     it('are unavailable, but call no payload lost and still know the admin token', async () => {
       const { store, relay } = await start();
-      await store.putPayload(digestOf('{}'), Buffer.from('{}'));
-      const adminToken = await store.adminToken();
+      await store.payloads.put(digestOf('{}'), Buffer.from('{}'));
+      const adminToken = await store.credentials.adminToken();
       await relay.refuse();
-      await expect(store.confirm()).rejects.toMatchObject(UNAVAILABLE);
-      expect(await store.adminToken()).toBe(adminToken);
-      await expect(store.readPayload(digestOf('{}'))).rejects.toMatchObject(UNAVAILABLE);
-      await expect(store.updatePool('worker', rotated)).rejects.toMatchObject(UNAVAILABLE);
+      await expect(store.sync()).rejects.toMatchObject(UNAVAILABLE);
+      expect(await store.credentials.adminToken()).toBe(adminToken);
+      await expect(store.payloads.read(digestOf('{}'))).rejects.toMatchObject(UNAVAILABLE);
+      await expect(store.pools.update('worker', rotated)).rejects.toMatchObject(UNAVAILABLE);
     });
 
     it('keep trying to mark a pool as reached, in one loop however many nodes come', async () => {
       const { store, relay, pool, secrets, lines, requests } = await start();
       await relay.refuse();
-      for (let node = 0; node < 100; node++) store.markReached(pool);
+      for (let node = 0; node < 100; node++) store.pools.markReached(pool);
       const warnings = () => lines.filter(({ msg }) => msg.startsWith('reached mark'));
       await expect.poll(warnings).not.toEqual([]);
       await relay.recover();
@@ -154,61 +161,63 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
       await secrets.create({ metadata: { name: 'other' }, stringData: { token: 'x' } });
       await secrets.patch('worker', { metadata: { finalizers: ['example.test/hold'] } });
       await secrets.delete('worker');
-      await store.confirm();
-      expect(store.catalog.pools()).toEqual([]);
+      await store.sync();
+      expect(store.index.pools()).toEqual([]);
       for (const name of ['other', 'worker', '..', 'a/b']) {
-        await expect(store.updatePool(name, rotated)).rejects.toMatchObject({ code: 'NotFound' });
+        await expect(store.pools.update(name, rotated)).rejects.toMatchObject({ code: 'NotFound' });
       }
     });
 
     it('leave a record of a newer format untouched, and refuse no token meanwhile', async () => {
       const { store, secrets, pool, requests } = await start();
       await secrets.patch('worker', secretPatch({ 'pilotlight.json': '{"format":2}' }));
-      await expect(store.confirm()).rejects.toMatchObject(UNAVAILABLE);
-      expect(store.catalog.pool('worker')?.source).toMatchObject({
+      await expect(store.sync()).rejects.toMatchObject(UNAVAILABLE);
+      expect(store.index.pool('worker')?.source).toMatchObject({
         kind: 'invalid',
         message: expect.stringContaining('format 2'),
       });
-      store.markReached(pool);
-      await expect(store.updatePool('worker', rotated)).rejects.toMatchObject(UNAVAILABLE);
-      await expect(store.deletePool('worker', () => true)).rejects.toMatchObject(UNAVAILABLE);
+      store.pools.markReached(pool);
+      await expect(store.pools.update('worker', rotated)).rejects.toMatchObject(UNAVAILABLE);
+      await expect(store.pools.delete('worker', () => true)).rejects.toMatchObject(UNAVAILABLE);
       expect(await requests({ verb: WRITE_VERBS, resource: 'secrets' })).toEqual([]);
 
       await secrets.patch('worker', secretPatch({ 'pilotlight.json': null }));
-      await expect(store.confirm()).resolves.toBeUndefined();
+      await expect(store.sync()).resolves.toBeUndefined();
     });
 
     it('refuse no token while a node token cannot be read', async () => {
       const { store, secrets, pool } = await start();
       const token = nodeTokenFor(pool);
-      await store.createNodeToken(token);
+      await store.nodeTokens.create(token);
       const name = `pilotlight-node-token-${token.digest}`;
       await secrets.patch(name, secretPatch({ 'pilotlight.json': '{"format":2}' }));
-      await expect(store.confirm()).rejects.toThrow(name);
-      await expect(store.deleteNodeToken(token.digest)).rejects.toMatchObject(UNAVAILABLE);
+      await expect(store.sync()).rejects.toThrow(name);
+      await expect(store.nodeTokens.delete(token.digest)).rejects.toMatchObject(UNAVAILABLE);
     });
 
     it('say why an immutable Secret cannot be a pool', async () => {
       const { store, secrets } = await start();
       await secrets.patch('worker', { immutable: true });
-      await store.confirm();
-      await expect(store.updatePool('worker', rotated)).rejects.toThrow(/is immutable/);
+      await store.sync();
+      await expect(store.pools.update('worker', rotated)).rejects.toThrow(/is immutable/);
     });
 
     it('follow an edit of the admin token, and let nobody in while it is empty', async () => {
       const { store, secrets } = await start();
-      await store.adminToken();
+      await store.credentials.adminToken();
       await secrets.patch('pilotlight-admin-token', secretPatch({ token: 'chosen\n' }));
-      await expect.poll(() => store.adminToken()).toBe('chosen');
+      await expect.poll(() => store.credentials.adminToken()).toBe('chosen');
       await secrets.patch('pilotlight-admin-token', secretPatch({ token: '' }));
-      await store.confirm();
-      await expect(store.adminToken()).rejects.toMatchObject(UNAVAILABLE);
+      await store.sync();
+      await expect(store.credentials.adminToken()).rejects.toMatchObject(UNAVAILABLE);
     });
 
     it('do not replace a CA that is damaged', async () => {
       const { store, secrets } = await start();
       await secrets.create({ metadata: { name: 'pilotlight-ca' }, stringData: { 'tls.crt': 'x' } });
-      await expect(store.authority(createAuthority)).rejects.toMatchObject({ code: 'BadSetting' });
+      await expect(store.credentials.authority(createAuthority)).rejects.toMatchObject({
+        code: 'BadSetting',
+      });
     });
   });
 
@@ -221,18 +230,18 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
       const { store, secrets } = await start();
       const bytes = randomBytes(1_100_000);
       const digest = digestOf(bytes);
-      await store.putPayload(digest, bytes);
+      await store.payloads.put(digest, bytes);
       const [, { metadata }] = await secrets.list(PAYLOAD_PARTS);
       await (patch ? secrets.patch(metadata.name, patch) : secrets.delete(metadata.name));
-      await expect(store.readPayload(digest)).rejects.toMatchObject({ code: 'PayloadLost' });
-      await store.putPayload(digest, bytes);
-      expect(digestOf(await store.readPayload(digest))).toBe(digest);
+      await expect(store.payloads.read(digest)).rejects.toMatchObject({ code: 'PayloadLost' });
+      await store.payloads.put(digest, bytes);
+      expect(digestOf(await store.payloads.read(digest))).toBe(digest);
     });
 
     it('take a copy that was packed differently, and make no second one', async () => {
       const { store, secrets } = await start();
       const bytes = Buffer.from('payload '.repeat(1000));
-      await store.putPayload(digestOf(bytes), bytes);
+      await store.payloads.put(digestOf(bytes), bytes);
       const [{ metadata }] = await secrets.list(PAYLOAD_PARTS);
       const { labels, annotations } = metadata;
       await secrets.delete(metadata.name);
@@ -240,8 +249,8 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
         metadata: { name: metadata.name.replace(/\w+-0$/, '00000000-0'), labels, annotations },
         data: { part: gzipSync(bytes, { level: 0 }).toString('base64') },
       });
-      await store.putPayload(digestOf(bytes), bytes);
-      expect(await store.readPayload(digestOf(bytes))).toEqual(bytes);
+      await store.payloads.put(digestOf(bytes), bytes);
+      expect(await store.payloads.read(digestOf(bytes))).toEqual(bytes);
       expect(await secrets.list(PAYLOAD_PARTS)).toHaveLength(1);
     });
 
@@ -249,12 +258,12 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
       const { store, secrets, log } = await start();
       await publish(store, randomBytes(1_100_000));
       await publish(store, Buffer.from('needed'));
-      const collector = new Collector(store, log);
+      const collector = new PayloadGc(store, log);
       for (const now of [0, 599_999]) await collector.sweep(now);
       expect(await secrets.list(PAYLOAD_PARTS)).toHaveLength(3);
       await collector.sweep(600_000);
       expect(await secrets.list(PAYLOAD_PARTS)).toHaveLength(1);
-      expect(`${await store.readPayload(digestOf('needed'))}`).toBe('needed');
+      expect(`${await store.payloads.read(digestOf('needed'))}`).toBe('needed');
     });
 
     it('leave one of a newer format alone, and still rotate its in-place pool', async () => {
@@ -265,24 +274,24 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
       const annotations = { 'pilotlight.dev/format': '2' };
       const newer = await secrets.patch(metadata.name, { metadata: { annotations } });
 
-      await expect(store.readPayload(digestOf(bytes))).rejects.toMatchObject(UNAVAILABLE);
-      await expect(store.putPayload(digestOf(bytes), bytes)).rejects.toThrow('newer Pilotlight');
-      expect(await store.listPayloads()).toEqual([]);
-      await store.deletePayload(digestOf(bytes));
+      await expect(store.payloads.read(digestOf(bytes))).rejects.toMatchObject(UNAVAILABLE);
+      await expect(store.payloads.put(digestOf(bytes), bytes)).rejects.toThrow('newer Pilotlight');
+      expect(await store.payloads.list()).toEqual([]);
+      await store.payloads.delete(digestOf(bytes));
       expect(await secrets.get(metadata.name)).toEqual(newer);
 
       await secrets.patch('worker', secretPatch({}, { upgradeType: 'InPlace' }));
-      await store.updatePool('worker', (pool) => rotated(pool, 'next'));
+      await store.pools.update('worker', (pool) => rotated(pool, 'next'));
       expect(await data('worker')).toMatchObject({ token: 'next' });
     });
 
     it('read their own copy of one that a newer format has too', async () => {
       const { store, secrets } = await start();
-      await store.putPayload(digestOf('both'), Buffer.from('both'));
+      await store.payloads.put(digestOf('both'), Buffer.from('both'));
       const [{ metadata }] = await secrets.list(PAYLOAD_PARTS);
       const annotations = { 'pilotlight.dev/format': '2' };
       await secrets.create({ metadata: { name: 'newer', labels: metadata.labels, annotations } });
-      expect(`${await store.readPayload(digestOf('both'))}`).toBe('both');
+      expect(`${await store.payloads.read(digestOf('both'))}`).toBe('both');
     });
 
     it('copy one into an in-place Secret, or else say that it does not fit', async () => {
@@ -297,7 +306,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
       await publish(store, randomBytes(800_000));
       expect(await data('worker')).toMatchObject({ reason: 'PayloadTooLarge' });
       expect(Object.keys(await data('worker'))).not.toContain('payload');
-      expect(store.catalog.pool('worker')?.render?.bytes).toBe(800_000);
+      expect(store.index.pool('worker')?.render?.bytes).toBe(800_000);
     });
   });
 
@@ -323,7 +332,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
 
     it('work without Events, and say so once', async () => {
       const { store, lines } = await start({ rules: without('events', 'create') });
-      for (let i = 0; i < 3; i++) await store.updatePool('worker', rotated);
+      for (let i = 0; i < 3; i++) await store.pools.update('worker', rotated);
       await store.close();
       await expect.poll(() => lines.filter(({ msg }) => /events/.test(msg))).toHaveLength(1);
     });

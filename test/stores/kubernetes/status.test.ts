@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { digestOf } from '../../../src/base/digest.ts';
 import type { FailureCode, PoolRecord, Render } from '../../../src/pools/pool.ts';
-import { digestOf } from '../../../src/pools/token.ts';
 import { statusEdits } from '../../../src/stores/kubernetes/status.ts';
 import { readTokenSecret } from '../../../src/stores/kubernetes/token-secret.ts';
 import { nodePoolSecret, packed } from '../../support/token-secret.ts';

@@ -1,15 +1,17 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
+import { digestOf } from '../../../src/base/digest.ts';
 import { MAX_CONFIG_BYTES } from '../../../src/ignition/limits.ts';
-import { Plans } from '../../../src/payloads/plans.ts';
-import { poolState } from '../../../src/payloads/status.ts';
-import { Catalog, claimState, sharedClaims } from '../../../src/pools/catalog.ts';
-import { DEFAULT_GRACE_MS, type Keyring, revoke, rotate } from '../../../src/pools/keyring.ts';
-import { digestOf } from '../../../src/pools/token.ts';
+import { PoolIndex, sharedBindings } from '../../../src/pools/pool-index.ts';
+import type { Keyring } from '../../../src/pools/token-records.ts';
+import { RenderPlanner } from '../../../src/render/planner.ts';
+import { poolState } from '../../../src/render/pool-state.ts';
 import { mergeRenderer } from '../../../src/renderers/merge.ts';
 import { urlRenderer } from '../../../src/renderers/url.ts';
 import type { Secret } from '../../../src/stores/kubernetes/secret.ts';
 import { readTokenSecret, recordEdits } from '../../../src/stores/kubernetes/token-secret.ts';
+import { bindingState } from '../../../src/tokens/binding.ts';
+import { DEFAULT_GRACE_MS, revoke, rotate } from '../../../src/tokens/keyring.ts';
 import { engine } from '../../support/engine.ts';
 import {
   type Data,
@@ -157,8 +159,8 @@ describe('the tokens of a token Secret', () => {
       edited(changes.reduce(written, secretWith({ token: 'a' })), { token: 'a' });
     const live = (secret: Secret) =>
       [...'abcd'].filter((token) =>
-        sharedClaims(poolOf(secret)).some(
-          (claim) => claim.digest === digestOf(token) && claimState(claim, NOW) === 'live',
+        sharedBindings(poolOf(secret)).some(
+          (binding) => binding.digest === digestOf(token) && bindingState(binding, NOW) === 'live',
         ),
       );
 
@@ -204,9 +206,9 @@ describe('a token Secret that cannot take a status', () => {
     ['format 2', secretWith({ config: 'a', 'pilotlight.json': '{"format":2}' })],
   ])('is failed on every replica: %s', (cause, secret) => {
     const renderers = { merge: mergeRenderer(engine), url: urlRenderer() };
-    const plans = new Plans(new Catalog(), renderers, AbortSignal.abort());
+    const planner = new RenderPlanner(new PoolIndex(), renderers, AbortSignal.abort());
     const pool = poolOf(secret);
-    expect(poolState(pool, plans.of(pool))).toBe('failed');
+    expect(poolState(pool, planner.planFor(pool))).toBe('failed');
     expect(pool.failure?.message).toContain(cause);
   });
 });

@@ -1,0 +1,6 @@
+import { createHash } from 'node:crypto';
+
+/** Returns the SHA-256 in hex, which identifies a token, a payload or a render input. */
+export function digestOf(content: string | Uint8Array): string {
+  return createHash('sha256').update(content).digest('hex');
+}

@@ -1,0 +1,119 @@
+import { backoffMs } from './retry.ts';
+
+/** Far-off times are approached in steps: timers cannot span weeks, and the clock may be set. */
+const LONGEST_TIMER_MS = 60_000;
+
+export interface ReconcileOptions {
+  concurrency: number;
+  maxDelayMs: number;
+  onFirstFailure?: (key: string, error: unknown) => void;
+}
+
+/**
+ * Keys that need attention. A key added twice comes out once, and never while a consumer is still
+ * busy with it. Any number of consumers may share the queue.
+ */
+export class WorkQueue {
+  readonly #ready = new Set<string>();
+  readonly #busy = new Set<string>();
+  readonly #later = new Map<string, { dueAt: number; timer: NodeJS.Timeout }>();
+  readonly #sleepers = new Set<() => void>();
+  readonly #signal: AbortSignal;
+
+  /** When `signal` aborts the queue empties, and its consumers' loops end. */
+  constructor(signal: AbortSignal) {
+    this.#signal = signal;
+    signal.addEventListener('abort', () => {
+      for (const key of [...this.#later.keys(), ...this.#ready]) this.remove(key);
+      this.#wake();
+    });
+  }
+
+  /** The keys that are due and wait for a consumer. */
+  get depth(): number {
+    return this.#ready.size;
+  }
+
+  /** Of several times given for one key, the earliest holds. Infinity is never. */
+  add(key: string, dueAt = 0): void {
+    if (this.#signal.aborted || this.#ready.has(key)) return;
+    if (dueAt >= (this.#later.get(key)?.dueAt ?? Infinity)) return;
+    this.remove(key);
+    const delayMs = dueAt - Date.now();
+    if (delayMs <= 0) {
+      this.#ready.add(key);
+      this.#wake();
+      return;
+    }
+    const again = (): void => {
+      this.#later.delete(key);
+      this.add(key, dueAt);
+    };
+    this.#later.set(key, { dueAt, timer: setTimeout(again, Math.min(delayMs, LONGEST_TIMER_MS)) });
+  }
+
+  remove(key: string): void {
+    clearTimeout(this.#later.get(key)?.timer);
+    this.#later.delete(key);
+    this.#ready.delete(key);
+  }
+
+  /** A consumer is busy with a key until it asks for the next, or leaves its loop. */
+  async *[Symbol.asyncIterator](): AsyncGenerator<string, void> {
+    while (!this.#signal.aborted) {
+      const key = this.#take();
+      if (key === undefined) {
+        await new Promise<void>((resolve) => this.#sleepers.add(resolve));
+        continue;
+      }
+      try {
+        yield key;
+      } finally {
+        this.#busy.delete(key);
+        if (this.#ready.has(key)) this.#wake();
+      }
+    }
+  }
+
+  /** Runs `handle`, which must not reject, on at most `concurrency` keys at a time. */
+  async consume(concurrency: number, handle: (key: string) => Promise<void>): Promise<void> {
+    const consumers = Array.from({ length: concurrency }, async () => {
+      for await (const key of this) await handle(key);
+    });
+    await Promise.all(consumers);
+  }
+
+  /**
+   * Like `consume`, but a key whose `handle` rejects is added again with backoff. Only the first
+   * failure in a row of each key is reported, so that an outage is one log line.
+   */
+  reconcile(options: ReconcileOptions, handle: (key: string) => Promise<void>): Promise<void> {
+    const failures = new Map<string, number>();
+    return this.consume(options.concurrency, async (key) => {
+      try {
+        await handle(key);
+        failures.delete(key);
+      } catch (error) {
+        const count = (failures.get(key) ?? 0) + 1;
+        failures.set(key, count);
+        if (count === 1) options.onFirstFailure?.(key, error);
+        this.add(key, Date.now() + backoffMs(count, options.maxDelayMs));
+      }
+    });
+  }
+
+  #take(): string | undefined {
+    for (const key of this.#ready) {
+      if (this.#busy.has(key)) continue;
+      this.#ready.delete(key);
+      this.#busy.add(key);
+      return key;
+    }
+    return undefined;
+  }
+
+  #wake(): void {
+    for (const wake of this.#sleepers) wake();
+    this.#sleepers.clear();
+  }
+}

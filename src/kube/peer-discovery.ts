@@ -1,0 +1,142 @@
+import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
+import { messageOf } from '../base/errors.ts';
+import { pause } from '../base/wait.ts';
+import type { KubeClient } from './client.ts';
+import { ignoreStatus } from './errors.ts';
+import { type Lease, MANAGED_BY, microTime, PREFIX, writtenAt } from './objects.ts';
+import type { Resource } from './resource.ts';
+
+const REPLICA_LABEL = `${PREFIX}replica`;
+const URL_ANNOTATION = `${PREFIX}url`;
+const CERT_ANNOTATION = `${PREFIX}cert`;
+const WITHDRAW_TIMEOUT_MS = 2000;
+
+export interface Address {
+  url: string;
+  /** The PEM to trust at `url`. */
+  cert?: string;
+}
+
+export interface Peer extends Address {
+  identity: string;
+}
+
+export interface PeerTiming {
+  renewMs: number;
+  /** Between looks at the address, and between tries after a failure. */
+  checkMs: number;
+  /** A replica whose Lease is older than this is no peer. */
+  liveMs: number;
+  /** A Lease older than this is deleted. */
+  deadMs: number;
+}
+
+const TIMING: PeerTiming = { renewMs: 30_000, checkMs: 2000, liveMs: 75_000, deadMs: 600_000 };
+
+export interface PeerDiscoveryOptions {
+  identity: string;
+  log: Logger;
+  timing?: Partial<PeerTiming>;
+}
+
+/** How replicas find each other: each keeps a labelled Lease that says where it listens. */
+export class PeerDiscovery {
+  readonly #leases: Resource<Lease>;
+  readonly #identity: string;
+  readonly #name: string;
+  readonly #log: Logger;
+  readonly #timing: PeerTiming;
+
+  constructor(client: KubeClient, { identity, log, timing }: PeerDiscoveryOptions) {
+    this.#leases = client.resource('leases');
+    this.#identity = identity;
+    this.#name = `pilotlight-replica-${createHash('sha256').update(identity).digest('hex').slice(0, 16)}`;
+    this.#log = log;
+    this.#timing = { ...TIMING, ...timing };
+  }
+
+  /**
+   * Keeps this replica listed until `signal` aborts, then takes it off and resolves. Never rejects.
+   * Give a function if the address can change.
+   */
+  async announce(address: Address | (() => Address), signal: AbortSignal): Promise<void> {
+    const { renewMs, checkMs } = this.#timing;
+    let listed: Address | undefined;
+    let renewAt = 0;
+    let failing = false;
+    while (!signal.aborted) {
+      try {
+        const current = { ...(typeof address === 'function' ? address() : address) };
+        if (performance.now() >= renewAt || !isDeepStrictEqual(current, listed)) {
+          await this.#write(current, signal);
+          listed = current;
+          renewAt = performance.now() + renewMs;
+          await this.#deleteDead(signal);
+          failing = false;
+        }
+      } catch (error) {
+        if (error === signal.reason) break;
+        if (!failing) this.#log.warn({ cause: messageOf(error) }, 'cannot announce this replica');
+        failing = true;
+      }
+      await pause(checkMs, signal);
+    }
+    await this.#withdraw();
+  }
+
+  /** The other live replicas. One that has crashed stays for a minute or so. */
+  async peers(signal?: AbortSignal): Promise<Peer[]> {
+    return (await this.#others(signal)).flatMap(({ lease: { metadata, spec }, ageMs }) => {
+      const { [URL_ANNOTATION]: url, [CERT_ANNOTATION]: cert } = metadata.annotations ?? {};
+      const identity = spec?.holderIdentity;
+      return identity && url && ageMs <= this.#timing.liveMs ? [{ identity, url, cert }] : [];
+    });
+  }
+
+  async #write({ url, cert }: Address, signal: AbortSignal): Promise<void> {
+    const lease = (noCert: null | undefined): object => ({
+      metadata: {
+        name: this.#name,
+        labels: { ...MANAGED_BY, [REPLICA_LABEL]: 'true' },
+        annotations: { [URL_ANNOTATION]: url, [CERT_ANNOTATION]: cert ?? noCert },
+      },
+      spec: {
+        holderIdentity: this.#identity,
+        leaseDurationSeconds: Math.ceil(this.#timing.liveMs / 1000),
+        renewTime: microTime(),
+      },
+    });
+    const renewed = await this.#leases
+      .patch(this.#name, lease(null), { signal })
+      .catch(ignoreStatus(404));
+    // Not abandoned at shutdown, or it could land after the delete.
+    if (!renewed) await this.#leases.create(lease(undefined));
+  }
+
+  async #withdraw(): Promise<void> {
+    try {
+      await this.#leases.delete(this.#name, { timeoutMs: WITHDRAW_TIMEOUT_MS });
+    } catch (error) {
+      this.#log.warn({ cause: messageOf(error) }, 'could not withdraw this replica');
+    }
+  }
+
+  async #deleteDead(signal: AbortSignal): Promise<void> {
+    for (const { lease, ageMs } of await this.#others(signal)) {
+      if (ageMs <= this.#timing.deadMs) continue;
+      const { name, uid, resourceVersion } = lease.metadata;
+      await this.#leases.delete(name, { uid, resourceVersion, signal }).catch(ignoreStatus(409));
+    }
+  }
+
+  /** Ages count back from the latest renewal, so that no replica's clock comes into it. */
+  async #others(signal?: AbortSignal): Promise<{ lease: Lease; ageMs: number }[]> {
+    const { items } = await this.#leases.list({ labelSelector: REPLICA_LABEL, signal });
+    const latest = Math.max(...items.map(writtenAt));
+    return items
+      .filter(({ metadata }) => metadata.name !== this.#name)
+      .map((lease) => ({ lease, ageMs: latest - writtenAt(lease) }));
+  }
+}

@@ -1,0 +1,51 @@
+import {
+  type Decision,
+  REFUSAL_REASONS,
+  type RefusalReason,
+  WAIT_REASONS,
+  type WaitReason,
+} from '../delivery/decision.ts';
+
+/** What went wrong below HTTP, where there is nobody to tell. */
+const CONNECTION_REASONS = ['download-broken', 'tls-certificate-rejected', 'tls-failed'] as const;
+
+export type Reason = WaitReason | RefusalReason | (typeof CONNECTION_REASONS)[number];
+
+export const REASONS = [
+  ...Object.keys(WAIT_REASONS),
+  ...Object.keys(REFUSAL_REASONS),
+  ...CONNECTION_REASONS,
+] as Reason[];
+
+/** Who came, and how it went. It holds nothing secret. */
+export interface NodeEvent {
+  address: string;
+  /** Empty if the client sent none, or never got as far as a request. */
+  userAgent: string;
+  pool?: string | undefined;
+  tokenId?: string | undefined;
+  outcome: Decision['outcome'];
+  reason?: Reason | undefined;
+  detail?: string | undefined;
+}
+
+/** One request for a payload, once it is over. */
+export interface RequestEvent extends NodeEvent {
+  method: string;
+  /** The HyperShift NodePool of the pool. */
+  nodePool?: string | undefined;
+  status: number;
+  durationMs: number;
+}
+
+export function isIgnition(userAgent: string): boolean {
+  return userAgent.startsWith('Ignition/');
+}
+
+/** The `User-Agent` of `pilotlight doctor`, which tries a node's user data but is no node. */
+export const DOCTOR_USER_AGENT = 'pilotlight-doctor';
+
+/** Whether a caller without a known token may yet be a node, and not a scanner. */
+export function actsAsNode({ userAgent, reason }: NodeEvent): boolean {
+  return isIgnition(userAgent) || reason === 'tls-certificate-rejected';
+}

@@ -1,0 +1,87 @@
+import { LRUCache } from 'lru-cache';
+import type { PoolIndex } from '../pools/pool-index.ts';
+import type { RenderProgress } from '../render/controller.ts';
+import { DOCTOR_USER_AGENT, type NodeEvent } from './events.ts';
+import { type NodeEntry, NodeRecord } from './node-record.ts';
+import { type Bucket, Traffic } from './traffic.ts';
+
+/** Only tokens that the store knows are noted, so junk cannot fill this. */
+const TOKENS_REMEMBERED = 50_000;
+
+export interface LastUse {
+  tokenId: string;
+  pool: string;
+  at: number;
+  address: string;
+}
+
+/** What a replica has seen but not stored, by topic. All of it is plain JSON. */
+export interface Observed {
+  progress: (RenderProgress & { pool: string })[];
+  lastUses: LastUse[];
+  nodes: NodeEntry[];
+  waiting: NodeEntry[];
+  traffic: Bucket[];
+}
+export type Topic = keyof Observed;
+
+export function isTopic(name: string): name is Topic {
+  const topics: Record<Topic, 0> = { progress: 0, lastUses: 0, nodes: 0, waiting: 0, traffic: 0 };
+  return Object.hasOwn(topics, name);
+}
+
+/** One topic from every replica, for one pool or all. `partial` if a replica did not reply. */
+export type Gather = <T extends Topic>(
+  topic: T,
+  pool?: string,
+) => Promise<{ items: Observed[T]; partial?: true | undefined }>;
+
+/** What this process has seen. */
+export class Observations {
+  readonly #index: PoolIndex;
+  readonly #progressOf: (pool: string) => RenderProgress | undefined;
+  readonly #nodes = new NodeRecord();
+  readonly #traffic = new Traffic();
+  readonly #lastUses = new LRUCache<string, LastUse>({
+    maxSize: TOKENS_REMEMBERED,
+    sizeCalculation: () => 1,
+  });
+
+  constructor(index: PoolIndex, progressOf: (pool: string) => RenderProgress | undefined) {
+    this.#index = index;
+    this.#progressOf = progressOf;
+  }
+
+  /** A request that is held open shows at once, and counts when it ends. */
+  noteHeld(event: NodeEvent): void {
+    this.#nodes.note(event, 0);
+  }
+
+  /** A doctor is no node, but its use of a token shows: anyone can claim to be one. */
+  noteRequest(event: NodeEvent): void {
+    const { tokenId, pool, address, outcome } = event;
+    if (event.userAgent !== DOCTOR_USER_AGENT) this.#nodes.note(event);
+    this.#traffic.note(outcome);
+    if (tokenId && pool) this.#lastUses.set(tokenId, { tokenId, pool, address, at: Date.now() });
+  }
+
+  read<T extends Topic>(topic: T, pool?: string): Observed[T] {
+    const wanted = (item: { pool?: string | undefined }): boolean => !pool || item.pool === pool;
+    const readers: { [Name in Topic]: () => Observed[Name] } = {
+      progress: () => this.#progress(pool),
+      lastUses: () => [...this.#lastUses.values()].filter(wanted),
+      nodes: () => this.#nodes.entries().filter(wanted),
+      waiting: () => this.#nodes.waiting().filter(wanted),
+      traffic: () => this.#traffic.buckets(),
+    };
+    return readers[topic]();
+  }
+
+  #progress(only: string | undefined): Observed['progress'] {
+    const names = only ? [only] : this.#index.pools().map(({ name }) => name);
+    return names.flatMap((pool) => {
+      const progress = this.#progressOf(pool);
+      return progress ? [{ pool, ...progress }] : [];
+    });
+  }
+}

@@ -1,0 +1,58 @@
+import type { Logger } from 'pino';
+import { messageOf } from '../base/errors.ts';
+import { pause } from '../base/wait.ts';
+import type { Store } from '../pools/store.ts';
+
+/** Long enough for every replica to have moved on, and for an edit to be undone for free. */
+const KEEP_UNNEEDED_MS = 10 * 60_000;
+const SWEEP_EVERY_MS = 30_000;
+
+/** Removes the stored payloads that no pool has pointed at for ten minutes. */
+export class PayloadGc {
+  readonly #store: Store;
+  readonly #log: Logger;
+  #unneededSince = new Map<string, number>();
+
+  constructor(store: Store, log: Logger) {
+    this.#store = store;
+    this.#log = log;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { index } = this.#store;
+    index.subscribe((name) => {
+      this.#unneededSince.delete(index.pool(name)?.render?.digest ?? '');
+    }, signal);
+    while (!signal.aborted) {
+      await this.sweep(Date.now()).catch((error: unknown) => {
+        this.#log.debug({ cause: messageOf(error) }, 'payloads not swept');
+      });
+      await pause(SWEEP_EVERY_MS, signal);
+    }
+  }
+
+  async sweep(now: number): Promise<void> {
+    const stored = await this.#store.payloads.list();
+    const needed = neededPayloads(this.#store);
+    const unneeded = stored.filter((digest) => !needed.has(digest));
+    const known = this.#unneededSince;
+    this.#unneededSince = new Map(unneeded.map((digest) => [digest, known.get(digest) ?? now]));
+
+    for (const [digest, since] of this.#unneededSince) {
+      if (now - since < KEEP_UNNEEDED_MS) continue;
+      if (await dropIfUnneeded(this.#store, digest)) this.#log.info({ digest }, 'payload removed');
+    }
+  }
+}
+
+/** Deletes a payload unless a pool points at it. A store that may be behind deletes nothing. */
+export async function dropIfUnneeded(store: Store, digest: string): Promise<boolean> {
+  await store.sync();
+  if (neededPayloads(store).has(digest)) return false;
+  await store.payloads.delete(digest);
+  return true;
+}
+
+function neededPayloads({ index }: Store): Set<string | undefined> {
+  return new Set(index.pools().map((pool) => pool.render?.digest));
+}

@@ -1,0 +1,103 @@
+import { digestOf } from '../base/digest.ts';
+import { messageOf } from '../base/errors.ts';
+import type { PoolIndex } from '../pools/pool-index.ts';
+import type { Failure, Pool } from '../pools/pool.ts';
+import type { MergeSource, PodSource, Source, UrlSource } from '../pools/source.ts';
+import { bindingState } from '../tokens/binding.ts';
+import { type Plan, type Renderer, RenderError, renderKey } from './renderer.ts';
+
+export interface Renderers {
+  merge: Renderer<MergeSource>;
+  url: Renderer<UrlSource>;
+  /** Only a server that runs in Kubernetes has one. */
+  pod?: Renderer<PodSource>;
+}
+
+/**
+ * What each pool should be rendered from now. A pool that cannot even be planned gets a plan that
+ * fails, so that every kind of trouble is reported and retried in one way.
+ */
+export class RenderPlanner {
+  readonly #index: PoolIndex;
+  readonly #renderers: Renderers;
+  readonly #listeners = new Set<() => void>();
+  #bySource = new WeakMap<Source, Plan>();
+
+  constructor(index: PoolIndex, renderers: Renderers, signal: AbortSignal) {
+    this.#index = index;
+    this.#renderers = renderers;
+    renderers.pod?.subscribe?.(() => {
+      this.#bySource = new WeakMap();
+      for (const listener of this.#listeners) listener();
+    }, signal);
+  }
+
+  /** Undefined for a missing pool. */
+  planFor(pool: Pool): Plan | undefined {
+    const { source } = pool;
+    if (source.kind === 'missing') return undefined;
+    const problem = pool.tokenProblem ?? this.#sharing(pool);
+    if (problem) return failingPlan('token', invalid(problem));
+
+    const plan = this.#bySource.get(source) ?? this.#plan(source);
+    this.#bySource.set(source, plan);
+    return plan;
+  }
+
+  /** `listener` is called when planner may have changed although no pool did. */
+  subscribe(listener: () => void, signal: AbortSignal): void {
+    this.#listeners.add(listener);
+    signal.addEventListener('abort', () => this.#listeners.delete(listener));
+  }
+
+  /** The renderers' own work for one term as leader. Resolves when the term has ended. */
+  async runAsLeader(term: AbortSignal): Promise<void> {
+    await this.#renderers.pod?.runAsLeader?.(term);
+  }
+
+  #plan(source: Exclude<Source, { kind: 'missing' }>): Plan {
+    const { merge, url, pod } = this.#renderers;
+    try {
+      if (source.kind === 'merge') return merge.plan(source);
+      if (source.kind === 'url') return url.plan(source);
+      if (source.kind === 'invalid') throw invalid(source.message);
+      if (!pod) throw invalid('this server has no pod renderer');
+      return pod.plan(source);
+    } catch (error) {
+      return failingPlan('input', error instanceof RenderError ? error : invalid(messageOf(error)));
+    }
+  }
+
+  #sharing({ name, keyring }: Pool): string | undefined {
+    if (!keyring.current) return undefined;
+    const other = this.#index
+      .bindings(digestOf(keyring.current.secret))
+      .find(
+        (binding) => binding.pool.name !== name && bindingState(binding, Date.now()) === 'live',
+      );
+    return other && `pool ${other.pool.name} has the same token, so it is served for neither`;
+  }
+}
+
+/** What rendering an invalid source comes to, for a store that must show it but cannot keep it. */
+export function failureOfInvalid(message: string): Failure {
+  const error = invalid(message);
+  return { key: failingPlan('input', error).key, code: error.code, stage: 'input', message };
+}
+
+function invalid(message: string): RenderError {
+  return new RenderError('InvalidConfig', message);
+}
+
+function failingPlan(stage: string, { code, message }: RenderError): Plan {
+  return {
+    key: renderKey('failure', code, message),
+    cost: 'local',
+    // eslint-disable-next-line @typescript-eslint/require-await -- the shape of every render
+    async *render() {
+      yield { name: stage };
+      // Permanent, because a change of input gives another plan.
+      throw new RenderError(code, message, { permanent: true });
+    },
+  };
+}

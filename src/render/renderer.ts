@@ -1,0 +1,72 @@
+import { digestOf } from '../base/digest.ts';
+import type { FailureCode } from '../pools/pool.ts';
+import type { Source } from '../pools/source.ts';
+
+/** What a render is doing now. */
+export interface Stage {
+  /** One of a renderer's few fixed words: it becomes a metric label. */
+  name: string;
+  /** What the stage is waiting for, if that is known. A timeout reports it. */
+  detail?: string;
+  /** The code to fail with, in place of `Timeout`, should the deadline pass in this stage. */
+  overdue?: FailureCode;
+}
+
+export interface Rendered {
+  /** Not yet validated: the worker does that for every renderer. */
+  bytes: Buffer;
+  warnings: string[];
+}
+
+/** One distinct input, ready to render. */
+export interface Plan {
+  /** Equal keys promise equal output. Make it with `renderKey`. */
+  key: string;
+  /**
+   * `local` renders never queue behind the others. `costly` ones also retry more slowly while no
+   * node is waiting.
+   */
+  cost: 'local' | 'remote' | 'costly';
+  /** Render again this long after the last success, because the input can change unseen. */
+  refreshMs?: number;
+  /**
+   * Yields each stage as it begins, and throws `RenderError`. When `signal` aborts it cleans up
+   * and throws soon; it keeps its place under the concurrency cap until then.
+   */
+  render(signal: AbortSignal): AsyncGenerator<Stage, Rendered>;
+}
+
+export interface Renderer<S extends Source> {
+  /** Quick and free of I/O. Throws `RenderError` if an input is absent or lagging. */
+  plan(source: S): Plan;
+  /** For inputs that are not in the source: `listener` is called when planner may have changed. */
+  subscribe?(listener: () => void, signal: AbortSignal): void;
+  /** Runs for each term as leader, to clear up what renders left behind. Never rejects. */
+  runAsLeader?(term: AbortSignal): Promise<void>;
+}
+
+interface RenderErrorOptions extends ErrorOptions {
+  /** Only a new input can cure it, so it is not retried for a long while. */
+  permanent?: boolean;
+}
+
+/** The message goes to logs and pool status: one line, no secrets, the same for the same cause. */
+export class RenderError extends Error {
+  override readonly name = 'RenderError';
+  readonly code: FailureCode;
+  readonly permanent: boolean;
+
+  constructor(code: FailureCode, message: string, options: RenderErrorOptions = {}) {
+    super(message, options);
+    this.code = code;
+    this.permanent = options.permanent ?? false;
+  }
+}
+
+/**
+ * The digest of a render's inputs. Begin with the renderer's name and revision, and raise the
+ * revision whenever equal inputs would give other bytes than before.
+ */
+export function renderKey(...inputs: (string | Uint8Array)[]): string {
+  return digestOf(inputs.map(digestOf).join(''));
+}

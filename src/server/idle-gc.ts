@@ -1,0 +1,29 @@
+import { getHeapStatistics } from 'node:v8';
+
+const LOOK_EVERY_MS = 5000;
+const IDLE_UTILIZATION = 0.02;
+const WORTH_BYTES = 4 * 1024 * 1024;
+
+type Collect = (options: { type: 'major'; execution: 'sync'; flavor: 'last-resort' }) => void;
+
+/**
+ * Gives back the heap that a burst has grown, once the burst is over. Left alone, V8 keeps it for
+ * as long as the server is idle. This needs `node --expose-gc`, and else does nothing.
+ */
+export function collectGarbageWhenIdle(): void {
+  const collect = (globalThis as { gc?: Collect }).gc;
+  if (!collect) return;
+  let before = performance.eventLoopUtilization();
+  let tidyBytes = 0;
+  setInterval(() => {
+    const { utilization } = performance.eventLoopUtilization(before);
+    before = performance.eventLoopUtilization();
+    if (utilization > IDLE_UTILIZATION || heapBytes() < tidyBytes + WORTH_BYTES) return;
+    collect({ type: 'major', execution: 'sync', flavor: 'last-resort' });
+    tidyBytes = heapBytes();
+  }, LOOK_EVERY_MS).unref();
+}
+
+function heapBytes(): number {
+  return getHeapStatistics().total_physical_size;
+}

@@ -1,0 +1,71 @@
+import { randomUUID } from 'node:crypto';
+import { isIPv6 } from 'node:net';
+import { hostname, networkInterfaces } from 'node:os';
+import { connect } from '../kube/client.ts';
+import { PeerDiscovery } from '../kube/peer-discovery.ts';
+import type { Settings } from '../settings/serve.ts';
+import { KubernetesStore } from '../stores/kubernetes/store.ts';
+import type { Backend, BackendParts } from './backend.ts';
+import { podRenderer } from './pod-renderer.ts';
+import { checkRbacLogin, rbacLogin } from './rbac-login.ts';
+import { reachable } from './tls.ts';
+
+export async function kubernetesBackend(
+  namespace: string,
+  settings: Settings,
+  { env, metrics, log }: BackendParts,
+): Promise<Backend> {
+  // A container that restarts in its pod is another replica.
+  const identity = `${hostname()}-${randomUUID().slice(0, 8)}`;
+  const client = await connect({ kubeconfig: env.KUBECONFIG, env, namespace, log });
+  const store = new KubernetesStore({ client, identity, log });
+  const discovery = new PeerDiscovery(client, { identity, log });
+  const pod = await podRenderer(settings, client, log);
+  const closed = new AbortController();
+  metrics.gauge('watch_connected', '1 while the watch on Secrets is up.', () => +store.connected);
+
+  return {
+    store,
+    remote: true,
+    pod,
+    async open(signal) {
+      await store.open(signal);
+      await pod.open(AbortSignal.any([signal, closed.signal]));
+      if (settings.rbacLogin) await checkRbacLogin(client, signal);
+    },
+    logins: settings.rbacLogin ? [rbacLogin(client)] : [],
+    async close() {
+      closed.abort();
+      await store.close();
+      client.close();
+    },
+    replicas: {
+      identity,
+      token: () => store.credentials.peerToken(),
+      others: () => discovery.peers(),
+    },
+    announce(adminUrl, tls, signal) {
+      const url = peerUrl(adminUrl, settings.peerHost);
+      const secure = url.startsWith('https:');
+      return discovery.announce(() => ({ url, cert: secure ? tls?.pair.cert : undefined }), signal);
+    },
+  };
+}
+
+/** The admin listener as other replicas reach it. */
+function peerUrl(adminUrl: string, peerHost: string | undefined): string {
+  const url = new URL(adminUrl);
+  const onEveryInterface = reachable(adminUrl) !== adminUrl;
+  const host = peerHost ?? (onEveryInterface ? ownAddress(url.hostname === '[::]') : undefined);
+  if (host === undefined) return reachable(adminUrl);
+  url.hostname = isIPv6(host) ? `[${host}]` : host;
+  return url.origin;
+}
+
+/** A pod has one interface beside loopback. */
+function ownAddress(mayBeIPv6: boolean): string | undefined {
+  return Object.values(networkInterfaces())
+    .flat()
+    .find((one) => one && !one.internal && !one.scopeid && (mayBeIPv6 || one.family === 'IPv4'))
+    ?.address;
+}

@@ -1,0 +1,38 @@
+import { setMaxListeners } from 'node:events';
+import { RenderController, type RenderControllerOptions } from '../render/controller.ts';
+import { PayloadGc } from '../render/payload-gc.ts';
+import { runTokenController, type TokenControllerOptions } from '../tokens/controller.ts';
+
+export type LeaderOptions = RenderControllerOptions & TokenControllerOptions;
+
+/** The work that one process does for all: rendering, keeping tokens and removing payloads. */
+export class Leader {
+  readonly #options: LeaderOptions;
+  #worker: RenderController | undefined;
+
+  constructor(options: LeaderOptions) {
+    this.#options = options;
+  }
+
+  /** Undefined while another replica leads. */
+  get renderController(): RenderController | undefined {
+    return this.#worker;
+  }
+
+  /** Resolves once `signal` has aborted and everything has been cleaned up. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { store, planner, log } = this.#options;
+    for await (const term of store.leadership.terms(signal)) {
+      if (term.aborted) continue;
+      setMaxListeners(0, term);
+      this.#worker = new RenderController(this.#options, term);
+      await Promise.all([
+        this.#worker.run(),
+        planner.runAsLeader(term),
+        runTokenController(this.#options, term),
+        new PayloadGc(store, log).run(term),
+      ]);
+      this.#worker = undefined;
+    }
+  }
+}

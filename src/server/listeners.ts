@@ -1,0 +1,104 @@
+import manifest from '../../package.json' with { type: 'json' };
+import { adminApi } from '../http/admin/api.ts';
+import { Authenticator } from '../http/admin/authenticator.ts';
+import { adminTokenLogin } from '../http/admin/login.ts';
+import { nodeRoutes } from '../http/admin/nodes.ts';
+import { openApiRoute } from '../http/admin/openapi.ts';
+import { pageRoutes } from '../http/admin/page.ts';
+import { poolRoutes } from '../http/admin/pools.ts';
+import { problemOf, sendProblem } from '../http/admin/problems.ts';
+import { type Endpoint, tokenRoutes } from '../http/admin/tokens.ts';
+import { healthRoutes, metricsRoute, plainNotFound } from '../http/health.ts';
+import { ignitionRoutes } from '../http/ignition.ts';
+import { peerRoute } from '../http/peers.ts';
+import { watchHandshakes } from '../net/handshake-failures.ts';
+import { Listener, type ListenerOptions } from '../net/listener.ts';
+import { RequestLimiter } from '../net/request-limiter.ts';
+import type { Settings } from '../settings/serve.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
+import type { ServingCertificate } from '../tls/serving-certificate.ts';
+import type { Backend } from './backend.ts';
+import { connectionsWithin, processLimits } from './capacity.ts';
+import type { Core } from './core.ts';
+import { isLoopback } from './tls.ts';
+
+/** The other connections are left for handshakes, and for telling nodes to come back. */
+const SEATED_SHARE = 3 / 4;
+
+type NotReady = () => string | undefined;
+
+export function metricsListener(metrics: Metrics, notReady: NotReady): Listener {
+  const listener = new Listener();
+  metricsRoute(listener.app, metrics);
+  healthRoutes(listener.app, notReady);
+  plainNotFound(listener.app, 'Metrics are at /metrics.');
+  return listener;
+}
+
+export function nodeListener(
+  settings: Settings,
+  { resolver, observations, metrics, onRequest, onFailedHandshake }: Core,
+  identity: ServingCertificate | undefined,
+  notReady: NotReady,
+): Listener {
+  const { maxConnections = connectionsWithin(processLimits()) } = settings;
+  const listener = new Listener({ identity, maxConnections, trustProxy: trusted(settings) });
+  const { connections } = listener;
+  metrics.gauge('connections', 'Open connections of nodes.', () => connections.size);
+  metrics.gauge('connections_limit', 'The most that are kept open.', () => maxConnections);
+  metrics.count(
+    'connections_evicted_total',
+    'Idle ones closed for new ones.',
+    () => connections.evicted,
+  );
+  ignitionRoutes(listener.app, {
+    resolver,
+    seats: new RequestLimiter(Math.ceil(maxConnections * SEATED_SHARE)),
+    unknownToken: settings.unknownToken,
+    onHeld: (event) => observations.noteHeld(event),
+    onRequest,
+  });
+  if (identity) watchHandshakes(listener.app.server, onFailedHandshake);
+  healthRoutes(listener.app, notReady);
+  plainNotFound(listener.app, 'Nodes GET their config from /ignition.');
+  return listener;
+}
+
+export interface AdminParts {
+  backend: Backend;
+  identity: ServingCertificate | undefined;
+  endpoint: () => Endpoint;
+  adminToken: () => Promise<string>;
+}
+
+export function adminListener(settings: Settings, core: Core, parts: AdminParts): Listener {
+  const { store, observations, replicas, gather, log } = core;
+  const listener = new Listener({
+    identity: isLoopback(settings.adminAddr.host) ? undefined : parts.identity,
+    trustProxy: trusted(settings),
+    // A pool's name can be as long as a folder's, and longer once escaped.
+    routerOptions: { maxParamLength: 1024 },
+    frameworkErrors: (error, _request, reply) => void sendProblem(reply, problemOf(error)),
+  });
+  const { logins = [] } = parts.backend;
+  if (replicas) peerRoute(listener.app, observations, replicas);
+  const routes = [
+    ...poolRoutes(core),
+    ...tokenRoutes({ ...core, endpoint: parts.endpoint }),
+    ...nodeRoutes(gather),
+  ];
+  adminApi(listener.app, {
+    routes,
+    authenticator: new Authenticator([adminTokenLogin(parts.adminToken), ...logins], store.index),
+    isPool: (name) => store.index.pool(name) !== undefined,
+    log,
+  });
+  openApiRoute(listener.app, routes, manifest.version);
+  pageRoutes(listener.app);
+  return listener;
+}
+
+/** `true` trusts whoever connects, but only for the last address that it adds. */
+function trusted({ trustProxy }: Settings): ListenerOptions['trustProxy'] {
+  return trustProxy === true ? (_address, hop) => hop === 0 : trustProxy;
+}

@@ -1,0 +1,33 @@
+import { PilotlightError } from '../base/errors.ts';
+import type { Login } from '../http/admin/login.ts';
+import type { Access } from '../http/admin/route.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { missingPermissions } from '../kube/permissions.ts';
+import { reviewAccess, reviewToken } from '../kube/reviews.ts';
+
+/** A resource that exists only in Roles. No CRD is needed for RBAC to judge it. */
+const POOLS = { group: 'pilotlight.dev', resource: 'pools' };
+const VERBS: Record<Access, string> = { read: 'get', manage: 'manage' };
+
+/** Lets in any Kubernetes identity that a Role allows. Nothing is cached, so nothing lingers. */
+export function rbacLogin(client: KubeClient): Login {
+  return async (credential) => {
+    const user = await reviewToken(client, credential);
+    if (!user) return undefined;
+    return {
+      name: user.username,
+      may: (access) => reviewAccess(client, user, { ...POOLS, verb: VERBS[access] }),
+    };
+  };
+}
+
+export async function checkRbacLogin(client: KubeClient, signal: AbortSignal): Promise<void> {
+  const kinds = ['tokenreviews', 'subjectaccessreviews'] as const;
+  const needs = kinds.map((kind) => ({ kind, verbs: ['create'] }));
+  const missing = await missingPermissions(client, needs, signal);
+  if (missing.length === 0) return;
+  throw new PilotlightError(
+    'BadSetting',
+    `--rbac-login: the server may not ${missing.join(' or ')}; bind it to the ClusterRole system:auth-delegator`,
+  );
+}

@@ -1,0 +1,204 @@
+import { PilotlightError } from '../base/errors.ts';
+import { parseOverrides } from '../renderers/pod/images.ts';
+import { flagName, type Flags, grouped, type Values } from './flags.ts';
+import {
+  address,
+  baseUrl,
+  count,
+  duration,
+  list,
+  networks,
+  oneOf,
+  size,
+  text,
+  toggle,
+} from './values.ts';
+
+const DAY_MS = 86_400_000;
+
+export const SERVE_FLAGS = {
+  ...grouped('Store', {
+    pools: { value: 'DIR', help: 'Serve each subfolder of DIR as a pool', parse: text },
+    stateDir: {
+      value: 'DIR',
+      help: 'Where tokens, payloads and the self-made CA are kept',
+      default: './state',
+      parse: text,
+    },
+    namespace: {
+      value: 'NAME',
+      help: 'Serve the token Secrets of this Kubernetes namespace; else MY_NAMESPACE names it',
+      parse: text,
+    },
+  }),
+  ...grouped('Listeners', {
+    publicUrl: {
+      value: 'URL',
+      help: 'The URL at which nodes reach this server, for user data; else loopback',
+      parse: baseUrl,
+    },
+    addr: {
+      value: 'HOST:PORT',
+      help: 'Where to listen for nodes',
+      default: '0.0.0.0:9090',
+      parse: address,
+    },
+    adminAddr: {
+      value: 'HOST:PORT',
+      help: 'Where the admin API and the status page are served; with TLS unless on loopback',
+      default: '127.0.0.1:9091',
+      parse: address,
+    },
+    metricsAddr: {
+      value: 'HOST:PORT',
+      help: 'Where /metrics is served, without TLS',
+      default: '127.0.0.1:8080',
+      parse: address,
+    },
+    peerHost: {
+      value: 'HOST',
+      help: "Where other replicas reach this one's admin listener; else its own address",
+      parse: text,
+    },
+    maxConnections: {
+      value: 'N',
+      help: 'How many connections of nodes to keep open; else 10000, or what memory and open files allow',
+      parse: count(),
+    },
+    trustProxy: {
+      value: 'CIDR,…',
+      valueIsOptional: true,
+      help: 'Believe X-Forwarded-For from these addresses; with no value, from whoever connects',
+      default: 'false',
+      parse: networks,
+    },
+  }),
+  ...grouped('TLS', {
+    certHosts: { value: 'HOST,…', help: 'More names for the self-made certificate', parse: list },
+    certFile: {
+      value: 'FILE',
+      help: 'The serving certificate, in place of a self-made one; reloaded on change',
+      parse: text,
+    },
+    keyFile: { value: 'FILE', help: 'The key of --cert-file', parse: text },
+    caFile: { value: 'FILE', help: 'The CA that user data tells nodes to trust', parse: text },
+    noTls: toggle('Serve plain HTTP, behind a proxy that ends TLS'),
+  }),
+  ...grouped('Tokens and logins', {
+    unknownToken: {
+      value: 'refuse|retry',
+      help: 'Answer a token that does not work with 401, or with 511 so that its node keeps trying',
+      default: 'refuse',
+      parse: oneOf(['refuse', 'retry']),
+    },
+    rotateEvery: {
+      value: 'DURATION',
+      help: "Rotate every pool's token this often; 0 is never. Unset, only NodePools' Secrets rotate, every 5h30m",
+      parse: duration(),
+    },
+    adminTokenFile: {
+      value: 'FILE',
+      help: 'The admin token, in place of the self-made one; reloaded on change',
+      parse: text,
+    },
+    rbacLogin: toggle('Also let in Kubernetes identities, by TokenReview and RBAC'),
+  }),
+  ...grouped('Payloads', {
+    hold: {
+      value: 'DURATION',
+      help: 'How long an Ignition request waits for a payload before its 503',
+      default: '8s',
+      parse: duration({ maxMs: 600_000 }),
+    },
+    renderTimeout: {
+      value: 'DURATION',
+      help: 'The deadline of one render attempt',
+      default: '5m',
+      parse: duration({ minMs: 1, maxMs: DAY_MS }),
+    },
+    renderConcurrency: {
+      value: 'N',
+      help: 'How many url and pod renders run at once',
+      default: '4',
+      parse: count(256),
+    },
+    cacheSize: {
+      value: 'SIZE',
+      help: 'Memory for payloads that are ready to send',
+      default: '256MiB',
+      parse: size,
+    },
+  }),
+  ...grouped('Pod renderer', {
+    platform: {
+      value: 'NAME',
+      help: "The cluster's platform; with Azure or OpenStack, pod renders take in its cloud config",
+      parse: String,
+    },
+    registryOverrides: {
+      value: 'SOURCE=MIRROR,…',
+      help: 'Pull the images of pod renders from these mirrors; a lone = means none',
+      parse: parseOverrides,
+    },
+    featureGateManifest: {
+      value: 'FILE',
+      help: "The FeatureGate for pod renders, in place of the HostedControlPlane's; reloaded on change",
+      parse: String,
+    },
+    podTemplate: {
+      value: 'FILE',
+      help: 'Labels, tolerations, node selector, resources, priority and security context for pods',
+      parse: text,
+    },
+    workDir: {
+      value: 'DIR',
+      help: "Unused; accepted because HyperShift's server takes it",
+      parse: String,
+    },
+  }),
+  ...grouped('Process', {
+    logLevel: {
+      value: 'LEVEL',
+      help: 'One of debug, info, warn, error and silent',
+      default: 'info',
+      parse: oneOf(['debug', 'info', 'warn', 'error', 'silent']),
+    },
+    welcome: toggle('Print a first command to try, token included, on standard error'),
+    shutdownDelay: {
+      value: 'DURATION',
+      help: 'How long to keep accepting after a stop signal, for a load balancer to notice',
+      default: '0s',
+      parse: duration({ maxMs: DAY_MS }),
+    },
+    shutdownTimeout: {
+      value: 'DURATION',
+      help: 'How long downloads may then take to finish',
+      default: '20s',
+      parse: duration({ maxMs: DAY_MS }),
+    },
+  }),
+} satisfies Flags;
+
+export type Settings = Values<typeof SERVE_FLAGS>;
+
+/** Refuses settings that are each fine but do not go together. */
+export function checkSettings(settings: Settings): Settings {
+  const refuse = (name: keyof Settings, why: string): never => {
+    throw new PilotlightError('BadSetting', `${flagName(name)}: ${why}`);
+  };
+  const { certFile, keyFile, caFile, noTls, publicUrl, rotateEvery } = settings;
+  if (settings.pools && settings.namespace) refuse('namespace', 'cannot go with --pools');
+  if (settings.pools && settings.rbacLogin) refuse('rbacLogin', 'cannot go with --pools');
+  if (settings.welcome && !settings.pools) refuse('welcome', 'needs --pools');
+  if (certFile && !keyFile) refuse('certFile', 'needs --key-file');
+  if (keyFile && !certFile) refuse('keyFile', 'needs --cert-file');
+  if (certFile && noTls) refuse('noTls', 'cannot go with --cert-file');
+  if (rotateEvery && rotateEvery < 1000) refuse('rotateEvery', 'expected 0, or at least 1s');
+  if (caFile && !certFile && !noTls && !publicUrl) {
+    refuse('caFile', 'needs --cert-file, or the --public-url of a proxy that ends TLS');
+  }
+  if (publicUrl && /\/ignition(\.gz)?\/?$/.test(publicUrl.pathname)) {
+    refuse('publicUrl', 'leave out /ignition, which user data adds');
+  }
+  return settings;
+}

@@ -1,0 +1,18 @@
+/** What the background thread can do. Each task's code is loaded there, on first use. */
+export const TASKS = {
+  composePayload: async () => (await import('../ignition/compose.ts')).composePayload,
+  checkPayload: async () => (await import('../ignition/check.ts')).checkPayload,
+  lowerPayload: async () => (await import('../ignition/lower.ts')).lowerPayload,
+  overlayPayload: async () => (await import('../ignition/overlay.ts')).overlayPayload,
+  createAuthority: async () => (await import('../tls/issue.ts')).createAuthority,
+  issueServingCertificate: async () => (await import('../tls/issue.ts')).issueServingCertificate,
+} satisfies Record<string, () => Promise<unknown>>;
+
+export type Tasks = { [Name in keyof typeof TASKS]: Awaited<ReturnType<(typeof TASKS)[Name]>> };
+
+export interface TaskRequest {
+  name: keyof Tasks;
+  args: unknown[];
+}
+
+export type TaskReply = { result: unknown } | { error: string };

@@ -1,0 +1,74 @@
+import { digestOf } from '../base/digest.ts';
+import type { Keyring, PreviousToken } from '../pools/token-records.ts';
+import { KEEP_ENDED_MS, mintSecret, type TokenState } from './token.ts';
+
+/** HyperShift's rotation period, and so the time that it leaves a replaced token working. */
+export const DEFAULT_GRACE_MS = 19_800_000;
+
+/** Bounds the record of a pool that is rotated in a loop. Live tokens are never dropped. */
+const MAX_ENDED_TOKENS = 200;
+
+export function newKeyring(now: number): Keyring {
+  return { current: { secret: mintSecret(), issuedAt: now }, previous: [] };
+}
+
+export function previousState(token: PreviousToken, now: number): TokenState {
+  return token.ended ?? (now >= (token.expiresAt ?? Infinity) ? 'expired' : 'live');
+}
+
+/** Makes `secret` current. Tokens replaced earlier keep the grace periods that they were given. */
+export function rotate(keyring: Keyring, secret: string, graceMs: number, now: number): Keyring {
+  const { current } = keyring;
+  const previous = keyring.previous.map((token) => ({
+    ...token,
+    expiresAt: token.expiresAt ?? (current?.issuedAt ?? now) + DEFAULT_GRACE_MS,
+  }));
+  if (current) {
+    const digest = digestOf(current.secret);
+    // A revoked token that was put back by hand stays revoked.
+    if (!previous.some((token) => token.digest === digest && token.ended === 'revoked')) {
+      previous.unshift({ digest, issuedAt: current.issuedAt, expiresAt: now + graceMs });
+    }
+  }
+  const unique = previous.filter((a, i) => previous.findIndex((b) => b.digest === a.digest) === i);
+  return prune({ current: { secret, issuedAt: now }, previous: unique }, now);
+}
+
+/** Ends a token now. If it is the current one, `replacement` takes its place in the same step. */
+export function revoke(
+  keyring: Keyring,
+  digest: string,
+  replacement: string,
+  now: number,
+): Keyring {
+  const isCurrent = keyring.current && digestOf(keyring.current.secret) === digest;
+  const { current, previous } = isCurrent ? rotate(keyring, replacement, 0, now) : keyring;
+  return {
+    current,
+    previous: previous.map((token) =>
+      token.digest === digest ? { ...token, expiresAt: now, ended: 'revoked' } : token,
+    ),
+  };
+}
+
+/** Marks the tokens whose grace is over, and forgets those that expired long ago. */
+export function prune(keyring: Keyring, now: number): Keyring {
+  const kept = { expired: 0, revoked: 0 };
+  const previous = keyring.previous.flatMap((token): PreviousToken[] => {
+    if (previousState(token, now) === 'live') return [token];
+    const ended = { ...token, ended: token.ended ?? 'expired' };
+    return now >= nextChoreAt(ended) || ++kept[ended.ended] > MAX_ENDED_TOKENS ? [] : [ended];
+  });
+  return { current: keyring.current, previous };
+}
+
+/** The first moment at which `tidy` has something to do; Infinity if there is none. */
+export function pruneDueAt(keyring: Keyring): number {
+  return keyring.previous.reduce((due, token) => Math.min(due, nextChoreAt(token)), Infinity);
+}
+
+function nextChoreAt({ expiresAt = Infinity, ended }: PreviousToken): number {
+  // A sync from git may write a revoked token back at any time, so age never makes it forgotten.
+  if (ended === 'revoked') return Infinity;
+  return ended ? expiresAt + KEEP_ENDED_MS : expiresAt;
+}

@@ -1,0 +1,78 @@
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { mergeRenderer } from '../../src/renderers/merge.ts';
+import { backgroundTasks } from '../../src/threads/thread-pool.ts';
+import { scratchDir, writeFiles } from '../support/scratch.ts';
+
+/** Every task counts its start in `starts`. A merge never ends, and the others answer at once. */
+const ENDLESS_MERGES = `
+  import { parentPort } from 'node:worker_threads';
+  parentPort.on('message', ({ name, args: [[{ bytes: starts }]] }) => {
+    Atomics.add(starts, 0, 1);
+    while (name === 'composePayload');
+    parentPort.postMessage({ result: 'done' });
+  });`;
+
+function withEndlessMerges() {
+  const dir = writeFiles(scratchDir(), { 'thread.mjs': ENDLESS_MERGES });
+  const tasks = backgroundTasks({ entry: pathToFileURL(join(dir, 'thread.mjs')) });
+  const starts = new Uint8Array(new SharedArrayBuffer(1));
+  const files = [{ name: 'a.ign', bytes: starts }];
+
+  function merge() {
+    const stopper = new AbortController();
+    onTestFinished(() => stopper.abort());
+    const render = mergeRenderer(tasks).plan({ kind: 'merge', files }).render(stopper.signal);
+    const ended = render
+      .next()
+      .then(() => render.next())
+      .catch((error) => error);
+    return { ended, abort: () => stopper.abort('gone') };
+  }
+  return { merge, starts, quick: () => tasks.checkPayload(files as never) };
+}
+
+describe('an endless merge', () => {
+  it('does not keep other tasks from running', async () => {
+    const { merge, starts, quick } = withEndlessMerges();
+    merge();
+    await expect.poll(() => starts[0]).toBe(1);
+    expect(await quick()).toBe('done');
+  });
+
+  it('gives up its thread when it is aborted, or never takes one', async () => {
+    const { merge, starts, quick } = withEndlessMerges();
+    const [running, , , waiting] = [merge(), merge(), merge(), merge()];
+    await expect.poll(() => starts[0]).toBe(3);
+    waiting.abort();
+    expect(await waiting.ended).toBe('gone');
+    running.abort();
+    expect(await running.ended).toBe('gone');
+    expect(await quick()).toBe('done');
+    expect(starts[0]).toBe(4);
+  });
+});
+
+describe('the real thread', () => {
+  const entry = new URL('thread.js', pathToFileURL(process.env.TESTED_COMMAND ?? ''));
+  const file = (name: string, text: string) => [{ name, bytes: Buffer.from(text) }];
+
+  it('fails for good the configs that exhaust its heap, and takes the next task', async () => {
+    const tasks = backgroundTasks({ entry, heapLimitMb: 48 });
+    const huge = tasks.composePayload(file('a.ign', `[${Array(1_900_000).fill('{}')}]`));
+    await expect(huge).rejects.toMatchObject({
+      code: 'InvalidConfig',
+      message: 'the configs take more than the limit of 48 MiB to read',
+      permanent: true,
+    });
+    const small = await tasks.composePayload(file('a.ign', '{"ignition":{"version":"3.2.0"}}'));
+    expect(small.spec).toBe('3.2.0');
+  });
+
+  it('names the first of very many YAML mistakes', async () => {
+    const tasks = backgroundTasks({ entry, heapLimitMb: 96 });
+    const { findings } = await tasks.composePayload(file('a.yaml', `[${','.repeat(150_000)}]`));
+    expect(findings).toMatchObject([{ code: 'invalid-yaml', line: 1 }]);
+  });
+});
