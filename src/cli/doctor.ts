@@ -1,8 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { addAbortSignal } from 'node:stream';
 import { PilotlightError } from '../base/errors.ts';
-import { examine } from '../doctor/examine.ts';
-import { Break, codeOf } from '../doctor/steps.ts';
+import { diagnose } from '../doctor/diagnose.ts';
+import { codeOf, StepFailure } from '../doctor/steps.ts';
 import { MAX_CONFIG_BYTES } from '../ignition/limits.ts';
 import type { Values } from '../settings/flags.ts';
 import type { DOCTOR_FLAGS } from './client-flags.ts';
@@ -18,7 +18,7 @@ const READ_FAILURES: Record<string, string> = {
 };
 
 export async function doctor(settings: Values<typeof DOCTOR_FLAGS>, file: string): Promise<number> {
-  const steps = examine(await read(file), { spec: settings.spec, timeoutMs: settings.timeout });
+  const steps = diagnose(await read(file), { spec: settings.spec, timeoutMs: settings.timeout });
   let complete = true;
   try {
     for await (const { step, result, text } of steps) {
@@ -26,7 +26,7 @@ export async function doctor(settings: Values<typeof DOCTOR_FLAGS>, file: string
       if (result === 'skip') complete = false;
     }
   } catch (error) {
-    if (!(error instanceof Break)) throw error;
+    if (!(error instanceof StepFailure)) throw error;
     printStep('FAIL', error.step, error.message);
     print('', `Fix: ${error.fix}`);
     return 1;

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
 import { hasCode, messageOf } from '../base/errors.ts';
-import { printable } from '../ignition/finding.ts';
+import { printable } from '../base/escape.ts';
 import { buildProgram } from './program.ts';
 
 // A reader that has seen enough, as `head` does, is no failure.

@@ -1,7 +1,7 @@
 // What commands print. Results go to standard output, remarks to standard error, and text from
 // clients or configs cannot steer the terminal.
 import { formatDuration } from '../base/duration.ts';
-import { printable } from '../ignition/finding.ts';
+import { printable } from '../base/escape.ts';
 
 export function print(...lines: string[]): void {
   process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(''));

@@ -4,7 +4,7 @@ import { REFUSAL_REASONS, WAIT_REASONS } from '../delivery/decision.ts';
 import { REASON_HEADER, USES_HEADER } from '../http/headers.ts';
 import { REASON_ADVICE } from '../telemetry/advice.ts';
 import type { Pointer } from './pointer.ts';
-import { Break, type Step } from './steps.ts';
+import { type Step, StepFailure } from './steps.ts';
 
 const LINES = { ...WAIT_REASONS, ...REFUSAL_REASONS };
 type Told = keyof typeof LINES;
@@ -22,16 +22,16 @@ export function usesOf({ headers }: IncomingMessage): 'limited' | 'unlimited' | 
 }
 
 /** Why an answer other than 200 stops a node. */
-export function breakOf(answer: IncomingMessage, pointer: Pointer): Break {
+export function breakOf(answer: IncomingMessage, pointer: Pointer): StepFailure {
   const { statusCode: status = 0 } = answer;
   const reason = reasonOf(answer);
   const effect = status >= 500 ? 'a node keeps trying' : 'a node enters emergency mode';
   if (!reason) {
     const [step, meaning, fix] = guess(status);
-    return new Break(step, `the answer is ${status}: ${meaning}`, fix);
+    return new StepFailure(step, `the answer is ${status}: ${meaning}`, fix);
   }
   if (reason === 'bad-header') {
-    return new Break(
+    return new StepFailure(
       'token',
       `bad-header (${status}, ${effect}): the server got no bearer token`,
       /^Bearer\s+\S/i.test(pointer.headers.authorization ?? '')
@@ -41,7 +41,7 @@ export function breakOf(answer: IncomingMessage, pointer: Pointer): Break {
   }
   const tokenWorks = usesOf(answer) && !/^token-|^second-fetch/.test(reason);
   const cause = `${reason} (${status}, ${effect}): ${LINES[reason]}`;
-  return new Break(tokenWorks ? 'payload' : 'token', cause, REASON_ADVICE[reason]);
+  return new StepFailure(tokenWorks ? 'payload' : 'token', cause, REASON_ADVICE[reason]);
 }
 
 /** For a server that gives no reason. */

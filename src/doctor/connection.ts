@@ -8,7 +8,7 @@ import { bareHost } from '../tls/host.ts';
 import { secure } from './handshake.ts';
 import type { Pointer } from './pointer.ts';
 import { isLoopback, portOf, proxyLogin } from './proxy.ts';
-import { Break, codeOf, ok, type Passed } from './steps.ts';
+import { codeOf, ok, type Passed, StepFailure } from './steps.ts';
 
 /** The DNS, TCP and TLS steps. Gives a connection that a node would trust with its token. */
 export async function* connect(
@@ -57,11 +57,11 @@ async function resolve(host: string, role: string, timeoutMs: number): Promise<s
   } catch (error) {
     if (['ETIMEDOUT', 'EAI_AGAIN'].includes(codeOf(error))) {
       const fix = 'Check the DNS servers that this network hands out, and the route to them.';
-      throw new Break('DNS', `no DNS server gave an answer for ${role}${host}`, fix);
+      throw new StepFailure('DNS', `no DNS server gave an answer for ${role}${host}`, fix);
     }
     const setting = role ? 'the proxy' : '--public-url';
     const fix = `Add a DNS record for it, or correct ${setting} and make new user data.`;
-    throw new Break('DNS', `${role}${host} does not resolve`, fix);
+    throw new StepFailure('DNS', `${role}${host} does not resolve`, fix);
   }
 }
 
@@ -83,12 +83,16 @@ async function dial(addresses: string[], hop: URL, role: string, timeoutMs: numb
   const place = role + placeOf(hop);
   if (codes.includes('ECONNREFUSED')) {
     const fix = `Check that it runs, and listens on that address and port${role ? '' : ' (--addr)'}.`;
-    throw new Break('TCP', `${place} refused the connection`, fix);
+    throw new StepFailure('TCP', `${place} refused the connection`, fix);
   }
   const cause = codes.includes('ETIMEDOUT')
     ? `${place} did not answer within ${formatDuration(timeoutMs)}`
     : `${place} cannot be reached (${codes.join(', ')})`;
-  throw new Break('TCP', cause, 'Check the route, firewalls and load balancer on the way to it.');
+  throw new StepFailure(
+    'TCP',
+    cause,
+    'Check the route, firewalls and load balancer on the way to it.',
+  );
 }
 
 async function tunnel(socket: Socket, url: URL, proxy: URL, timeoutMs: number): Promise<void> {
@@ -108,7 +112,7 @@ async function tunnel(socket: Socket, url: URL, proxy: URL, timeoutMs: number): 
     outcome = codeOf(error);
   }
   socket.destroy();
-  throw new Break(
+  throw new StepFailure(
     'TCP',
     `the proxy ${placeOf(proxy)} opened no tunnel to ${placeOf(url)} (${outcome})`,
     outcome.endsWith('407')

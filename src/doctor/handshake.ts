@@ -6,7 +6,7 @@ import { connect, rootCertificates, type TLSSocket } from 'node:tls';
 import { formatDuration } from '../base/duration.ts';
 import { bareHost } from '../tls/host.ts';
 import type { Pointer } from './pointer.ts';
-import { Break, codeOf } from './steps.ts';
+import { codeOf, StepFailure } from './steps.ts';
 
 const NOT_TLS = /WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/;
 const UNKNOWN_ISSUER = /SELF_SIGNED|UNABLE_TO_|SIGNATURE_FAILURE/;
@@ -41,18 +41,18 @@ export async function secure(
     return [socket, `the certificate is trusted, covers ${host} and lasts until ${until}`];
   } catch (error) {
     socket.destroy();
-    throw error instanceof Break ? error : failedHandshake(codeOf(error), peer, timeoutMs);
+    throw error instanceof StepFailure ? error : failedHandshake(codeOf(error), peer, timeoutMs);
   }
 }
 
 function checkDates({ validFrom, validTo }: X509Certificate, host: string): void {
   if (Date.now() > Date.parse(validTo)) {
     const fix = "Renew it. If that date is still to come, set this machine's clock.";
-    throw new Break('TLS', `the certificate of ${host} expired on ${dayOf(validTo)}`, fix);
+    throw new StepFailure('TLS', `the certificate of ${host} expired on ${dayOf(validTo)}`, fix);
   }
   if (Date.now() < Date.parse(validFrom)) {
     const fix = "Check the clocks of this machine, the node and the certificate's issuer.";
-    throw new Break(
+    throw new StepFailure(
       'TLS',
       `the certificate of ${host} is not valid until ${dayOf(validFrom)}`,
       fix,
@@ -66,7 +66,7 @@ function checkName(certificate: X509Certificate, host: string): void {
     : certificate.checkHost(host, { subject: 'never', partialWildcards: false });
   if (match !== undefined) return;
   const names = certificate.subjectAltName;
-  throw new Break(
+  throw new StepFailure(
     'TLS',
     names
       ? `the certificate does not cover ${host}, only ${names.slice(0, 300)}`
@@ -75,18 +75,18 @@ function checkName(certificate: X509Certificate, host: string): void {
   );
 }
 
-function distrust(code: string, { issuer }: X509Certificate, pointer: Pointer): Break {
+function distrust(code: string, { issuer }: X509Certificate, pointer: Pointer): StepFailure {
   if (/EXPIRED|NOT_YET_VALID/.test(code)) {
     const cause = 'a CA above the certificate has expired, or is not yet valid';
-    return new Break('TLS', cause, 'Renew that CA, and give the node new user data.');
+    return new StepFailure('TLS', cause, 'Renew that CA, and give the node new user data.');
   }
   if (!UNKNOWN_ISSUER.test(code)) {
     const fix = 'Issue a certificate for server authentication, from a CA that may sign it.';
-    return new Break('TLS', `the certificate's chain is not valid (${code})`, fix);
+    return new StepFailure('TLS', `the certificate's chain is not valid (${code})`, fix);
   }
   const held = pointer.authorities.length > 0 ? 'another CA' : 'no CA';
   const name = (issuer as string | undefined)?.replaceAll('\n', ', ') ?? '';
-  return new Break(
+  return new StepFailure(
     'TLS',
     `the certificate's issuer "${name}" is not trusted, and the user data holds ${held}`,
     pointer.hasRemoteAuthority
@@ -95,11 +95,11 @@ function distrust(code: string, { issuer }: X509Certificate, pointer: Pointer): 
   );
 }
 
-function failedHandshake(code: string, { host }: URL, timeoutMs: number): Break {
+function failedHandshake(code: string, { host }: URL, timeoutMs: number): StepFailure {
   if (NOT_TLS.test(code)) {
     const fix =
       'Check the port. A server with --no-tls needs a proxy that ends TLS, or an http URL.';
-    return new Break('TLS', `${host} does not speak TLS`, fix);
+    return new StepFailure('TLS', `${host} does not speak TLS`, fix);
   }
   const cause =
     code === 'ETIMEDOUT'
@@ -107,7 +107,7 @@ function failedHandshake(code: string, { host }: URL, timeoutMs: number): Break 
       : `${host} broke off the handshake (${code})`;
   const fix =
     'Check that what listens there has a live backend, and takes TLS 1.2 or 1.3 without a client certificate.';
-  return new Break('TLS', cause, fix);
+  return new StepFailure('TLS', cause, fix);
 }
 
 function dayOf(time: string): string {

@@ -5,7 +5,7 @@ import { checkPayload } from '../ignition/check.ts';
 import { MAX_CONFIG_BYTES, mebibytes } from '../ignition/limits.ts';
 import type { Spec } from '../ignition/spec.ts';
 import { firstOf, type Pointer } from './pointer.ts';
-import { Break, codeOf } from './steps.ts';
+import { codeOf, StepFailure } from './steps.ts';
 
 const ALTERED = 'The server sends only whole, valid payloads, so look at any proxy before it.';
 
@@ -14,7 +14,7 @@ export function checkPacking({ headers }: IncomingMessage, { gzip }: Pointer): v
   const packed =
     headers['content-type'] === 'application/gzip' || headers['content-encoding'] === 'gzip';
   if (packed === gzip) return;
-  throw new Break(
+  throw new StepFailure(
     'payload',
     packed
       ? 'it comes as gzip, and the user data does not say "compression": "gzip"'
@@ -33,10 +33,10 @@ export async function receive(
   const [algorithm, digest] = hash?.split('-') ?? [];
   if (algorithm && createHash(algorithm).update(config).digest('hex') !== digest) {
     const fix = 'Take verification.hash out: a payload changes whenever its pool does.';
-    throw new Break('payload', "it does not match the user data's verification.hash", fix);
+    throw new StepFailure('payload', "it does not match the user data's verification.hash", fix);
   }
   const { summary, findings } = checkPayload(config);
-  if (!summary) throw new Break('payload', firstOf(findings), ALTERED);
+  if (!summary) throw new StepFailure('payload', firstOf(findings), ALTERED);
   return { bytes: config.length, spec: summary.spec };
 }
 
@@ -51,7 +51,7 @@ async function bodyOf(answer: IncomingMessage): Promise<Buffer> {
     }
   } catch (error) {
     const slow = codeOf(error) === 'ETIMEDOUT';
-    throw new Break(
+    throw new StepFailure(
       'payload',
       `the download ${slow ? 'ran out of time' : 'broke off'} after ${size} bytes`,
       slow
@@ -60,13 +60,17 @@ async function bodyOf(answer: IncomingMessage): Promise<Buffer> {
     );
   }
   if (size <= MAX_CONFIG_BYTES) return Buffer.concat(chunks);
-  throw new Break('payload', `it is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`, ALTERED);
+  throw new StepFailure(
+    'payload',
+    `it is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`,
+    ALTERED,
+  );
 }
 
 function unpack(body: Buffer): Buffer {
   try {
     return gunzipSync(body, { maxOutputLength: MAX_CONFIG_BYTES });
   } catch {
-    throw new Break('payload', 'it does not unpack as gzip', ALTERED);
+    throw new StepFailure('payload', 'it does not unpack as gzip', ALTERED);
   }
 }

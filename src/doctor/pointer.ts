@@ -1,5 +1,6 @@
+import { printable } from '../base/escape.ts';
 import { Diagnostics } from '../ignition/diagnostics.ts';
-import { type Finding, printable } from '../ignition/finding.ts';
+import type { Finding } from '../ignition/finding.ts';
 import { readInline } from '../ignition/inline.ts';
 import { checkMerged, readPayload } from '../ignition/payload.ts';
 import { replacementOf } from '../ignition/read-config.ts';
@@ -8,7 +9,7 @@ import { compareSpecs, type Spec } from '../ignition/spec.ts';
 import { isDataUrl } from '../ignition/syntax/data-url.ts';
 import { isHttp } from '../ignition/syntax/url.ts';
 import { proxyFor } from './proxy.ts';
-import { Break, type Passed } from './steps.ts';
+import { type Passed, StepFailure } from './steps.ts';
 
 const NEW_USER_DATA = 'Give the node the output of "pilotlight user-data POOL", unchanged.';
 
@@ -31,19 +32,23 @@ export function readPointer(bytes: Buffer, spec: Spec): [Pointer, Passed] {
   const config = readPayload(bytes, review);
   if (config) checkMerged(config, review);
   if (!config || review.failed) {
-    throw new Break('parse', firstOf(review.findings()), `Correct that. Or: ${NEW_USER_DATA}`);
+    throw new StepFailure(
+      'parse',
+      firstOf(review.findings()),
+      `Correct that. Or: ${NEW_USER_DATA}`,
+    );
   }
   const { version, proxy = {}, security, timeouts } = config.ignition;
   if (compareSpecs(version, spec) > 0) {
     const cause = `the user data is spec ${version}, and the node reads only up to ${spec}`;
-    throw new Break('parse', cause, 'Boot a newer image, or lower ignition.version.');
+    throw new StepFailure('parse', cause, 'Boot a newer image, or lower ignition.version.');
   }
 
   const replacement = replacementOf(config);
   const references = replacement ? [replacement] : (config.ignition.config?.merge ?? []);
   const reference = referenceWithToken(references, config);
   if (!URL.canParse(reference.source ?? '')) {
-    throw new Break('parse', 'the URL has no usable host and port', NEW_USER_DATA);
+    throw new StepFailure('parse', 'the URL has no usable host and port', NEW_USER_DATA);
   }
   const url = new URL(reference.source ?? '');
   const authorities = security?.tls?.certificateAuthorities ?? [];
@@ -84,17 +89,21 @@ function referenceWithToken(references: Resource[], { ignition }: Config): Resou
 
   if (remote.length === 0) {
     const cause = 'this config points at no server: it has no http or https URL in ignition.config';
-    throw new Break('parse', cause, `${NEW_USER_DATA} "pilotlight validate" checks other configs.`);
+    throw new StepFailure(
+      'parse',
+      cause,
+      `${NEW_USER_DATA} "pilotlight validate" checks other configs.`,
+    );
   }
   if (ignition.version === '3.0.0') {
     const cause = 'spec 3.0.0 ignores httpHeaders, so the node sends no token';
-    throw new Break('parse', cause, 'Set ignition.version to 3.1.0 or later.');
+    throw new StepFailure('parse', cause, 'Set ignition.version to 3.1.0 or later.');
   }
   const inUrl = remote.some(({ source = '' }) => /[?@]|\/ignition\/./.test(source));
   const cause = inUrl
     ? 'the token seems to be in the URL, which a node prints to its console and the server refuses'
     : 'there is no Authorization in httpHeaders, so the node sends no token';
-  throw new Break('parse', cause, NEW_USER_DATA);
+  throw new StepFailure('parse', cause, NEW_USER_DATA);
 }
 
 function headersOf({ httpHeaders = [] }: Resource): Record<string, string> {

@@ -3,7 +3,7 @@ import { BlockList, isIP } from 'node:net';
 import { unescape } from 'node:querystring';
 import type { ProxySettings } from '../ignition/user-data.ts';
 import { bareHost } from '../tls/host.ts';
-import { Break } from './steps.ts';
+import { StepFailure } from './steps.ts';
 
 export function proxyFor(url: URL, settings: ProxySettings): URL | undefined {
   const proxy = url.protocol === 'https:' ? settings.httpsProxy : settings.httpProxy;
@@ -14,7 +14,7 @@ export function proxyFor(url: URL, settings: ProxySettings): URL | undefined {
     return undefined;
   }
   if (URL.canParse(proxy)) return new URL(proxy);
-  throw new Break(
+  throw new StepFailure(
     'parse',
     "the proxy's URL has no usable host and port",
     'Correct ignition.proxy.',

@@ -6,7 +6,7 @@ import type { Spec } from '../ignition/spec.ts';
 import { DOCTOR_USER_AGENT } from '../nodes/events.ts';
 import type { Pointer } from './pointer.ts';
 import { proxyLogin } from './proxy.ts';
-import { Break, codeOf } from './steps.ts';
+import { codeOf, StepFailure } from './steps.ts';
 
 /** With these, HyperShift's own server would mark the pool as reached, even for a HEAD. */
 const WITHHELD = ['nodepool', 'targetconfigversionhash'];
@@ -52,7 +52,7 @@ export async function ask(
   } catch (error) {
     socket.destroy();
     const step = method === 'HEAD' ? 'token' : 'payload';
-    throw new Break(step, ...explain(codeOf(error), url, timeoutMs));
+    throw new StepFailure(step, ...explain(codeOf(error), url, timeoutMs));
   }
 }
 

@@ -9,8 +9,8 @@ export interface Passed {
 }
 
 /** Where a node would stop. The message is the cause, under the same rule as `Passed`. */
-export class Break extends Error {
-  override readonly name = 'Break';
+export class StepFailure extends Error {
+  override readonly name = 'StepFailure';
   readonly step: Step;
   readonly fix: string;
 

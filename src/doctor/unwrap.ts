@@ -1,5 +1,5 @@
 import { dataUrlProblem, decodeDataUrl, isDataUrl } from '../ignition/syntax/data-url.ts';
-import { Break } from './steps.ts';
+import { StepFailure } from './steps.ts';
 
 /** The last one in anything but JSON, without the quotes that a boot loader needs. */
 const KERNEL_ARGUMENT = /^(?!\{)(?:.*\s)?['"]?ignition\.config\.url=['"]?(\S*?)['"]?(?:\s|$)/s;
@@ -14,15 +14,15 @@ export function unwrap(given: Buffer): Buffer {
   const top = topLevelOf(text);
   if (top.kind === 'Secret' || /^kind: *["']?Secret\b/m.test(text)) {
     const cause = 'this is a whole Kubernetes Secret, and a node is given only its key "value"';
-    throw new Break('parse', cause, `Take that out: ${FROM_SECRET}`);
+    throw new StepFailure('parse', cause, `Take that out: ${FROM_SECRET}`);
   }
   if (top.userData !== undefined) {
     const cause = 'this is an answer of the admin API, and a node is given only its "userData"';
-    throw new Break('parse', cause, 'Take that out: jq .userData');
+    throw new StepFailure('parse', cause, 'Take that out: jq .userData');
   }
   if (/^[A-Za-z\d+/=\s]+$/.test(text) && /^\s*\{/.test(Buffer.from(text, 'base64').toString())) {
     const fix = 'Decode it with "base64 -d". A node must get it decoded too.';
-    throw new Break('parse', 'this is base64, not JSON', fix);
+    throw new StepFailure('parse', 'this is base64, not JSON', fix);
   }
   return given;
 }
@@ -32,10 +32,10 @@ function fromKernelArgument(url: string): Buffer {
   if (!isDataUrl(url)) {
     const cause =
       'ignition.config.url is not a data: URL, so it can carry no bearer token and no CA';
-    throw new Break('parse', cause, fix);
+    throw new StepFailure('parse', cause, fix);
   }
   const config = decodeDataUrl(url);
-  if (!config) throw new Break('parse', `the data: URL ${dataUrlProblem(url) ?? ''}`, fix);
+  if (!config) throw new StepFailure('parse', `the data: URL ${dataUrlProblem(url) ?? ''}`, fix);
   return config;
 }
 

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
-import { compareText, Diagnostics } from './diagnostics.ts';
+import { compareText } from '../base/compare.ts';
+import { Diagnostics } from './diagnostics.ts';
 import type { Finding } from './finding.ts';
 import type { ConfigFile } from './folder.ts';
 import { readDocuments, withoutButane } from './inputs/files.ts';

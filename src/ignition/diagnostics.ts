@@ -1,3 +1,4 @@
+import { compareText } from '../base/compare.ts';
 import type { Finding } from './finding.ts';
 import { MAX_EXPANDED_BYTES, MAX_VALUES } from './limits.ts';
 import type { SourceLocation } from './syntax/source-location.ts';
@@ -69,11 +70,6 @@ export function errorsOnly(report: Report, remark: string): Report {
     error: (place, code, message) => report.error(place, code, `${message} (${remark})`),
     warn: () => undefined,
   };
-}
-
-/** By code unit, so that no locale can change a payload. */
-export function compareText(a: string, b: string): number {
-  return a < b ? -1 : Number(a > b);
 }
 
 function byPlace(a: Finding, b: Finding): number {

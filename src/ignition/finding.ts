@@ -1,3 +1,5 @@
+import { printable } from '../base/escape.ts';
+
 /** Something wrong with a config. It names keys and places, and never quotes a value. */
 export interface Finding {
   /** An error keeps the payload from being served; a warning does not. */
@@ -17,14 +19,4 @@ export interface Finding {
 export function formatFinding({ severity, message, file, line, column, path }: Finding): string {
   const place = [file, line, column].filter((part) => part !== undefined).join(':');
   return printable([place, severity, path, message].filter(Boolean).join(': '));
-}
-
-/** Spells out, as JSON would, the characters that move a cursor, end a line or reorder text. */
-export function printable(text: string): string {
-  return text.replace(/[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu, jsonEscape);
-}
-
-/** One UTF-16 code unit as `\u001b`. */
-export function jsonEscape(unit: string): string {
-  return `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }

@@ -1,5 +1,5 @@
+import { printable } from '../base/escape.ts';
 import { type Diagnostics, errorsOnly } from './diagnostics.ts';
-import { printable } from './finding.ts';
 import { MAX_CONFIG_BYTES, mebibytes } from './limits.ts';
 import { readConfig } from './read-config.ts';
 import { checkConfig } from './rules/config.ts';

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { printable } from '../ignition/finding.ts';
+import { printable } from '../base/escape.ts';
 import type { Store } from '../pools/store.ts';
 import type { Settings } from '../settings/serve.ts';
 import { ADMIN_TOKEN, CA_CERT } from '../stores/directory/credentials.ts';

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { expect, onTestFinished } from 'vitest';
-import { examine } from '../../src/doctor/examine.ts';
-import { Break } from '../../src/doctor/steps.ts';
+import { diagnose } from '../../src/doctor/diagnose.ts';
+import { StepFailure } from '../../src/doctor/steps.ts';
 import type { Spec } from '../../src/ignition/spec.ts';
-import { type UserDataOptions, userData } from '../../src/ignition/user-data.ts';
+import { userData, type UserDataOptions } from '../../src/ignition/user-data.ts';
 
 /** Every token and password in these tests holds this, or is given to `lines` as `secret`. */
 export const SECRET = 's3cr3t';
@@ -26,11 +26,11 @@ export async function lines(
   const bytes = Buffer.from(typeof given === 'string' ? given : JSON.stringify(given));
   const found: string[] = [];
   try {
-    for await (const { result, step, text } of examine(bytes, { spec, timeoutMs })) {
+    for await (const { result, step, text } of diagnose(bytes, { spec, timeoutMs })) {
       found.push(`${result} ${step}: ${text}`);
     }
   } catch (error) {
-    if (!(error instanceof Break)) throw error;
+    if (!(error instanceof StepFailure)) throw error;
     found.push(`FAIL ${error.step}: ${error.message} Fix: ${error.fix}`);
   }
   expect(found.join('\n')).not.toContain(secret);

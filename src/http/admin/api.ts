@@ -2,7 +2,7 @@ import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import * as z from 'zod';
 import { messageOf, PilotlightError } from '../../base/errors.ts';
-import { jsonEscape } from '../../ignition/finding.ts';
+import { jsonEscape } from '../../base/escape.ts';
 import { addressOf, bearerCredential } from '../headers.ts';
 import type { Authenticator } from './authenticator.ts';
 import { parsePart, problemOf, sendProblem } from './problems.ts';

@@ -1,4 +1,5 @@
-import { compareText, type Diagnostics } from '../diagnostics.ts';
+import { compareText } from '../../base/compare.ts';
+import type { Diagnostics } from '../diagnostics.ts';
 import type { Input } from './kinds.ts';
 
 export interface RoleOptions {

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { compareText } from '../diagnostics.ts';
+import { compareText } from '../../base/compare.ts';
 import { SPECIAL_BITS, SPECIAL_BITS_SPEC } from '../merge.ts';
 import type { Node, Storage } from '../schema.ts';
 import { compareSpecs } from '../spec.ts';

@@ -6,14 +6,14 @@ import { connect, reconnect } from './connection.ts';
 import { checkPacking, receive } from './payload.ts';
 import { readPointer } from './pointer.ts';
 import { ask, type Asking } from './request.ts';
-import { Break, ok, type Passed } from './steps.ts';
+import { ok, type Passed, StepFailure } from './steps.ts';
 import { unwrap } from './unwrap.ts';
 
 /**
- * Follows user data as a node would. Yields each step that passes, and throws the first `Break`.
+ * Follows user data as a node would. Yields each step that passes, and throws the first `StepFailure`.
  * It sends a GET only once the server has said, to a HEAD, that the token has no limit on its uses.
  */
-export async function* examine(
+export async function* diagnose(
   userData: Buffer,
   options: Omit<Asking, 'pointer'>,
 ): AsyncGenerator<Passed, void> {
@@ -40,7 +40,11 @@ export async function* examine(
   }
   if (!uses && head.headers['content-type']?.startsWith('text/html')) {
     const fix = 'Check that the URL leads to the node listener (--addr), and not to a login page.';
-    throw new Break('token', 'the answer is a web page, and a node enters emergency mode', fix);
+    throw new StepFailure(
+      'token',
+      'the answer is a web page, and a node enters emergency mode',
+      fix,
+    );
   }
   yield accepted;
 
@@ -71,20 +75,20 @@ async function* fetched(asking: Asking): AsyncGenerator<Passed, void> {
   const text = `the payload is ${spec}, and the node reads up to ${asking.spec}`;
   if (compareSpecs(spec, asking.spec) > 0) {
     const fix = 'The server translates for older nodes, so check that Accept reaches it unchanged.';
-    throw new Break('spec', text, fix);
+    throw new StepFailure('spec', text, fix);
   }
   yield ok('spec', `${text} (see --spec)`);
 }
 
 /** The server tells only operators which field is too new, but anyone may try newer specs. */
-async function specNeeded(asking: Asking): Promise<Break> {
+async function specNeeded(asking: Asking): Promise<StepFailure> {
   let needed: Spec | undefined;
   for (const spec of SPECS.filter((one) => compareSpecs(one, asking.spec) > 0)) {
     if (reasonOf(await askAgain('HEAD', { ...asking, spec })) === 'spec-too-old') continue;
     needed = spec;
     break;
   }
-  return new Break(
+  return new StepFailure(
     'spec',
     `the payload needs ${needed ? `spec ${needed}` : 'a newer spec'}, and the node reads up to ${asking.spec}`,
     `${REASON_ADVICE['spec-too-old']} The server's log names it.`,
