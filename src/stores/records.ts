@@ -4,10 +4,22 @@ import { SPECS } from '../ignition/spec.ts';
 import { type Failure, FAILURE_CODES, type PoolRecord, type Render } from '../pools/pool.ts';
 import type { CurrentToken, Keyring, NodeToken, PreviousToken } from '../pools/token-records.ts';
 
-/** The version of everything stored. Raise it with any change to a schema, a new field included. */
-export const FORMAT = 1;
+/**
+ * Every kind of stored record, with the format number that this version writes. Raising a number
+ * locks older servers out of that kind, and any change to a schema, even a new field, must raise
+ * it. So new data goes in a new kind, which older servers leave alone: see docs/stored-formats.md.
+ */
+export const RECORD_FORMATS = {
+  manifest: 1,
+  pool: 1,
+  'node-token': 1,
+  payload: 1,
+  credential: 1,
+};
 
-/** A schema for each field of `T`, so that a field added to `T` alone does not compile. */
+export type RecordKind = keyof typeof RECORD_FORMATS;
+
+/** Requires a schema for each field of `T`, so that the type and its schema cannot drift. */
 type Fields<T> = { [K in keyof Required<T>]: z.ZodType<T[K]> };
 
 export const DIGEST = /^[0-9a-f]{64}$/;
@@ -69,16 +81,20 @@ export const nodeTokenSchema = z.strictObject({
   config: z.string().optional(),
 } satisfies Fields<NodeToken>);
 
-/** The stored fields of a pool, without the rest. */
+/** Picks the fields of a pool that are stored. */
 export function recordOf(pool: PoolRecord): PoolRecord {
   const { keyring, render, failure, renderRequest, renderAnswer } = pool;
   const record = { keyring, render, failure, renderRequest, renderAnswer };
   return record satisfies Record<keyof PoolRecord, unknown>;
 }
 
-/** One line of JSON. Throws rather than give a text that `decodeRecord` would call damaged. */
-export function encodeRecord<T extends object>(schema: z.ZodType<T>, value: T): string {
-  return `${JSON.stringify({ format: FORMAT, ...schema.parse(value) })}\n`;
+/** Gives one line of JSON. Throws for a value that `decodeRecord` would report as damaged. */
+export function encodeRecord<T extends object>(
+  kind: RecordKind,
+  schema: z.ZodType<T>,
+  value: T,
+): string {
+  return `${JSON.stringify({ format: RECORD_FORMATS[kind], ...schema.parse(value) })}\n`;
 }
 
 /** `problem` completes a sentence that starts with the record's name, and quotes none of it. */
@@ -86,14 +102,15 @@ export type Decoded<T> = { kind: 'ok'; value: T } | { kind: 'damaged' | 'newer';
 
 const envelope = z.looseObject({ format: z.number().min(1) });
 
-export function decodeRecord<T>(schema: z.ZodType<T>, text: string): Decoded<T> {
+export function decodeRecord<T>(kind: RecordKind, schema: z.ZodType<T>, text: string): Decoded<T> {
   const json = tryParseJson(text);
   if (json === undefined) return { kind: 'damaged', problem: 'is damaged: not JSON' };
   const stored = envelope.safeParse(json).data;
   if (!stored) return { kind: 'damaged', problem: 'is damaged: no format version' };
   const { format, ...fields } = stored;
-  if (format > FORMAT) {
-    const problem = `has format ${format}, from a newer Pilotlight; this one reads format ${FORMAT}`;
+  const supported = RECORD_FORMATS[kind];
+  if (format > supported) {
+    const problem = `has format ${format}, from a newer Pilotlight; this one reads format ${supported}`;
     return { kind: 'newer', problem };
   }
   const { data, error } = schema.safeParse(fields);

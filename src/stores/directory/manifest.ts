@@ -16,12 +16,12 @@ export type Manifest = z.infer<typeof schema>;
 export async function readManifest(state: StateDirectory): Promise<Manifest | undefined> {
   const bytes = await state.read(FILE);
   if (!bytes) return undefined;
-  const decoded = decodeRecord(schema, bytes.toString());
+  const decoded = decodeRecord('manifest', schema, bytes.toString());
   if (decoded.kind === 'ok') return decoded.value;
   const advice = decoded.kind === 'damaged' ? '; restore or delete it' : '';
   throw state.badSetting(`${FILE} ${decoded.problem}${advice}`);
 }
 
 export function writeManifest(state: StateDirectory, manifest: Manifest): Promise<void> {
-  return state.write(FILE, encodeRecord(schema, manifest));
+  return state.write(FILE, encodeRecord('manifest', schema, manifest));
 }

@@ -25,6 +25,7 @@ export class NodeTokenRecords implements NodeTokenStore {
     this.#damagedPools = damagedPools;
     this.#index = index;
     this.#files = new RecordFolder<NodeToken>(state, log, {
+      kind: 'node-token',
       folder: 'node-tokens',
       schema: nodeTokenSchema,
       nameOf: ({ digest }) => digest,

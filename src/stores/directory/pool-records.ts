@@ -44,6 +44,7 @@ export class PoolRecords implements PoolStore {
     this.#index = index;
     this.#log = log;
     this.#files = new RecordFolder(state, log, {
+      kind: 'pool',
       folder: 'records',
       schema,
       nameOf: ({ name }) => name,

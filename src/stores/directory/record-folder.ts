@@ -3,14 +3,15 @@ import { join } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { z } from 'zod';
-import { type Decoded, decodeRecord, encodeRecord } from '../records.ts';
+import { type Decoded, decodeRecord, encodeRecord, type RecordKind } from '../records.ts';
 import { causeOf, isAbsent } from './fs-errors.ts';
 import type { StateDirectory } from './state-directory.ts';
 
 const SUFFIX = '.json';
 const READS_PER_BREATH = 200;
 
-interface Kind<T> {
+interface Options<T> {
+  kind: RecordKind;
   folder: string;
   schema: z.ZodType<T>;
   /** The name that a record belongs under. A copy under any other counts as damaged. */
@@ -21,13 +22,13 @@ interface Kind<T> {
 export class RecordFolder<T extends object> {
   readonly #state: StateDirectory;
   readonly #log: Logger;
-  readonly #kind: Kind<T>;
+  readonly #options: Options<T>;
   readonly #damage = new Map<string, string>();
 
-  constructor(state: StateDirectory, log: Logger, kind: Kind<T>) {
+  constructor(state: StateDirectory, log: Logger, options: Options<T>) {
     this.#state = state;
     this.#log = log;
-    this.#kind = kind;
+    this.#options = options;
   }
 
   /** What is wrong with each record that could not be read, by name. */
@@ -38,7 +39,7 @@ export class RecordFolder<T extends object> {
   /** Every sound record. Rejects with `BadSetting` if a newer version wrote any. */
   async readAll(): Promise<T[]> {
     const records: T[] = [];
-    for (const [index, file] of (await this.#state.list(this.#kind.folder)).entries()) {
+    for (const [index, file] of (await this.#state.list(this.#options.folder)).entries()) {
       if (index % READS_PER_BREATH === 0) await breathe();
       if (file.startsWith('.') || !file.endsWith(SUFFIX)) continue;
       const name = file.slice(0, -SUFFIX.length);
@@ -58,8 +59,8 @@ export class RecordFolder<T extends object> {
   }
 
   async write(record: T): Promise<void> {
-    const { nameOf, schema } = this.#kind;
-    await this.#state.write(this.#fileOf(nameOf(record)), encodeRecord(schema, record));
+    const { kind, nameOf, schema } = this.#options;
+    await this.#state.write(this.#fileOf(nameOf(record)), encodeRecord(kind, schema, record));
   }
 
   async remove(name: string): Promise<void> {
@@ -76,8 +77,9 @@ export class RecordFolder<T extends object> {
       if (isAbsent(error)) return undefined;
       return { kind: 'damaged', problem: `cannot be read: ${causeOf(error)}` };
     }
-    const decoded = decodeRecord(this.#kind.schema, text);
-    if (decoded.kind !== 'ok' || this.#kind.nameOf(decoded.value) === name) return decoded;
+    const { kind, nameOf, schema } = this.#options;
+    const decoded = decodeRecord(kind, schema, text);
+    if (decoded.kind !== 'ok' || nameOf(decoded.value) === name) return decoded;
     return { kind: 'damaged', problem: 'is damaged: it belongs under another name' };
   }
 
@@ -94,6 +96,6 @@ export class RecordFolder<T extends object> {
   }
 
   #fileOf(name: string): string {
-    return `${this.#kind.folder}/${name}${SUFFIX}`;
+    return `${this.#options.folder}/${name}${SUFFIX}`;
   }
 }

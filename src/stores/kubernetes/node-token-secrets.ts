@@ -41,7 +41,8 @@ export class NodeTokenSecrets implements NodeTokenStore {
   observe(name: string, secret: Secret | undefined): void {
     if (!isNodeTokenName(name)) return;
     const digest = name.slice(NAME_PREFIX.length);
-    const decoded = secret && decodeRecord(nodeTokenSchema, textAt(secret, RECORD_KEY) ?? '');
+    const decoded =
+      secret && decodeRecord('node-token', nodeTokenSchema, textAt(secret, RECORD_KEY) ?? '');
     this.damage.delete(digest);
     if (decoded?.kind === 'ok' && decoded.value.digest === digest) {
       this.#index.putNodeToken(decoded.value);
@@ -56,7 +57,7 @@ export class NodeTokenSecrets implements NodeTokenStore {
 
   async create(token: NodeToken): Promise<void> {
     const name = NAME_PREFIX + token.digest;
-    const record = encodeRecord(nodeTokenSchema, token);
+    const record = encodeRecord('node-token', nodeTokenSchema, token);
     if (Buffer.byteLength(record) + SPARE_BYTES > MAX_SECRET_BYTES) {
       throw new PilotlightError('BadRequest', 'config: does not fit in the 1 MiB of a Secret');
     }
@@ -93,5 +94,5 @@ export class NodeTokenSecrets implements NodeTokenStore {
 }
 
 function editsFor(token: NodeToken): Edits {
-  return { data: { [RECORD_KEY]: encodeRecord(nodeTokenSchema, token) } };
+  return { data: { [RECORD_KEY]: encodeRecord('node-token', nodeTokenSchema, token) } };
 }

@@ -8,7 +8,7 @@ import { ignoreStatus } from '../../kube/errors.ts';
 import { type KubeObject, PREFIX } from '../../kube/objects.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { PayloadStore } from '../../pools/store.ts';
-import { DIGEST, FORMAT } from '../records.ts';
+import { DIGEST, RECORD_FORMATS } from '../records.ts';
 import {
   bytesAt,
   FORMAT_ANNOTATION,
@@ -149,5 +149,5 @@ function digestIn({ metadata }: KubeObject): string {
 }
 
 function isNewerFormat({ metadata }: KubeObject): boolean {
-  return Number(metadata.annotations?.[FORMAT_ANNOTATION]) > FORMAT;
+  return Number(metadata.annotations?.[FORMAT_ANNOTATION]) > RECORD_FORMATS.payload;
 }

@@ -1,5 +1,5 @@
 import { MANAGED_BY, type Metadata, PREFIX, type Secret } from '../../kube/objects.ts';
-import { FORMAT } from '../records.ts';
+import { RECORD_FORMATS } from '../records.ts';
 
 export type { Metadata, Secret };
 
@@ -41,7 +41,7 @@ export function ownSecret(
     metadata: {
       name,
       labels: { ...MANAGED_BY, [KIND_LABEL]: kind, ...labels },
-      annotations: { [FORMAT_ANNOTATION]: String(FORMAT), ...annotations },
+      annotations: { [FORMAT_ANNOTATION]: String(RECORD_FORMATS[kind]), ...annotations },
     },
     data: Object.fromEntries(encoded(data)),
   };

@@ -122,7 +122,7 @@ export function recordEdits(reading: Reading, pool: Pool, now: number): Edits {
       ? { [GENERATED_AT]: new Date(current.issuedAt ?? now).toISOString() }
       : {},
     data: {
-      [RECORD_KEY]: encodeRecord(storedSchema, stored),
+      [RECORD_KEY]: encodeRecord('pool', storedSchema, stored),
       ...(replaced && { token: current.secret }),
       old_token: candidates.find(isLive) ?? null,
     },
@@ -138,7 +138,7 @@ function rotatedAfter({ pool, rotated }: Reading, { current }: Keyring): Stored[
 
 function storedIn(secret: Secret): Decoded<Stored> | undefined {
   const text = textAt(secret, RECORD_KEY);
-  return text === undefined ? undefined : decodeRecord(storedSchema, text);
+  return text === undefined ? undefined : decodeRecord('pool', storedSchema, text);
 }
 
 function obstacleIn(secret: Secret): string | undefined {
