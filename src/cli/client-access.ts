@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
 import { join } from 'node:path';
 import { messageOf, PilotlightError } from '../base/errors.ts';
+import { causeOf } from '../base/system-errors.ts';
 import type { Values } from '../settings/flags.ts';
 import { readTokenFile } from '../settings/token-file.ts';
 import { ADMIN_TOKEN, CA_CERT } from '../stores/directory/credentials.ts';
@@ -31,7 +32,7 @@ export async function targetOf(settings: ClientSettings): Promise<Target> {
   if (serverCaFile === undefined || server.protocol !== 'https:') return { ...access, server };
 
   const ca = await readFile(serverCaFile, 'utf8').catch((error: unknown) => {
-    throw new PilotlightError('BadSetting', `--server-ca-file: ${messageOf(error)}`);
+    throw new PilotlightError('BadSetting', `--server-ca-file: ${serverCaFile}: ${causeOf(error)}`);
   });
   return { ...access, server, tls: { ca } };
 }

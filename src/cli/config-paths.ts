@@ -2,11 +2,11 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { PilotlightError } from '../base/errors.ts';
+import { causeOf } from '../base/system-errors.ts';
 import { type Composed, composePayload } from '../ignition/compose.ts';
 import type { Finding } from '../ignition/finding.ts';
 import type { ConfigFile } from '../ignition/folder.ts';
 import { MAX_CONFIG_BYTES } from '../ignition/limits.ts';
-import { causeOf } from '../stores/directory/fs-errors.ts';
 import { readPoolFolder } from '../stores/directory/pool-folder.ts';
 
 const STANDARD_INPUT = '-';

@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { addAbortSignal } from 'node:stream';
 import { PilotlightError } from '../base/errors.ts';
+import { causeOf } from '../base/system-errors.ts';
 import { diagnose } from '../doctor/diagnose.ts';
 import { codeOf, StepFailure } from '../doctor/steps.ts';
 import { MAX_CONFIG_BYTES } from '../ignition/limits.ts';
@@ -10,12 +11,6 @@ import { print } from './output.ts';
 
 /** Long enough to paste into a terminal. */
 const READ_TIMEOUT_MS = 60_000;
-const READ_FAILURES: Record<string, string> = {
-  ENOENT: 'there is no such file',
-  EISDIR: 'it is a folder',
-  EACCES: 'permission denied',
-  ETIMEDOUT: `it did not end within ${READ_TIMEOUT_MS / 1000} s`,
-};
 
 export async function doctor(settings: Values<typeof DOCTOR_FLAGS>, file: string): Promise<number> {
   const steps = diagnose(await read(file), { spec: settings.spec, timeoutMs: settings.timeout });
@@ -54,7 +49,10 @@ async function read(file: string): Promise<Buffer> {
     }
   } catch (error) {
     // The name is not repeated, since someone may have given the user data itself.
-    const cause = READ_FAILURES[codeOf(error)] ?? codeOf(error);
+    const cause =
+      codeOf(error) === 'ETIMEDOUT'
+        ? `it did not end within ${READ_TIMEOUT_MS / 1000} s`
+        : causeOf(error);
     throw new PilotlightError('BadRequest', `cannot read the user data file: ${cause}`);
   }
   return Buffer.concat(chunks);

@@ -1,7 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { digestOf } from '../base/digest.ts';
 import { formatDuration } from '../base/duration.ts';
-import { messageOf, PilotlightError } from '../base/errors.ts';
+import { PilotlightError } from '../base/errors.ts';
+import { causeOf } from '../base/system-errors.ts';
 import type { MintedView, TokenList } from '../http/admin/schemas.ts';
 import { decodeText } from '../ignition/text.ts';
 import type { Values } from '../settings/flags.ts';
@@ -95,7 +96,7 @@ function printMinted(minted: MintedView, settings: UserDataSettings, limited = f
 
 async function readConfig(file: string): Promise<string> {
   const bytes = await readFile(file).catch((error: unknown) => {
-    throw new PilotlightError('BadSetting', `--config: ${messageOf(error)}`);
+    throw new PilotlightError('BadSetting', `--config: ${file}: ${causeOf(error)}`);
   });
   const text = decodeText(bytes);
   if (text === undefined) throw new PilotlightError('BadSetting', `--config: ${file} is not text`);

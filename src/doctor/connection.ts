@@ -3,11 +3,11 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { connect as connectTcp, isIP, type Socket } from 'node:net';
 import { formatDuration } from '../base/duration.ts';
+import { bareHost, isLoopback } from '../base/host.ts';
 import { unlessAborted } from '../base/wait.ts';
-import { bareHost } from '../tls/host.ts';
 import { secure } from './handshake.ts';
 import type { Pointer } from './pointer.ts';
-import { isLoopback, portOf, proxyLogin } from './proxy.ts';
+import { portOf, proxyLogin } from './proxy.ts';
 import { codeOf, ok, type Passed, StepFailure } from './steps.ts';
 
 /** The DNS, TCP and TLS steps. Gives a connection that a node would trust with its token. */

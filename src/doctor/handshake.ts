@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { isIP, type Socket } from 'node:net';
 import { connect, rootCertificates, type TLSSocket } from 'node:tls';
 import { formatDuration } from '../base/duration.ts';
-import { bareHost } from '../tls/host.ts';
+import { bareHost } from '../base/host.ts';
 import type { Pointer } from './pointer.ts';
 import { codeOf, StepFailure } from './steps.ts';
 

@@ -1,15 +1,15 @@
 // Which proxy a node takes, by the rules of Go's HTTP client.
 import { BlockList, isIP } from 'node:net';
 import { unescape } from 'node:querystring';
+import { bareHost, isLoopback } from '../base/host.ts';
 import type { ProxySettings } from '../ignition/user-data.ts';
-import { bareHost } from '../tls/host.ts';
 import { StepFailure } from './steps.ts';
 
 export function proxyFor(url: URL, settings: ProxySettings): URL | undefined {
   const proxy = url.protocol === 'https:' ? settings.httpsProxy : settings.httpProxy;
   const host = bareHost(url.hostname);
   const exceptions = (settings.noProxy ?? []).flatMap((entry) => entry.split(','));
-  if (!proxy || host === 'localhost' || isLoopback(host)) return undefined;
+  if (!proxy || isLoopback(host)) return undefined;
   if (exceptions.some((entry) => covers(entry.trim().toLowerCase(), host, portOf(url)))) {
     return undefined;
   }
@@ -29,10 +29,6 @@ export function proxyLogin({ username, password }: URL): Record<string, string> 
 
 export function portOf({ port, protocol }: URL): number {
   return Number(port || (protocol === 'https:' ? 443 : 80));
-}
-
-export function isLoopback(address: string): boolean {
-  return isInRange(address, '127.0.0.0', 8) || isInRange(address, '::1', 128);
 }
 
 /** `example.com` covers that name and those below it; `.example.com` only those below. */

@@ -1,4 +1,5 @@
 import manifest from '../../package.json' with { type: 'json' };
+import { isLoopback } from '../base/host.ts';
 import { adminApi } from '../http/admin/api.ts';
 import { Authenticator } from '../http/admin/authenticator.ts';
 import { adminTokenLogin } from '../http/admin/login.ts';
@@ -20,7 +21,6 @@ import type { ServingCertificate } from '../tls/serving-certificate.ts';
 import type { Backend } from './backend.ts';
 import { connectionsWithin, processLimits } from './capacity.ts';
 import type { Core } from './core.ts';
-import { isLoopback } from './tls.ts';
 
 /** The other connections are left for handshakes, and for telling nodes to come back. */
 const SEATED_SHARE = 3 / 4;

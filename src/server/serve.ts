@@ -2,6 +2,7 @@ import { once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { messageOf, PilotlightError } from '../base/errors.ts';
+import { isLoopback } from '../base/host.ts';
 import type { Endpoint } from '../http/admin/tokens.ts';
 import type { Store } from '../pools/store.ts';
 import { mergeRenderer } from '../renderers/merge.ts';
@@ -16,7 +17,7 @@ import { chooseBackend } from './choose-backend.ts';
 import { startCore } from './core.ts';
 import { collectGarbageWhenIdle } from './idle-gc.ts';
 import { adminListener, metricsListener, nodeListener } from './listeners.ts';
-import { isLoopback, setUpTls } from './tls.ts';
+import { setUpTls } from './tls.ts';
 import { welcome } from './welcome.ts';
 
 /** Runs the server until SIGTERM or SIGINT. */

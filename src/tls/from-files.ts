@@ -5,6 +5,7 @@ import { createSecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { messageOf, PilotlightError } from '../base/errors.ts';
+import { causeOf } from '../base/system-errors.ts';
 import { formatBundle, parseBundle } from '../ignition/user-data.ts';
 import {
   type Credentials,
@@ -83,8 +84,7 @@ async function read(flag: string, file: string): Promise<Reading> {
   try {
     return { setting, text: await readFile(file, 'utf8') };
   } catch (error) {
-    // Node's message goes on to name the system call and the path.
-    return { setting, problem: `cannot be read (${messageOf(error).replace(/,.*/s, '')})` };
+    return { setting, problem: `cannot be read: ${causeOf(error)}` };
   }
 }
 

@@ -4,7 +4,7 @@ import * as x509 from '@peculiar/x509';
 import { createPrivateKey, KeyObject, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import type { KeyPair } from '../pools/store.ts';
-import { bareHost } from './host.ts';
+import { bareHost } from '../base/host.ts';
 
 const P256 = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const AUTHORITY_YEARS = 20;

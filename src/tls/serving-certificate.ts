@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
+import { bareHost } from '../base/host.ts';
 import type { KeyPair } from '../pools/store.ts';
-import { bareHost } from './host.ts';
 
 /** What the listeners present, and what nodes are told to trust. Both can change while serving. */
 export interface ServingCertificate {

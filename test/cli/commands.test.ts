@@ -57,7 +57,7 @@ test('a failure is one line that says what is wrong', async () => {
   await expectFailure(['status', 'none'], 'none');
   await expectFailure(['pool', 'delete', 'worker'], 'is not missing');
   await expectFailure(['status', '--admin-token-file', 'wrong'], 'refused the credential');
-  await expectFailure(['status', '--state-dir', 'elsewhere'], 'does not exist');
+  await expectFailure(['status', '--state-dir', 'elsewhere'], 'no such file or directory');
   await expectFailure(['status', '--server', server.urls.metrics], 'check --server');
 });
 

@@ -65,7 +65,7 @@ describe('the command', () => {
     expect(await site.cli('doctor', JSON.stringify(pointer))).toEqual({
       code: 1,
       stdout: '',
-      stderr: 'pilotlight: cannot read the user data file: there is no such file\n',
+      stderr: 'pilotlight: cannot read the user data file: no such file or directory\n',
     });
     expect((await site.cli('doctor', asKernelArgument(pointer))).stdout).toContain('holds no CA');
     expect((await server.api('GET /nodes')).json.nodes).toEqual([]);

@@ -193,7 +193,7 @@ describe('a CA bundle', () => {
     const file = join(scratchDir(), 'absent.crt');
     await expect(readCaBundle(file)).rejects.toMatchObject({
       code: 'BadSetting',
-      message: `--ca-file ${file}: cannot be read (ENOENT: no such file or directory)`,
+      message: `--ca-file ${file}: cannot be read: no such file or directory`,
     });
   });
 });

@@ -1,6 +1,6 @@
 import { mkdir, open, rename, rm, unlink } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { hasErrno, isAbsent } from './fs-errors.ts';
+import { hasErrno, isAbsent } from '../../base/system-errors.ts';
 
 // When a function here resolves, its work survives a power cut.
 

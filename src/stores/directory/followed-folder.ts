@@ -1,7 +1,7 @@
 import { type FSWatcher, type Stats, watch } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
+import { isAbsent } from '../../base/system-errors.ts';
 import type { Source } from '../../pools/source.ts';
-import { isAbsent } from './fs-errors.ts';
 import { readPoolFolder } from './pool-folder.ts';
 import { Stamps } from './stamps.ts';
 

@@ -4,7 +4,7 @@ import { chmod, open, readdir, rm } from 'node:fs/promises';
 import { connect, createServer, type Server } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasErrno, isAbsent } from './fs-errors.ts';
+import { hasErrno, isAbsent } from '../../base/system-errors.ts';
 
 /** What fits a socket address on Linux (108 bytes) and macOS (104). Node cuts a longer path. */
 const MAX_SOCKET_PATH_BYTES = 103;

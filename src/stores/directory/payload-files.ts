@@ -1,8 +1,8 @@
 import { digestOf } from '../../base/digest.ts';
 import { PilotlightError } from '../../base/errors.ts';
+import { hasErrno } from '../../base/system-errors.ts';
 import type { PayloadStore } from '../../pools/store.ts';
 import { DIGEST } from '../records.ts';
-import { hasErrno } from './fs-errors.ts';
 import type { StateDirectory } from './state-directory.ts';
 
 const FOLDER = 'payloads';

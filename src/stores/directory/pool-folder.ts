@@ -3,11 +3,11 @@ import { constants, type Stats } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { basename, resolve } from 'node:path';
 import { messageOf } from '../../base/errors.ts';
+import { causeOf, isAbsent } from '../../base/system-errors.ts';
 import { belongsToPool, type ConfigFile } from '../../ignition/folder.ts';
 import { MAX_CONFIG_BYTES, mebibytes } from '../../ignition/limits.ts';
 import { decodeText } from '../../ignition/text.ts';
 import type { RendererName, Source } from '../../pools/source.ts';
-import { causeOf, isAbsent } from './fs-errors.ts';
 import { parsePoolSettings, type PoolSettings, SETTINGS_FILE } from './pool-settings.ts';
 import { Stamps } from './stamps.ts';
 

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { inBatches } from '../../base/batches.ts';
+import { causeOf } from '../../base/system-errors.ts';
 import type { Source } from '../../pools/source.ts';
 import { FollowedFolder, SETTLE_MS } from './followed-folder.ts';
-import { causeOf } from './fs-errors.ts';
 import { Stamps } from './stamps.ts';
 
 /** Bounds the idle cost of looking for what no watch reports, such as a symlink's target. */

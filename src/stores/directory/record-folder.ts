@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { z } from 'zod';
+import { causeOf, isAbsent } from '../../base/system-errors.ts';
 import { type Decoded, decodeRecord, encodeRecord, type RecordKind } from '../records.ts';
-import { causeOf, isAbsent } from './fs-errors.ts';
 import type { StateDirectory } from './state-directory.ts';
 
 const SUFFIX = '.json';

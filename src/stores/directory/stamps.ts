@@ -1,6 +1,6 @@
 import type { Stats } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { causeOf } from './fs-errors.ts';
+import { causeOf } from '../../base/system-errors.ts';
 
 /**
  * What `stat` said of each path that a read depended on, taken before the path was read.

@@ -4,8 +4,8 @@ import { dirname, join, resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { PilotlightError } from '../../base/errors.ts';
 import { KeyedMutex } from '../../base/keyed-mutex.ts';
+import { causeOf, hasErrno, isAbsent } from '../../base/system-errors.ts';
 import { makeFolder, makeFolders, removeFile, replaceFile } from './durable.ts';
-import { causeOf, hasErrno, isAbsent } from './fs-errors.ts';
 import { isLocked, type Lock, takeLock } from './lock.ts';
 
 const LOCK = '.lock';
