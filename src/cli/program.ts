@@ -3,7 +3,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { addFlags, type Flags, type Values } from '../settings/flags.ts';
 import { checkSettings, SERVE_FLAGS } from '../settings/serve.ts';
 import { text, toggle } from '../settings/values.ts';
-import * as shared from './client-flags.ts';
+import * as shared from './flags.ts';
 import { EPILOGUE, notesOn, usageOf } from './help.ts';
 
 const { CLIENT_FLAGS, JSON_FLAG, ROLES_FLAG, USER_DATA_FLAGS } = shared;
@@ -40,13 +40,13 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
       spec: { value: 'VERSION', help: 'Translate to an older spec, such as 3.2', parse: text },
       ...ROLES_FLAG,
     },
-    async (values, ...paths) => (await import('./render.ts')).render(paths, values),
+    async (values, ...paths) => (await import('./commands/render.ts')).render(paths, values),
   );
   add(
     program,
     ['validate <path...>', 'List the errors and warnings of a pool folder or config files'],
     { ...ROLES_FLAG, ...JSON_FLAG },
-    async (values, ...paths) => (await import('./validate.ts')).validate(paths, values),
+    async (values, ...paths) => (await import('./commands/validate.ts')).validate(paths, values),
   );
   add(
     program,
@@ -56,25 +56,25 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
       ...JSON_FLAG,
       ...CLIENT_FLAGS,
     },
-    async (values, pool) => (await import('./status.ts')).status(values, pool),
+    async (values, pool) => (await import('./commands/status.ts')).status(values, pool),
   );
   add(
     program,
     ['nodes', 'Show who asked for a payload, and how it went'],
     { ...shared.NODES_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
-    async (values) => (await import('./nodes.ts')).nodes(values),
+    async (values) => (await import('./commands/nodes.ts')).nodes(values),
   );
   add(
     program,
     ['doctor <user-data-file>', "Walk a node's path, and say where it breaks; - reads stdin"],
     shared.DOCTOR_FLAGS,
-    async (values, file) => (await import('./doctor.ts')).doctor(values, file),
+    async (values, file) => (await import('./commands/doctor.ts')).doctor(values, file),
   );
   add(
     program,
     ['user-data <pool>', 'Print what to boot a node with: URL, token and CA'],
     { ...USER_DATA_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
-    async (values, pool) => (await import('./user-data.ts')).userData(values, pool),
+    async (values, pool) => (await import('./commands/user-data.ts')).userData(values, pool),
   );
 
   const pool = program.command('pool').description('Render or delete a pool');
@@ -82,13 +82,13 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
     pool,
     ['render <pool>', 'Render again, while the old payload serves'],
     CLIENT_FLAGS,
-    async (values, name) => (await import('./pool.ts')).renderPool(values, name),
+    async (values, name) => (await import('./commands/pool.ts')).renderPool(values, name),
   );
   add(
     pool,
     ['delete <pool>', 'Drop the tokens and payload of a pool whose folder is gone'],
     CLIENT_FLAGS,
-    async (values, name) => (await import('./pool.ts')).deletePool(values, name),
+    async (values, name) => (await import('./commands/pool.ts')).deletePool(values, name),
   );
 
   const token = program.command('token').description('List, create, rotate and revoke tokens');
@@ -96,25 +96,25 @@ export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) 
     token,
     ['list <pool>', "List a pool's tokens, and when each was last used"],
     { all: toggle('Also list those that have ended'), ...JSON_FLAG, ...CLIENT_FLAGS },
-    async (values, name) => (await import('./token.ts')).listTokens(values, name),
+    async (values, name) => (await import('./commands/token.ts')).listTokens(values, name),
   );
   add(
     token,
     ['create <pool>', 'Make a node token, and print its user data'],
     { ...shared.NODE_TOKEN_FLAGS, ...USER_DATA_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
-    async (values, name) => (await import('./token.ts')).createToken(values, name),
+    async (values, name) => (await import('./commands/token.ts')).createToken(values, name),
   );
   add(
     token,
     ['rotate <pool>', 'Replace the current token, and print the new user data'],
     { ...shared.ROTATE_FLAGS, ...USER_DATA_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
-    async (values, name) => (await import('./token.ts')).rotateToken(values, name),
+    async (values, name) => (await import('./commands/token.ts')).rotateToken(values, name),
   );
   add(
     token,
     ['revoke <pool> <id>', 'End a token now, given its id or the token itself'],
     { ...JSON_FLAG, ...CLIENT_FLAGS },
-    async (values, name, id) => (await import('./token.ts')).revokeToken(values, name, id),
+    async (values, name, id) => (await import('./commands/token.ts')).revokeToken(values, name, id),
   );
   return program;
 }

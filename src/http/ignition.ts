@@ -23,7 +23,7 @@ const TEXT = 'text/plain; charset=utf-8';
 
 export interface IgnitionRouteOptions {
   resolver: PayloadResolver;
-  seats: RequestLimiter;
+  limiter: RequestLimiter;
   /** `retry` answers 511 to a token that does not work, so that the node keeps trying. */
   unknownToken: 'refuse' | 'retry';
   onHeld: (event: NodeEvent) => void;
@@ -64,7 +64,7 @@ async function answer(
   request: FastifyRequest,
   reply: FastifyReply,
   packing: Packing,
-  { resolver, seats, downloads, unknownToken, onHeld, onRequest }: Parts,
+  { resolver, limiter, downloads, unknownToken, onHeld, onRequest }: Parts,
 ): Promise<void> {
   const arrivedAt = performance.now();
   const { headers, method, socket } = request;
@@ -74,7 +74,7 @@ async function answer(
   const userAgent = shortened(headers['user-agent'] ?? '');
   const doctorsGet = method === 'GET' && userAgent === DOCTOR_USER_AGENT;
   const credential = bearerCredential(headers.authorization);
-  const seat = seats.offer(address, () => socket.destroy());
+  const seat = limiter.offer(address, () => socket.destroy());
   // A response that is queued behind another never hears that its connection closed.
   for (const message of [response, request.raw]) message.once('close', seat.leave);
 

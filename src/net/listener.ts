@@ -45,7 +45,7 @@ export interface Address {
 
 export interface ListenerOptions extends FastifyServerOptions {
   /** Absent for plain HTTP. */
-  identity?: ServingCertificate | undefined;
+  certificate?: ServingCertificate | undefined;
   maxConnections?: number;
 }
 
@@ -56,9 +56,9 @@ export class Listener {
   readonly connections: Connections;
   #hangingUp = false;
 
-  constructor({ identity, maxConnections = MAX_CONNECTIONS, ...options }: ListenerOptions = {}) {
+  constructor({ certificate, maxConnections = MAX_CONNECTIONS, ...options }: ListenerOptions = {}) {
     this.connections = new Connections(maxConnections);
-    this.#scheme = identity ? 'https' : 'http';
+    this.#scheme = certificate ? 'https' : 'http';
     this.app = fastify({
       // Node's own answers here are 400 and 408, and either would end a node's boot.
       clientErrorHandler: (_error, socket) => socket.destroy(),
@@ -67,7 +67,7 @@ export class Listener {
         void reply.code(400).send('The URL is malformed.\n'),
       ...options,
       serverFactory: (route) =>
-        this.#createServer(identity, (request, response) => {
+        this.#createServer(certificate, (request, response) => {
           // A node retries a request that got no answer, but not one whose answer was cut.
           if (this.#hangingUp || !this.connections.owe(response)) request.socket.destroy();
           else route(request, response);
@@ -107,13 +107,13 @@ export class Listener {
     return cut;
   }
 
-  #createServer(identity: ServingCertificate | undefined, handle: RequestListener): Server {
+  #createServer(certificate: ServingCertificate | undefined, handle: RequestListener): Server {
     const options = { ...TIMEOUTS, ...PROBES };
     let server: Server;
-    if (identity) {
-      const tls = { ...identity.pair, ...TLS, handshakeTimeout: HANDSHAKE_TIMEOUT_MS };
+    if (certificate) {
+      const tls = { ...certificate.pair, ...TLS, handshakeTimeout: HANDSHAKE_TIMEOUT_MS };
       const secure = createTlsServer({ ...options, ...tls }, handle);
-      identity.subscribe(() => secure.setSecureContext({ ...identity.pair, ...TLS }));
+      certificate.subscribe(() => secure.setSecureContext({ ...certificate.pair, ...TLS }));
       this.#pace(secure);
       server = secure;
     } else {

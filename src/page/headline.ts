@@ -1,7 +1,7 @@
 import type { PoolView } from '../http/admin/schemas.ts';
 import type { Snapshot } from './api.ts';
-import type { Tone } from './marks.ts';
-import { count } from './words.ts';
+import type { Tone } from './badges.ts';
+import { count } from './format.ts';
 
 export interface Finding {
   tone: Tone;

@@ -1,8 +1,8 @@
 import { readSnapshot, TurnedAway } from './api.ts';
 import { forget, recall, remember, takeFromLink } from './credential.ts';
 import { patch } from './dom.ts';
+import { bodyOf, type SignedIn, type State, titleOf } from './layout.ts';
 import { poll } from './poll.ts';
-import { bodyOf, type SignedIn, type State, titleOf } from './view.ts';
 
 let state: State = { kind: 'signed-out' };
 let session = new AbortController();

@@ -1,8 +1,8 @@
 import type { NodeView } from '../http/admin/schemas.ts';
 import type { Snapshot } from './api.ts';
+import { advice, badge } from './badges.ts';
 import { html } from './dom.ts';
-import { advice, badge } from './marks.ts';
-import { ago, count, line, number, span } from './words.ts';
+import { ago, count, line, number, span } from './format.ts';
 
 /** Ignition asks more often than this for as long as it waits. */
 const STILL_THERE_MS = 30_000;

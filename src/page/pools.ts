@@ -1,8 +1,8 @@
 import type { PoolView } from '../http/admin/schemas.ts';
+import { advice, badge, type Tone } from './badges.ts';
 import { html } from './dom.ts';
-import { advice, badge, type Tone } from './marks.ts';
+import { ago, count, line, number, size, span } from './format.ts';
 import { timeline } from './timeline.ts';
-import { ago, count, line, number, size, span } from './words.ts';
 
 const SHOWN_AT_FIRST = 25;
 const OPEN_AT_FIRST = 3;

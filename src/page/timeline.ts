@@ -1,6 +1,6 @@
 import type { PoolView } from '../http/admin/schemas.ts';
 import { html, svg } from './dom.ts';
-import { fineSpan } from './words.ts';
+import { fineSpan } from './format.ts';
 
 /** In percent, so that the quickest stage still shows. */
 const NARROWEST = 1;

@@ -1,7 +1,7 @@
 import type { NodeView, TrafficView } from '../http/admin/schemas.ts';
+import { badge, type Tone } from './badges.ts';
 import { html, svg } from './dom.ts';
-import { badge, type Tone } from './marks.ts';
-import { clock, count, number, span } from './words.ts';
+import { clock, count, number, span } from './format.ts';
 
 const HEIGHT = 20;
 

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { Login } from '../http/admin/login.ts';
-import type { Replicas } from '../http/peers.ts';
+import type { Replicas } from '../net/peer-client.ts';
 import type { Store } from '../pools/store.ts';
 import type { Renderers } from '../render/planner.ts';
 import type { Metrics } from '../telemetry/metrics.ts';

@@ -42,7 +42,11 @@ export function nodeListener(
   notReady: NotReady,
 ): Listener {
   const { maxConnections = connectionsWithin(processLimits()) } = settings;
-  const listener = new Listener({ identity, maxConnections, trustProxy: trusted(settings) });
+  const listener = new Listener({
+    certificate: identity,
+    maxConnections,
+    trustProxy: trusted(settings),
+  });
   const { connections } = listener;
   metrics.gauge('connections', 'Open connections of nodes.', () => connections.size);
   metrics.gauge('connections_limit', 'The most that are kept open.', () => maxConnections);
@@ -53,7 +57,7 @@ export function nodeListener(
   );
   ignitionRoutes(listener.app, {
     resolver,
-    seats: new RequestLimiter(Math.ceil(maxConnections * SEATED_SHARE)),
+    limiter: new RequestLimiter(Math.ceil(maxConnections * SEATED_SHARE)),
     unknownToken: settings.unknownToken,
     onHeld: (event) => observations.noteHeld(event),
     onRequest,
@@ -74,7 +78,7 @@ export interface AdminParts {
 export function adminListener(settings: Settings, core: Core, parts: AdminParts): Listener {
   const { store, observations, replicas, gather, log } = core;
   const listener = new Listener({
-    identity: isLoopback(settings.adminAddr.host) ? undefined : parts.identity,
+    certificate: isLoopback(settings.adminAddr.host) ? undefined : parts.identity,
     trustProxy: trusted(settings),
     // A pool's name can be as long as a folder's, and longer once escaped.
     routerOptions: { maxParamLength: 1024 },

@@ -1,7 +1,8 @@
 import type { RequestListener } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
-import { gatherer, type Peer, peerRoute, type Replicas } from '../../src/http/peers.ts';
+import { peerRoute } from '../../src/http/peers.ts';
 import { Listener } from '../../src/net/listener.ts';
+import { gatherer, type Peer, type Replicas } from '../../src/net/peer-client.ts';
 import type { Observations } from '../../src/nodes/observations.ts';
 import { call } from '../support/http.ts';
 import { captureLog } from '../support/log.ts';

@@ -1,6 +1,6 @@
-import { formatFinding, type Finding } from '../ignition/finding.ts';
-import { composeTarget, targetsOf } from './config-paths.ts';
-import { print } from './output.ts';
+import { formatFinding, type Finding } from '../../ignition/finding.ts';
+import { composeTarget, targetsOf } from '../config-paths.ts';
+import { print } from '../output.ts';
 
 export interface ValidateOptions {
   roles?: string[];

@@ -1,10 +1,10 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { run } from '../support/child.ts';
-import { saying, wordIn } from '../support/configs.ts';
-import { findPrograms } from '../support/programs.ts';
-import { ServerProcess } from '../support/server-process.ts';
-import { newSite } from '../support/site.ts';
-import { startUpstream } from '../support/upstream.ts';
+import { run } from '../../support/child.ts';
+import { saying, wordIn } from '../../support/configs.ts';
+import { findPrograms } from '../../support/programs.ts';
+import { ServerProcess } from '../../support/server-process.ts';
+import { newSite } from '../../support/site.ts';
+import { startUpstream } from '../../support/upstream.ts';
 
 const programs = await findPrograms('curl');
 

@@ -1,9 +1,9 @@
-import { PilotlightError } from '../base/errors.ts';
-import { formatFinding } from '../ignition/finding.ts';
-import { lowerPayload } from '../ignition/lower.ts';
-import { type Spec, SPECS } from '../ignition/spec.ts';
-import { composeTarget, targetsOf } from './config-paths.ts';
-import { remark } from './output.ts';
+import { PilotlightError } from '../../base/errors.ts';
+import { formatFinding } from '../../ignition/finding.ts';
+import { lowerPayload } from '../../ignition/lower.ts';
+import { type Spec, SPECS } from '../../ignition/spec.ts';
+import { composeTarget, targetsOf } from '../config-paths.ts';
+import { remark } from '../output.ts';
 
 export interface RenderOptions {
   /** Print what a client gets that reads nothing newer. */

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { PoolList, PoolView } from '../http/admin/schemas.ts';
-import { callApi, type ClientSettings } from './client.ts';
+import type { PoolList, PoolView } from '../../http/admin/schemas.ts';
+import { callApi, type ClientSettings } from '../api/client.ts';
 import {
   formatSize,
   print,
@@ -9,7 +9,7 @@ import {
   relative,
   remark,
   warnIfPartial,
-} from './output.ts';
+} from '../output.ts';
 
 const POLL_MS = 250;
 const MISSING_ADVICE = 'Bring the folder back, or drop the pool with "pilotlight pool delete".';

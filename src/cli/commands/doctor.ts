@@ -1,13 +1,13 @@
 import { createReadStream } from 'node:fs';
 import { addAbortSignal } from 'node:stream';
-import { PilotlightError } from '../base/errors.ts';
-import { causeOf } from '../base/system-errors.ts';
-import { diagnose } from '../doctor/diagnose.ts';
-import { codeOf, StepFailure } from '../doctor/steps.ts';
-import { MAX_CONFIG_BYTES } from '../ignition/limits.ts';
-import type { Values } from '../settings/flags.ts';
-import type { DOCTOR_FLAGS } from './client-flags.ts';
-import { print } from './output.ts';
+import { PilotlightError } from '../../base/errors.ts';
+import { causeOf } from '../../base/system-errors.ts';
+import { diagnose } from '../../doctor/diagnose.ts';
+import { codeOf, StepFailure } from '../../doctor/steps.ts';
+import { MAX_CONFIG_BYTES } from '../../ignition/limits.ts';
+import type { Values } from '../../settings/flags.ts';
+import type { DOCTOR_FLAGS } from '../flags.ts';
+import { print } from '../output.ts';
 
 /** Long enough to paste into a terminal. */
 const READ_TIMEOUT_MS = 60_000;

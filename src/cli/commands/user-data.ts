@@ -1,8 +1,8 @@
-import { asKernelArgument, sizeWarnings } from '../ignition/user-data.ts';
-import type { Values } from '../settings/flags.ts';
-import type { USER_DATA_FLAGS } from './client-flags.ts';
-import { type ApiCall, callApi, type ClientSettings } from './client.ts';
-import { print, printJson, warn } from './output.ts';
+import { asKernelArgument, sizeWarnings } from '../../ignition/user-data.ts';
+import type { Values } from '../../settings/flags.ts';
+import type { USER_DATA_FLAGS } from '../flags.ts';
+import { type ApiCall, callApi, type ClientSettings } from '../api/client.ts';
+import { print, printJson, warn } from '../output.ts';
 
 export type UserDataSettings = ClientSettings & Values<typeof USER_DATA_FLAGS> & { json: boolean };
 

@@ -1,15 +1,15 @@
 import { readFile } from 'node:fs/promises';
-import { digestOf } from '../base/digest.ts';
-import { formatDuration } from '../base/duration.ts';
-import { PilotlightError } from '../base/errors.ts';
-import { causeOf } from '../base/system-errors.ts';
-import type { MintedView, TokenList } from '../http/admin/schemas.ts';
-import { decodeText } from '../ignition/text.ts';
-import type { Values } from '../settings/flags.ts';
-import { tokenId } from '../tokens/token.ts';
-import type { NODE_TOKEN_FLAGS } from './client-flags.ts';
-import { type ApiCall, callApi, type ClientSettings } from './client.ts';
-import { print, printJson, printTable, relative, remark, warnIfPartial } from './output.ts';
+import { digestOf } from '../../base/digest.ts';
+import { formatDuration } from '../../base/duration.ts';
+import { PilotlightError } from '../../base/errors.ts';
+import { causeOf } from '../../base/system-errors.ts';
+import type { MintedView, TokenList } from '../../http/admin/schemas.ts';
+import { decodeText } from '../../ignition/text.ts';
+import type { Values } from '../../settings/flags.ts';
+import { tokenId } from '../../tokens/token.ts';
+import type { NODE_TOKEN_FLAGS } from '../flags.ts';
+import { type ApiCall, callApi, type ClientSettings } from '../api/client.ts';
+import { print, printJson, printTable, relative, remark, warnIfPartial } from '../output.ts';
 import { userDataCall, type UserDataSettings, userDataText } from './user-data.ts';
 
 const TOKEN_ID = /^[\da-f]{12}$/;

@@ -1,11 +1,11 @@
 import type { Snapshot } from './api.ts';
+import { mark } from './badges.ts';
 import { html } from './dom.ts';
+import { clock } from './format.ts';
 import { findings } from './headline.ts';
-import { mark } from './marks.ts';
 import { nodeSection } from './nodes.ts';
 import { type PoolChoices, poolSection } from './pools.ts';
 import { trafficSection } from './traffic.ts';
-import { clock } from './words.ts';
 
 export interface SignedOut {
   kind: 'signed-out';

@@ -1,8 +1,8 @@
-import type { NodeList } from '../http/admin/schemas.ts';
-import type { Values } from '../settings/flags.ts';
-import type { NODES_FLAGS } from './client-flags.ts';
-import { callApi, type ClientSettings } from './client.ts';
-import { print, printJson, printTable, relative, warnIfPartial } from './output.ts';
+import type { NodeList } from '../../http/admin/schemas.ts';
+import type { Values } from '../../settings/flags.ts';
+import type { NODES_FLAGS } from '../flags.ts';
+import { callApi, type ClientSettings } from '../api/client.ts';
+import { print, printJson, printTable, relative, warnIfPartial } from '../output.ts';
 
 type Settings = ClientSettings & Values<typeof NODES_FLAGS> & { json: boolean };
 

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { compose, ignition, machineConfig, withFiles } from '../ignition/configs.ts';
-import { runCli } from '../support/cli.ts';
-import { scratchDir, writeFiles } from '../support/scratch.ts';
+import { compose, ignition, machineConfig, withFiles } from '../../ignition/configs.ts';
+import { runCli } from '../../support/cli.ts';
+import { scratchDir, writeFiles } from '../../support/scratch.ts';
 
 const withRole = (role: string) =>
   stringify(machineConfig(role, role, { config: withFiles({ path: `/${role}` }) }));

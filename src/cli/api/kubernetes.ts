@@ -1,14 +1,14 @@
 import { X509Certificate } from 'node:crypto';
 import type { RequestOptions } from 'node:https';
 import { checkServerIdentity } from 'node:tls';
-import { PilotlightError } from '../base/errors.ts';
-import { connect } from '../kube/client.ts';
-import { ignoreStatus } from '../kube/errors.ts';
-import type { Secret } from '../kube/objects.ts';
-import { type Peer, PeerDiscovery } from '../kube/peer-discovery.ts';
-import { ADMIN_TOKEN, CA } from '../stores/kubernetes/credentials.ts';
-import { textAt } from '../stores/kubernetes/secret.ts';
-import { createLog } from '../telemetry/log.ts';
+import { PilotlightError } from '../../base/errors.ts';
+import { connect } from '../../kube/client.ts';
+import { ignoreStatus } from '../../kube/errors.ts';
+import type { Secret } from '../../kube/objects.ts';
+import { type Peer, PeerDiscovery } from '../../kube/peer-discovery.ts';
+import { ADMIN_TOKEN, CA } from '../../stores/kubernetes/credentials.ts';
+import { textAt } from '../../stores/kubernetes/secret.ts';
+import { createLog } from '../../telemetry/log.ts';
 
 export interface Credential {
   token: string;

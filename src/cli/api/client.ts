@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { type IncomingMessage, request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { messageOf, PilotlightError } from '../base/errors.ts';
-import { tryParseJson } from '../base/json.ts';
-import { type ClientSettings, type Target, targetOf } from './client-access.ts';
-import { warn } from './output.ts';
+import { messageOf, PilotlightError } from '../../base/errors.ts';
+import { tryParseJson } from '../../base/json.ts';
+import { type ClientSettings, type Target, targetOf } from './connection.ts';
+import { warn } from '../output.ts';
 
 const TIMEOUT_MS = 30_000;
 

@@ -1,5 +1,5 @@
-import { callApi, type ClientSettings } from './client.ts';
-import { print } from './output.ts';
+import { callApi, type ClientSettings } from '../api/client.ts';
+import { print } from '../output.ts';
 
 export async function renderPool(settings: ClientSettings, name: string): Promise<number> {
   await callApi(settings, { method: 'POST', path: ['pools', name, 'render'] });

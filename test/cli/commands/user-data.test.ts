@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { Child, type Command, DIE_WITH_PARENT } from '../support/child.ts';
-import { saying } from '../support/configs.ts';
-import { bootNode } from '../support/ignition.ts';
-import { findPrograms } from '../support/programs.ts';
-import { writeFiles } from '../support/scratch.ts';
-import { newSite } from '../support/site.ts';
-import { startUpstream } from '../support/upstream.ts';
-import { newChain, testController } from '../tls/pki.ts';
+import { Child, type Command, DIE_WITH_PARENT } from '../../support/child.ts';
+import { saying } from '../../support/configs.ts';
+import { bootNode } from '../../support/ignition.ts';
+import { findPrograms } from '../../support/programs.ts';
+import { writeFiles } from '../../support/scratch.ts';
+import { newSite } from '../../support/site.ts';
+import { startUpstream } from '../../support/upstream.ts';
+import { newChain, testController } from '../../tls/pki.ts';
 
 const POOLS = { 'a/a.ign': saying('hello') };
 const ignition = await findPrograms('ignition');

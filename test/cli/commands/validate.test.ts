@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { expect, it } from 'vitest';
-import { ignition, withFiles } from '../ignition/configs.ts';
-import { cleanEnv, pilotlight, runCli } from '../support/cli.ts';
-import { scratchDir, writeFiles } from '../support/scratch.ts';
+import { ignition, withFiles } from '../../ignition/configs.ts';
+import { cleanEnv, pilotlight, runCli } from '../../support/cli.ts';
+import { scratchDir, writeFiles } from '../../support/scratch.ts';
 
 const GOOD = JSON.stringify(ignition());
 const BAD = JSON.stringify(withFiles({ path: 'a' }));

@@ -1,9 +1,9 @@
 import { beforeAll, expect, test } from 'vitest';
-import { configWith, saying } from '../support/configs.ts';
-import { untilSuiteEnds } from '../support/lifetime.ts';
-import { writeFiles } from '../support/scratch.ts';
-import type { ServerProcess } from '../support/server-process.ts';
-import { newSite } from '../support/site.ts';
+import { configWith, saying } from '../../support/configs.ts';
+import { untilSuiteEnds } from '../../support/lifetime.ts';
+import { writeFiles } from '../../support/scratch.ts';
+import type { ServerProcess } from '../../support/server-process.ts';
+import { newSite } from '../../support/site.ts';
 
 const site = newSite({ 'a/a.ign': saying('a'), 'b/a.ign': saying('b') }, untilSuiteEnds());
 writeFiles(site.dir, { 'own.ign': configWith({ '/etc/own': 'mine' }), 'broken.ign': '{"a":' });

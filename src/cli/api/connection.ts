@@ -1,13 +1,13 @@
 import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
 import { join } from 'node:path';
-import { messageOf, PilotlightError } from '../base/errors.ts';
-import { causeOf } from '../base/system-errors.ts';
-import type { Values } from '../settings/flags.ts';
-import { readTokenFile } from '../settings/token-file.ts';
-import { ADMIN_TOKEN, CA_CERT } from '../stores/directory/credentials.ts';
-import type { CLIENT_FLAGS } from './client-flags.ts';
-import type { Access, Credential } from './client-kubernetes.ts';
+import { messageOf, PilotlightError } from '../../base/errors.ts';
+import { causeOf } from '../../base/system-errors.ts';
+import type { Values } from '../../settings/flags.ts';
+import { readTokenFile } from '../../settings/token-file.ts';
+import { ADMIN_TOKEN, CA_CERT } from '../../stores/directory/credentials.ts';
+import type { CLIENT_FLAGS } from '../flags.ts';
+import type { Access, Credential } from './kubernetes.ts';
 
 export type ClientSettings = Values<typeof CLIENT_FLAGS>;
 
@@ -40,7 +40,7 @@ export async function targetOf(settings: ClientSettings): Promise<Target> {
 async function inNamespace(namespace: string, settings: ClientSettings): Promise<Access> {
   const { adminTokenFile } = settings;
   const given = adminTokenFile === undefined ? undefined : await credentialIn(adminTokenFile);
-  const { accessInNamespace } = await import('./client-kubernetes.ts');
+  const { accessInNamespace } = await import('./kubernetes.ts');
   const access = fromKubernetes.get(settings) ?? accessInNamespace(namespace, given);
   fromKubernetes.set(settings, access);
   return access;

@@ -1,13 +1,13 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { configWith, saying } from '../support/configs.ts';
-import { call } from '../support/http.ts';
-import { bootNode, startNode } from '../support/ignition.ts';
-import { findPrograms } from '../support/programs.ts';
-import { IGNITION_HEADERS, type ServerProcess } from '../support/server-process.ts';
-import { newSite, poolAt } from '../support/site.ts';
-import { startUpstream } from '../support/upstream.ts';
-import { openWire } from '../support/wire.ts';
-import { newChain } from '../tls/pki.ts';
+import { configWith, saying } from '../../support/configs.ts';
+import { call } from '../../support/http.ts';
+import { bootNode, startNode } from '../../support/ignition.ts';
+import { findPrograms } from '../../support/programs.ts';
+import { IGNITION_HEADERS, type ServerProcess } from '../../support/server-process.ts';
+import { newSite, poolAt } from '../../support/site.ts';
+import { startUpstream } from '../../support/upstream.ts';
+import { openWire } from '../../support/wire.ts';
+import { newChain } from '../../tls/pki.ts';
 
 const ignition = await findPrograms('ignition');
 const nodesOf = async (server: ServerProcess, query = '') =>
