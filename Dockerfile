@@ -15,12 +15,12 @@ COPY --from=build /app/dist dist
 # Any user id may read this file, whatever the umask of the checkout.
 RUN chmod a+r package.json && ln -s /app/dist/main.js /usr/local/bin/pilotlight
 ENV NODE_ENV=production
-# Room for a burst's short-lived objects, which the server gives back once it is idle.
+# A larger young generation holds a burst's short-lived objects. The server frees it once idle.
 ENV NODE_OPTIONS="--expose-gc --max-semi-space-size=16"
-# glibc otherwise keeps what a render has freed.
+# Without these, glibc does not return the memory that a render has freed.
 ENV GLIBC_TUNABLES=glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=262144:glibc.malloc.trim_threshold=1048576
 USER 65532:65532
 EXPOSE 9090
-# No shell stands in between, so a stop signal reaches the server.
+# The exec form runs no shell, so a stop signal reaches the server.
 ENTRYPOINT ["pilotlight"]
 CMD ["serve"]

@@ -1,5 +1,5 @@
-import { cpSync, readFileSync, symlinkSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
@@ -21,7 +21,7 @@ const SOURCES = [
   'charts',
 ];
 
-/** `npm pack` rebuilds `dist`, so it runs on a copy of the checkout. Gives the tarball. */
+/** `npm pack` rebuilds `dist`, so it runs on a copy of the checkout. Returns the tarball's path. */
 async function pack(copy: string) {
   for (const path of SOURCES) cpSync(join(ROOT, path), join(copy, path), { recursive: true });
   symlinkSync(join(ROOT, 'node_modules'), join(copy, 'node_modules'));
@@ -29,16 +29,30 @@ async function pack(copy: string) {
   return join(copy, `${manifest.name}-${manifest.version}.tgz`);
 }
 
-describe('the package that npm pack makes, with no other installed', () => {
+describe('the package that npm pack makes, installed in an empty project', () => {
   const whenDone = untilSuiteEnds();
+  let modules: string;
   let home: string;
   let command: string;
 
   beforeAll(async () => {
-    home = scratchDir(whenDone);
-    command = join(home, manifest.bin.pilotlight);
+    const project = scratchDir(whenDone);
+    modules = join(project, 'node_modules');
+    home = join(modules, manifest.name);
+    command = join(modules, '.bin/pilotlight');
     const tarball = await pack(scratchDir(whenDone));
-    await run(['tar', '--extract', '--strip-components=1', '--file', tarball], { cwd: home });
+    writeFileSync(join(project, 'package.json'), '{}');
+    // The install is offline and its cache is empty, so it fails if the package has a dependency.
+    await run(['npm', 'install', '--offline', `--cache=${project}/cache`, tarball], {
+      cwd: project,
+      env: cleanEnv(),
+    });
+  });
+
+  it('takes at most 15 MB, and brings no other package', async () => {
+    const bytes = parseInt(await run(['du', '--summarize', '--block-size=1', modules]));
+    expect(bytes).toBeLessThanOrEqual(15_000_000);
+    expect(readdirSync(modules).filter((name) => !name.startsWith('.'))).toEqual([manifest.name]);
   });
 
   it('gives its version and its help', async () => {
@@ -69,10 +83,28 @@ describe('the package that npm pack makes, with no other installed', () => {
   });
 
   it('has the licences of the libraries that are built in', () => {
-    const text = readFileSync(join(dirname(command), 'LICENCES.txt'), 'utf8');
+    const text = readFileSync(join(home, 'dist/LICENCES.txt'), 'utf8');
     for (const name of ['fastify', '@kubernetes/client-node'] as const) {
-      expect(text).toContain(`${name}@${manifest.dependencies[name]}`);
+      expect(text).toContain(`${name}@${manifest.devDependencies[name]}`);
       expect(text).toContain(readFileSync(join(ROOT, 'node_modules', name, 'LICENSE'), 'utf8'));
+    }
+  });
+
+  it('lists the bundled libraries, and no others, in a CycloneDX file', () => {
+    const sbom = JSON.parse(readFileSync(join(home, 'dist/sbom.cdx.json'), 'utf8'));
+    expect(sbom.bomFormat).toBe('CycloneDX');
+    expect(sbom.metadata.component.purl).toBe(`pkg:npm/pilotlight@${manifest.version}`);
+
+    const purls = sbom.components.map(({ purl }) => decodeURIComponent(purl));
+    for (const name of ['fastify', '@kubernetes/client-node', 'lru-cache', 'pino', 'undici']) {
+      expect(purls).toContain(`pkg:npm/${name}@${manifest.devDependencies[name]}`);
+    }
+    expect(new Set(purls).size).toBe(purls.length);
+
+    const names = sbom.components.map(({ name }) => name);
+    expect(names, "Fastify's router is bundled with it").toContain('find-my-way');
+    for (const name of ['esbuild', 'ajv', 'light-my-request', 'node-fetch']) {
+      expect(names).not.toContain(name);
     }
   });
 });
