@@ -1,4 +1,5 @@
 import type { ConfigFile } from '../ignition/folder.ts';
+import type { FailureTag } from './failure-tag.ts';
 
 export const RENDERERS = ['merge', 'url', 'pod'] as const;
 export type RendererName = (typeof RENDERERS)[number];
@@ -42,6 +43,7 @@ export interface InvalidSource {
   kind: 'invalid';
   renderer: RendererName;
   message: string;
+  tag?: FailureTag | undefined;
 }
 
 /** The pool's folder is gone. Its tokens are kept, and nothing is served. */

@@ -1,5 +1,6 @@
 import { digestOf } from '../base/digest.ts';
 import { messageOf } from '../base/errors.ts';
+import { taggedKey } from '../pools/failure-tag.ts';
 import type { PoolIndex } from '../pools/pool-index.ts';
 import type { Failure, Pool } from '../pools/pool.ts';
 import type { MergeSource, PodSource, Source, UrlSource } from '../pools/source.ts';
@@ -60,7 +61,9 @@ export class RenderPlanner {
     try {
       if (source.kind === 'merge') return merge.plan(source);
       if (source.kind === 'url') return url.plan(source);
-      if (source.kind === 'invalid') throw invalid(source.message);
+      if (source.kind === 'invalid') {
+        throw new RenderError('InvalidConfig', source.message, { tag: source.tag });
+      }
       if (!pod) throw invalid('this server has no pod renderer');
       return pod.plan(source);
     } catch (error) {
@@ -89,9 +92,9 @@ function invalid(message: string): RenderError {
   return new RenderError('InvalidConfig', message);
 }
 
-function failingPlan(stage: string, { code, message }: RenderError): Plan {
+function failingPlan(stage: string, { code, message, tag }: RenderError): Plan {
   return {
-    key: renderKey('failure', code, message),
+    key: taggedKey(renderKey('failure', code, message), tag),
     cost: 'local',
     // eslint-disable-next-line @typescript-eslint/require-await -- the shape of every render
     async *render() {

@@ -1,4 +1,5 @@
 import { digestOf } from '../base/digest.ts';
+import type { FailureTag } from '../pools/failure-tag.ts';
 import type { FailureCode } from '../pools/pool.ts';
 import type { Source } from '../pools/source.ts';
 
@@ -48,6 +49,8 @@ export interface Renderer<S extends Source> {
 interface RenderErrorOptions extends ErrorOptions {
   /** Only a new input can cure it, so it is not retried for a long while. */
   permanent?: boolean;
+  /** Has an effect only on an error that `plan` throws. */
+  tag?: FailureTag | undefined;
 }
 
 /** The message goes to logs and pool status: one line, no secrets, the same for the same cause. */
@@ -55,11 +58,13 @@ export class RenderError extends Error {
   override readonly name = 'RenderError';
   readonly code: FailureCode;
   readonly permanent: boolean;
+  readonly tag: FailureTag | undefined;
 
   constructor(code: FailureCode, message: string, options: RenderErrorOptions = {}) {
     super(message, options);
     this.code = code;
     this.permanent = options.permanent ?? false;
+    this.tag = options.tag;
   }
 }
 

@@ -41,7 +41,7 @@ export function compareHashes(
   }
   if (cloudConfig && lags('cloudConfig')) {
     const message = `cloud config hash mismatch in ConfigMap ${cloudConfig} ${both('cloudConfig')}`;
-    throw new RenderError('InputPending', message);
+    throw new RenderError('InputPending', message, { tag: 'cloud-config' });
   }
   return WRITTEN_ONCE.filter(({ hash }) => lags(hash)).map(({ key, kind, name }) => ({
     message: `${kind} ${name} does not match the token Secret's ${key}`,

@@ -1,5 +1,6 @@
 import { gunzipSync } from 'node:zlib';
 import { MAX_CONFIG_BYTES, mebibytes } from '../../ignition/limits.ts';
+import type { FailureTag } from '../../pools/failure-tag.ts';
 import type { Source } from '../../pools/source.ts';
 import { bytesAt, type Secret, textAt } from './secret.ts';
 
@@ -12,7 +13,7 @@ const HASH_KEYS = {
 const SOURCE_KEYS = ['config', 'release', 'os-stream', ...Object.values(HASH_KEYS)];
 
 /** How HyperShift begins the message for a `config` that it cannot unpack. */
-export const UNDECODABLE = 'failed to decode and decompress config: ';
+const UNDECODABLE = 'failed to decode and decompress config: ';
 
 const GZIP = Buffer.from([0x1f, 0x8b]);
 const GZIP_IN_BASE64 = 'H4sI';
@@ -22,8 +23,8 @@ export function haveSameSource(a: Secret, b: Secret): boolean {
   return SOURCE_KEYS.every((key) => a.data?.[key] === b.data?.[key]);
 }
 
-export function invalidSource(secret: Secret, message: string): Source {
-  return { kind: 'invalid', renderer: textAt(secret, 'release') ? 'pod' : 'merge', message };
+export function invalidSource(secret: Secret, message: string, tag?: FailureTag): Source {
+  return { kind: 'invalid', renderer: textAt(secret, 'release') ? 'pod' : 'merge', message, tag };
 }
 
 export function sourceOf(secret: Secret): Source {
@@ -35,7 +36,7 @@ export function sourceOf(secret: Secret): Source {
       error instanceof RangeError
         ? `it is larger than ${mebibytes(MAX_CONFIG_BYTES)}`
         : 'its gzip data is damaged';
-    return invalidSource(secret, UNDECODABLE + cause);
+    return invalidSource(secret, UNDECODABLE + cause, 'undecodable-config');
   }
 
   const release = textAt(secret, 'release');

@@ -1,9 +1,10 @@
 import { promisify } from 'node:util';
 import { constants, gzip } from 'node:zlib';
 import { digestOf } from '../../base/digest.ts';
+import { hasTag } from '../../pools/failure-tag.ts';
 import type { Failure, Pool } from '../../pools/pool.ts';
 import { bytesAt, type Edits, MAX_SECRET_BYTES, type Secret, sizeAfter, textAt } from './secret.ts';
-import { UNDECODABLE, unpack } from './source.ts';
+import { unpack } from './source.ts';
 import { UPGRADE_TYPE } from './token-secret.ts';
 
 const compress = promisify(gzip);
@@ -13,7 +14,7 @@ const MAX_MESSAGE_LENGTH = 2000;
 /** Room for `reason` and `message`, so that whether a payload fits does not depend on them. */
 const STATUS_BYTES = 4 * MAX_MESSAGE_LENGTH;
 
-/** How HyperShift begins the message for every failure but `UNDECODABLE`. */
+/** How HyperShift begins the message for every failure but an undecodable config. */
 const NOT_GENERATED = 'failed to generate payload: error getting ignition payload: ';
 const SUCCESS = { reason: AS_EXPECTED, message: 'Payload generated successfully' };
 const TOO_LARGE = {
@@ -54,11 +55,10 @@ function statusOf(secret: Secret, { failure, render }: Pool): Edits['data'] {
   return textAt(secret, 'reason') === AS_EXPECTED ? {} : { reason: null, message: null };
 }
 
-function statusOfFailure({ code, message }: Failure): Edits['data'] {
-  const lagsOnCloud = code === 'InputPending' && message.includes('cloud config hash mismatch');
-  const text = message.startsWith(UNDECODABLE) ? message : NOT_GENERATED + message;
+function statusOfFailure(failure: Failure): Edits['data'] {
+  const text = (hasTag(failure, 'undecodable-config') ? '' : NOT_GENERATED) + failure.message;
   return {
-    reason: lagsOnCloud ? 'CloudConfigPending' : code,
+    reason: hasTag(failure, 'cloud-config') ? 'CloudConfigPending' : failure.code,
     message: text.slice(0, MAX_MESSAGE_LENGTH).trim(),
   };
 }

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { digestOf } from '../../../src/base/digest.ts';
+import { type FailureTag, taggedKey } from '../../../src/pools/failure-tag.ts';
 import type { FailureCode, PoolRecord, Render } from '../../../src/pools/pool.ts';
 import { statusEdits } from '../../../src/stores/kubernetes/status.ts';
 import { readTokenSecret } from '../../../src/stores/kubernetes/token-secret.ts';
@@ -25,13 +26,26 @@ function statusFor(record: Partial<PoolRecord>) {
 }
 
 describe('the status of a token Secret', () => {
-  it.each<[FailureCode, string, string, string]>([
-    ['InvalidConfig', 'failed to decode and decompress config: cut', 'InvalidConfig', ''],
+  it.each<[FailureCode, string, string, string, FailureTag?]>([
+    [
+      'InvalidConfig',
+      'failed to decode and decompress config: cut',
+      'InvalidConfig',
+      '',
+      'undecodable-config',
+    ],
     ['InvalidConfig', 'config:1:1: error', 'InvalidConfig', PREFIX],
-    ['InputPending', 'cloud config hash mismatch in ConfigMap a', 'CloudConfigPending', PREFIX],
+    [
+      'InputPending',
+      'cloud config hash mismatch in ConfigMap a',
+      'CloudConfigPending',
+      PREFIX,
+      'cloud-config',
+    ],
+    ['InvalidConfig', 'failed to decode and decompress config: .yaml', 'InvalidConfig', PREFIX],
     ['InputPending', 'Secret cloud-pull-secret does not match', 'InputPending', PREFIX],
-  ])('words %s, "%s", as HyperShift does', async (code, message, reason, prefix) => {
-    const failure = { key: 'key', code, stage: 'input', message };
+  ])('words %s, "%s", as HyperShift does', async (code, message, reason, prefix, tag) => {
+    const failure = { key: taggedKey('key', tag), code, stage: 'input', message };
     expect(await statusFor({ failure })).toEqual({ reason, message: prefix + message });
   });
 

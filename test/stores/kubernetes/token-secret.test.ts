@@ -65,10 +65,11 @@ describe('the config of a token Secret', () => {
     ['is cut short', () => packed('hello').slice(0, 16), /damaged/],
     ['unpacks beyond the limit', () => packed(Buffer.alloc(MAX_CONFIG_BYTES + 1)), /32 MiB/],
     ['is empty', () => '', /no `config`/],
-  ])('is invalid if it %s', (_, config, message) => {
+  ])('is invalid if it %s', (what, config, message) => {
     expect(poolOf(secretWith({ config: config() })).source).toEqual({
       kind: 'invalid',
       renderer: 'merge',
+      tag: what === 'is empty' ? undefined : 'undecodable-config',
       message: expect.stringMatching(message),
     });
   });
