@@ -57,11 +57,11 @@ export class RenderAttempt {
   }
 
   /** Never rejects. Resolves only after the renderer has cleaned up. */
-  async run(unsaved?: Product): Promise<Outcome> {
+  async run(unsaved?: Product, requested = false): Promise<Outcome> {
     const deadline = setTimeout(() => this.#expire(), this.#tools.timeoutMs);
     let product = unsaved;
     try {
-      product ??= await this.#validate(await this.#render());
+      product ??= await this.#validate(await this.#render(requested));
       this.#enter({ name: 'store' });
       const stored = this.#tools.store.payloads.put(product.render.digest, product.bytes);
       await unlessAborted(stored, this.#stopper.signal);
@@ -74,8 +74,8 @@ export class RenderAttempt {
     }
   }
 
-  async #render(): Promise<Rendered> {
-    const stages = this.#plan.render(this.#stopper.signal);
+  async #render(requested: boolean): Promise<Rendered> {
+    const stages = this.#plan.render(this.#stopper.signal, { requested });
     for (;;) {
       const step = await stages.next();
       if (step.done) return step.value;

@@ -174,7 +174,7 @@ export class RenderController {
   async #attempt(job: RenderJob): Promise<void> {
     const attempt = new RenderAttempt(job.plan, this.#options);
     job.begin(attempt);
-    const outcome = await attempt.run(job.unsaved);
+    const outcome = await attempt.run(job.unsaved, job.isRequested);
     this.#options.onAttempt({ renderer: job.renderer, stages: attempt.stages, outcome });
     if (outcome.kind === 'cancelled') return;
     job.settle(outcome);

@@ -57,6 +57,11 @@ export class RenderJob {
     return this.#setback?.failure;
   }
 
+  /** Whether the latest attempt began with a render request that is still unanswered. */
+  get isRequested(): boolean {
+    return [...this.#answering].some(([pool, id]) => this.#answered.get(pool) !== id);
+  }
+
   /** Whether a stored payload of this input would do, in place of a render. */
   get mayReuse(): boolean {
     return !this.#tried && !this.#urgent && this.plan.refreshMs === undefined;
@@ -121,9 +126,8 @@ export class RenderJob {
       return;
     }
     const { render } = outcome.product;
-    const asked = [...this.#answering].some(([pool, id]) => this.#answered.get(pool) !== id);
     // A refresh that found nothing new costs no write.
-    if (asked || render.digest !== this.#render?.digest) this.#render = render;
+    if (this.isRequested || render.digest !== this.#render?.digest) this.#render = render;
     this.#answered = this.#answering;
     this.#setback = this.unsaved = undefined;
     this.#checkedAt = Date.now();

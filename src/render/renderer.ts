@@ -32,9 +32,10 @@ export interface Plan {
   refreshMs?: number;
   /**
    * Yields each stage as it begins, and throws `RenderError`. When `signal` aborts it cleans up
-   * and throws soon; it keeps its place under the concurrency cap until then.
+   * and throws soon; it keeps its place under the concurrency cap until then. `requested` says that
+   * a user asked for this render, so nothing that the renderer has cached may stand in for it.
    */
-  render(signal: AbortSignal): AsyncGenerator<Stage, Rendered>;
+  render(signal: AbortSignal, options?: { requested?: boolean }): AsyncGenerator<Stage, Rendered>;
 }
 
 export interface Renderer<S extends Source> {
