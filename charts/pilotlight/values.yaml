@@ -23,6 +23,10 @@ pools: {}
 # More flags of `pilotlight serve`, without their dashes: { log-level: debug, trust-proxy: true }
 flags: {}
 
+# More environment variables of the server, as in a container. The pod renderer reads HTTPS_PROXY,
+# HTTP_PROXY, NO_PROXY and OPENSHIFT_IMG_OVERRIDES. Use `valueFrom` for a value with a password.
+env: []
+
 # With neither `existingSecret` nor `certManager`, the server makes a CA of its own.
 tls:
   # A Secret with tls.crt and tls.key.
@@ -73,7 +77,7 @@ renderPods:
   hostedControlPlane: false
   # Lets only the server reach render pods.
   networkPolicy: true
-  # For --pod-template: labels, tolerations, nodeSelector, resources and so on. (tpl)
+  # For --pod-template: labels, tolerations, nodeSelector, resources, env, volumes and so on. (tpl)
   template: {}
   # The spec of a FeatureGate, in place of the HostedControlPlane's.
   featureGate: {}

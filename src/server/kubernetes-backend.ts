@@ -20,7 +20,7 @@ export async function kubernetesBackend(
   const client = await connect({ kubeconfig: env.KUBECONFIG, env, namespace, log });
   const store = new KubernetesStore({ client, identity, log });
   const discovery = new PeerDiscovery(client, { identity, log });
-  const pod = await podRenderer(settings, client, log);
+  const pod = await podRenderer(settings, client, log, env);
   const closed = new AbortController();
   metrics.gauge('watch_connected', '1 while the watch on Secrets is up.', () => +store.connected);
 

@@ -2,6 +2,8 @@ import { readFile } from 'node:fs/promises';
 import type { Logger } from 'pino';
 import { messageOf, PilotlightError } from '../base/errors.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { parseMirrors } from '../renderers/pod/images.ts';
+import { proxyVariablesIn } from '../renderers/pod/proxy.ts';
 import { PodRenderer } from '../renderers/pod/renderer.ts';
 import { parseTemplate } from '../renderers/pod/template.ts';
 import { flagName } from '../settings/flags.ts';
@@ -14,6 +16,7 @@ export async function podRenderer(
   settings: Settings,
   client: KubeClient,
   log: Logger,
+  env: NodeJS.ProcessEnv,
 ): Promise<PodRenderer> {
   async function load<T>(
     name: 'podTemplate' | 'featureGateManifest',
@@ -32,6 +35,8 @@ export async function podRenderer(
     ownerLease: LEASE,
     platform: settings.platform,
     overrides: settings.registryOverrides ?? [],
+    mirrors: parseMirrors(env.OPENSHIFT_IMG_OVERRIDES),
+    proxy: proxyVariablesIn(env),
     timeoutMs: settings.renderTimeout,
     template: (await load('podTemplate', parseTemplate)) ?? {},
     featureGateFile: await load('featureGateManifest', (text, path) => {

@@ -147,7 +147,7 @@ export const SERVE_FLAGS = {
     },
     podTemplate: {
       value: 'FILE',
-      help: 'Labels, tolerations, node selector, resources, priority and security context for pods',
+      help: 'Additions to every render pod, such as labels, tolerations, resources, env and volumes',
       parse: text,
     },
     workDir: {

@@ -65,6 +65,16 @@ describe.skipIf(!(await findPrograms('helm')))('the chart', () => {
     );
   });
 
+  it('passes on variables to the server, and variables and volumes to render pods', async () => {
+    const env = [{ name: 'HTTPS_PROXY', valueFrom: { secretKeyRef: { name: 'a', key: 'b' } } }];
+    const volumes = [{ name: 'ca', configMap: { name: 'ca' } }];
+    const template = { env, volumes, volumeMounts: [{ name: 'ca', mountPath: '/ca' }] };
+    const objects = await render({ env, renderPods: { template } });
+    expect(podOf(objects).spec.containers[0].env).toContainEqual(env[0]);
+    const text = objects['ConfigMap/pilotlight'].data['pod-template.yaml'];
+    expect(parseTemplate(text)).toEqual(template);
+  });
+
   it('passes on further flags of every type', async () => {
     const flags = { hold: '2s', 'cache-size': 33554432, 'trust-proxy': true, welcome: false };
     expect(argsOf(await render({ flags })).slice(-3)).toEqual([

@@ -81,6 +81,9 @@ spec:
             - name: PILOTLIGHT_ADMIN_TOKEN_FILE
               value: /etc/pilotlight/admin-token
             {{- end }}
+            {{- with .Values.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - { name: https, containerPort: 9090 }
             - { name: admin, containerPort: 9091 }

@@ -2,9 +2,9 @@ import type { V1ContainerStatus } from '@kubernetes/client-node';
 import { formatDuration } from '../../base/duration.ts';
 import type { Json } from '../../kube/objects.ts';
 import { RenderError, type Stage } from '../../render/renderer.ts';
-import { oneLine } from './log-line.ts';
+import { bothEnds, oneLine, withoutUrlSecrets } from './log-line.ts';
 import type { Pod } from './manifest.ts';
-import { PULL_SECRET } from './snapshot.ts';
+import { LOGIN_REFUSED, shows } from './registry-errors.ts';
 import { CONTROLLER, LOOKUP, SERVER } from './steps.ts';
 
 /** What a pod's status means for its render. */
@@ -21,15 +21,26 @@ const PULLING: Stage = { name: 'pulling' };
 /** The exit status after SIGKILL. */
 const KILLED = 137;
 const PULL_PROBLEM = /Image|Registry|Signature/;
-const PULL_DENIED =
-  /unauthorized|forbidden|authentication required|authorization failed|access (to .* )?(is )?denied|denied:|no basic auth|unable to retrieve auth token/i;
 /** A runtime that is slow to create a container. The kubelet keeps at it. */
 const BUSY_RUNTIME = /deadline exceeded|is reserved/i;
 /** The kubelet's reasons for ending a pod that it had accepted. */
 const LOSS_REASONS = /Evicted|Preempting|Terminated|Shutdown|NodeLost/;
-/** The controller also fails for causes that are not in the config. */
+/** Marks a fatal line of the controller that is about its surroundings, and not the config. */
 const NOT_THE_CONFIG =
-  /OSImageStream|dial tcp|i\/o timeout|deadline exceeded|no such file|no space|permission denied|read-only|no (controllerconfig|featuregate) found/i;
+  /OSImageStream|inspect\w* (OS )?image|pinging|image source|x509|proxyconnect|(dial|read|write) (tcp|udp)|https?:\/\/\S*\/v2\/|connection (refused|reset)|i\/o timeout|deadline exceeded|no such (file|host)|no space|permission denied|read-only|no (controllerconfig|featuregate) found/i;
+/** Marks a fatal line that the same config is sure to cause again. Any other is retried soon. */
+const SURELY_THE_CONFIG =
+  /custom\.yaml|parsing Ignition config|invalid ignition|config is not valid|path not absolute|kernelType|invalid (mode|extensions)|KubeletConfig|ContainerConfig|invalid (PidsLimit|LogSizeMax|overlaySize|LogLevel|DefaultRuntime)|runc is not available/i;
+
+/** The node could not pull the image of one step. */
+export class ImagePullError extends RenderError {
+  readonly step: string;
+
+  constructor(step: string, code: 'ImagePullDenied' | 'ImagePullFailed', message: string) {
+    super(code, message);
+    this.step = step;
+  }
+}
 
 /** `pod` is undefined once it is gone. */
 export function diagnose(pod: Pod | undefined): Diagnosis {
@@ -74,7 +85,7 @@ export function exitError(step: string, exitCode: number, cause: string): Render
   const message = `step ${step} exited with status ${exitCode}${cause && `: ${cause}`}`;
   const rejected = step === CONTROLLER && exitCode === 255 && cause && !NOT_THE_CONFIG.test(cause);
   return rejected
-    ? new RenderError('InvalidConfig', message, { permanent: true })
+    ? new RenderError('InvalidConfig', message, { permanent: SURELY_THE_CONFIG.test(cause) })
     : new RenderError('StepFailed', message);
 }
 
@@ -131,7 +142,7 @@ function diagnoseStep(
   }
 
   const { reason = '', message = reason } = waiting ?? {};
-  if (PULL_PROBLEM.test(reason)) return diagnosePull(image, message);
+  if (PULL_PROBLEM.test(reason)) return diagnosePull(step, image, message);
   if (reason === 'CreateContainerError' && BUSY_RUNTIME.test(message)) {
     return working({ ...stage, detail: "the node's runtime is slow to create the container" });
   }
@@ -140,7 +151,7 @@ function diagnoseStep(
   return working({ ...PULLING, detail: `waiting for the node to pull and start ${image}` });
 }
 
-function diagnosePull(image: string, message: string): Diagnosis {
+function diagnosePull(step: string, image: string, message: string): Diagnosis {
   // An older kubelet gives no cause while it backs off, but does at its next try.
   if (/^Back-off pulling image "[^"]*"$/.test(message)) {
     return working({ ...PULLING, detail: `the node will try again to pull ${image}` });
@@ -151,21 +162,19 @@ function diagnosePull(image: string, message: string): Diagnosis {
     .replace(/^rpc error: code = \w+ desc = /, '')
     .replace(/failed to (pull and unpack image|resolve reference) "[^"]*": /g, '');
   if (cause.includes('QPS exceeded')) return working({ ...PULLING, detail: oneLine(cause) });
-  // An image may be called anything, so names and URLs are left out of the judgement.
-  if (PULL_DENIED.test(cause.replace(/\S*\/\S*/g, 'it'))) {
-    const refusal = `the registry refused Secret ${PULL_SECRET} for image ${image}`;
-    return failed('ImagePullDenied', because(refusal, cause), PULLING);
-  }
-  return failed('ImagePullFailed', because(`cannot pull image ${image}`, cause), PULLING);
+  const [code, what] = shows(cause, LOGIN_REFUSED)
+    ? (['ImagePullDenied', `${LOGIN_REFUSED.summary} for image ${image}`] as const)
+    : (['ImagePullFailed', `cannot pull image ${image}`] as const);
+  const error = new ImagePullError(step, code, because(what, cause));
+  return { kind: 'failed', error, stage: PULLING };
 }
 
 /** Adds the words of the kubelet, less what differs from one pod to the next. */
 function because(what: string, cause = ''): string {
-  const steady = cause
+  const steady = withoutUrlSecrets(cause)
     .replace(/ ?\(pod: .*\)$/, '')
-    .replace(/:\d+->/g, '->')
-    .replace(/(:\/\/[^\s?"]*)\?[^\s"]*/g, '$1');
-  return steady ? `${what}: ${oneLine(steady)}` : what;
+    .replace(/:\d+->/g, '->');
+  return steady ? `${what}: ${bothEnds(steady)}` : what;
 }
 
 function conditionOf({ status }: Pod, type: string) {

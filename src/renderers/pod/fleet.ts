@@ -27,6 +27,8 @@ export interface FleetOptions extends LauncherOptions {
 export interface PodClaim {
   /** The pod that an earlier holder left for this task, if it can still succeed. */
   adopt(): Promise<WatchedPod | undefined>;
+  /** Removes such a pod instead, for a task that must not use earlier work. */
+  clear(): Promise<undefined>;
   start(blueprint: Blueprint): Promise<WatchedPod>;
   /** Deletes the pod and its Secrets. Never rejects: what it cannot delete is swept up later. */
   release(): Promise<void>;
@@ -70,6 +72,10 @@ export class Fleet {
       adopt: async () => {
         const pod = await this.#findAdoptable(task, signal);
         return pod && watch(pod);
+      },
+      clear: async () => {
+        await this.#launcher.checkRights(signal);
+        await this.#makeRoom(task, signal);
       },
       start: async (blueprint) => {
         const name = nextPodName(task, await this.#makeRoom(task, signal));

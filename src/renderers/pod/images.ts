@@ -1,27 +1,49 @@
 /** Pairs of a prefix and what replaces it, the longest prefix first. */
 export type Overrides = [source: string, mirror: string][];
 
+const PAIR = /^\s*([^\s=]+?)\/?=([^\s=]+?)\/?\s*$/;
+
 /** Reads `source=mirror,source=mirror`. Nothing at all, or a lone `=`, means none. */
 export function parseOverrides(text: string): Overrides {
   if (['', '='].includes(text.trim())) return [];
   const pairs = text.split(',').map((pair): Overrides[number] => {
-    const [, source, mirror] = /^\s*([^\s=]+?)\/?=([^\s=]+?)\/?\s*$/.exec(pair) ?? [];
+    const [, source, mirror] = PAIR.exec(pair) ?? [];
     if (source && mirror) return [source, mirror];
     throw new Error(`expected SOURCE=MIRROR, but got ${JSON.stringify(pair)}`);
   });
-  return [...new Map(pairs)].sort(([a], [b]) => b.length - a.length);
+  return [...new Map(pairs)].sort(longestSourceFirst);
 }
 
-/** A prefix counts only if it ends where a part of the reference does. */
+/** Applies the longest of the overrides that match. */
 export function overridden(image: string, overrides: Overrides): string {
-  for (const [source, mirror] of overrides) {
-    if (!image.startsWith(source)) continue;
+  return rewrites(image, overrides)[0] ?? image;
+}
+
+/** The image's name under each rule that matches, in the order of the rules. */
+export function rewrites(image: string, rules: Overrides): string[] {
+  return rules.flatMap(([source, mirror]) => {
     const rest = image.slice(source.length);
-    // After a bare host, a colon begins a port, which makes it another registry.
+    // A prefix counts only if it ends where a part of the reference does. After a bare host, a
+    // colon begins a port, which makes it another registry.
     const boundary = source.includes('/') ? /^($|[/@:])/ : /^($|[/@])/;
-    if (boundary.test(rest)) return mirror + rest;
-  }
-  return image;
+    return image.startsWith(source) && boundary.test(rest) ? [mirror + rest] : [];
+  });
+}
+
+/**
+ * Reads `OPENSHIFT_IMG_OVERRIDES`, in which a source is repeated for each of its mirrors. A
+ * malformed pair is skipped, as HyperShift skips it.
+ */
+export function parseMirrors(text = ''): Overrides {
+  const pairs = text.split(',').flatMap((pair): Overrides => {
+    const [, source, mirror] = PAIR.exec(pair) ?? [];
+    return source && mirror ? [[source, mirror]] : [];
+  });
+  return pairs.sort(longestSourceFirst);
+}
+
+function longestSourceFirst([a]: Overrides[number], [b]: Overrides[number]): number {
+  return b.length - a.length;
 }
 
 /** Whether the reference names a digest. A tag can move. */

@@ -10,11 +10,13 @@ import { RenderError } from '../../render/renderer.ts';
 import type { ControlPlane } from './control-plane.ts';
 import { awaitRights } from './rights.ts';
 import {
+  BUNDLE_KEY,
   cloudConfigOf,
   type Data,
   featureGateManifest,
   KUBECONFIG,
   MANAGED_BUNDLE,
+  MANAGEMENT_BUNDLE,
   PULL_SECRET,
   SERVER_CONFIG,
   type Snapshot,
@@ -82,6 +84,11 @@ export class Inputs {
     return this.#snapshot;
   }
 
+  /** The PEM certificates that the management cluster trusts, if the namespace has a copy. */
+  get managementCaBundle(): string | undefined {
+    return this.#configMaps.get(MANAGEMENT_BUNDLE)?.[BUNDLE_KEY];
+  }
+
   /** When an object's content last changed; 0 for one that was never seen. */
   changedAt(name: string): number {
     return this.#changedAt.get(name) ?? 0;
@@ -113,7 +120,13 @@ export class Inputs {
 
   async #followConfigMaps(signal: AbortSignal): Promise<void> {
     const { client, log } = this.#options;
-    const names = [SERVER_CONFIG, USER_BUNDLE, MANAGED_BUNDLE, this.#cloudConfig];
+    const names = [
+      SERVER_CONFIG,
+      USER_BUNDLE,
+      MANAGED_BUNDLE,
+      MANAGEMENT_BUNDLE,
+      this.#cloudConfig,
+    ];
     const mirror = new Informer(client.resource<ConfigMap>('configmaps'), {
       keep: ({ metadata }) => names.includes(metadata.name),
       onChange: (name, configMap) => this.#take(this.#configMaps, name, configMap),

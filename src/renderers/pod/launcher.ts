@@ -7,10 +7,12 @@ import { ApiError, hasStatus, ignoreStatus } from '../../kube/errors.ts';
 import type { Json, KubeObject } from '../../kube/objects.ts';
 import { missingPermissions, type Need } from '../../kube/permissions.ts';
 import { RenderError, renderKey } from '../../render/renderer.ts';
+import type { Overrides } from './images.ts';
 import { POD_LABELS, SETTINGS_ANNOTATION, TASK_LABEL, taskOf } from './labels.ts';
 import { oneLine } from './log-line.ts';
 import { inputSecretsOf, type Pod, type PodSettings, podSpec } from './manifest.ts';
 import { packFiles, type Parcel } from './parcels.ts';
+import type { ProxyVariables } from './proxy.ts';
 import type { Files } from './snapshot.ts';
 import type { Step } from './steps.ts';
 
@@ -26,6 +28,10 @@ const DELIVERY_CHECK_MS = 250;
 
 export interface LauncherOptions extends PodSettings {
   client: KubeClient;
+  /** The rules of `OPENSHIFT_IMG_OVERRIDES`. */
+  mirrors?: Overrides;
+  /** The server's own proxy variables. */
+  proxy?: ProxyVariables;
   /** The Lease that owns the pods. It outlives every replica, so that a pod can be adopted. */
   ownerLease: string;
 }
@@ -46,7 +52,12 @@ export class Launcher {
 
   constructor(options: LauncherOptions) {
     this.#options = options;
-    this.#settingsDigest = renderKey(JSON.stringify([options.template, options.overrides]));
+    const { template, overrides, mirrors, proxy } = options;
+    // The digest is shown on the pod, so a login must not be guessable from it.
+    const settings = JSON.stringify([template, overrides, mirrors, proxy], (_, value: unknown) =>
+      typeof value === 'string' ? value.replace(/.*@/s, '') : value,
+    );
+    this.#settingsDigest = renderKey(settings);
   }
 
   /** Names every missing right at once, before a pod is made that could not be read or removed. */

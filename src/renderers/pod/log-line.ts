@@ -1,3 +1,5 @@
+import { unescape } from 'node:querystring';
+import { findRegistryProblem } from './registry-errors.ts';
 import type { Files } from './snapshot.ts';
 
 const MAX_LENGTH = 500;
@@ -9,6 +11,10 @@ const KLOG_HEADER = /^[IWEF]\d{4} [\d:.]+\s+\d+ [^\]]*\] ?/;
 const CAUSES = [/^F\d{4} /, /^(panic|fatal error|Error|error): /, /^E\d{4} /, /\S/];
 /** Ignition's findings follow on lines of their own, and name a place but no value. */
 const FINDING = /^(Report: )?(error|warning) at /;
+/** Marks what the controller logs when it cannot read an image. */
+const INSPECTION = /OSImageStream|inspect OS image/;
+/** The user name and password in a proxy's URL, whose scheme may be left out. */
+const PROXY_LOGIN = /([^\s:/]*):(?!\/\/)(\S+)@/g;
 const CREDENTIAL = /(?:auth|password|passwordHash|token|key-data)"?: *["']?([^\s"',}]{6,})/g;
 
 /**
@@ -24,14 +30,50 @@ export function causeIn(log: string, inputs: Files): string {
 
   const [first = '', ...rest] = lines.slice(at);
   const findings = rest.filter((line) => FINDING.test(line)).slice(0, 3);
-  const cause = [first.replace(KLOG_HEADER, ''), ...findings].map(withoutDocuments).join('; ');
-  return oneLine(withoutValues(withoutCredentials(cause, inputs).slice(0, 8 * MAX_LENGTH)));
+  const redact = (parts: string[]): string => {
+    const text = withoutCredentials(parts.map(withoutDocuments).join('; '), inputs);
+    return withoutValues(text.slice(0, 8 * MAX_LENGTH));
+  };
+  const fatal = first.replace(KLOG_HEADER, '');
+  if (!INSPECTION.test(fatal)) return oneLine(redact([fatal, ...findings]));
+
+  // The fatal line is the same whatever went wrong with the registry. Earlier lines tell which.
+  const errors = inspectionErrors(log);
+  const { problem, error = errors[0] ?? fatal } = findRegistryProblem(errors) ?? {};
+  const parts = error.startsWith(fatal) ? [error] : [fatal, error];
+  return (problem ? `${problem.summary}: ` : '') + bothEnds(redact(parts));
+}
+
+/** The log's errors about images, each with its further lines. Sorted, since their order varies. */
+function inspectionErrors(log: string): string[] {
+  return log
+    .split(/\n(?=[IWEF]\d{4} |goroutine )/)
+    .filter((entry) => /^[WE]\d{4} /.test(entry) || /^F\d{4} .*inspect OS image/.test(entry))
+    .map((entry) => entry.replace(KLOG_HEADER, '').trim())
+    .filter((entry) => INSPECTION.test(entry))
+    .sort();
+}
+
+/** Like `oneLine`, but cuts out the middle, because a wrapped Go error ends with its root cause. */
+export function bothEnds(text: string): string {
+  const line = singleSpaced(text);
+  if (line.length <= MAX_LENGTH) return line;
+  return `${line.slice(0, MAX_LENGTH * 0.4)} … ${line.slice(-MAX_LENGTH * 0.6)}`;
+}
+
+/** Removes the login and the query from every URL. */
+export function withoutUrlSecrets(text: string): string {
+  return text.replace(/(?<=:\/\/)[^\s/]*@/g, '').replace(/(:\/\/[^\s?"']*)\?[^\s"']*/g, '$1');
 }
 
 /** Text from outside, as one line of bounded length. */
 export function oneLine(text: string): string {
-  const line = text.replace(/[\s\p{Cc}]+/gu, ' ').trim();
+  const line = singleSpaced(text);
   return line.length > MAX_LENGTH ? `${line.slice(0, MAX_LENGTH)}…` : line;
+}
+
+function singleSpaced(text: string): string {
+  return text.replace(/[\s\p{Cc}]+/gu, ' ').trim();
 }
 
 /** Parsers quote the whole document that they reject, as JSON or as a Go value. */
@@ -52,16 +94,21 @@ function withoutCredentials(line: string, inputs: Files): string {
     for (const [, value = HIDDEN] of plain.matchAll(CREDENTIAL)) {
       safe = safe.replaceAll(value, HIDDEN);
     }
+    if (!/proxy/i.test(name)) continue;
+    for (const [, user = '', password = HIDDEN] of text.matchAll(PROXY_LOGIN)) {
+      const basicAuth = Buffer.from(unescape(`${user}:${password}`)).toString('base64');
+      for (const form of [basicAuth, password, unescape(password)]) {
+        safe = safe.replaceAll(form, HIDDEN);
+      }
+    }
   }
   return safe;
 }
 
 /** Of what a line quotes, only names, paths and single marks are kept. */
 function withoutValues(line: string): string {
-  return line
+  return withoutUrlSecrets(line)
     .replace(/\bdata:\S*,.*?(?=["'`]|$)/g, `data:${HIDDEN}`)
-    .replace(/(?<=:\/\/)[^\s/]*@/g, '')
-    .replace(/(:\/\/[^\s?"']*)\?[^\s"']*/g, '$1')
     .replace(/(?<!\w)(["'`])((?:\\.|(?!\1)[^\\])*)(\1|$)/g, (quoted, _, value: string) =>
       /^([\w./:@$[\]…-]{0,200}|\W)$/.test(value) ? quoted : HIDDEN,
     )

@@ -1,9 +1,11 @@
 import { LRUCache } from 'lru-cache';
 import { pause } from '../../base/wait.ts';
 import { renderKey, type Stage } from '../../render/renderer.ts';
+import { ImagePullError } from './diagnosis.ts';
 import type { Fleet } from './fleet.ts';
 import { isPinned } from './images.ts';
 import { taskName } from './labels.ts';
+import type { ImageMirrors } from './mirrors.ts';
 import { parseRelease, type Release } from './release.ts';
 import { LOOKUP, lookupStep } from './steps.ts';
 
@@ -16,7 +18,7 @@ export interface Question {
   image: string;
   /** Tells pull secrets apart: what one may pull says nothing about another. */
   credentials: string;
-  /** Ask the registry again what a tag means. */
+  /** Ask the registry what a tag means now, and take no answer to an earlier question. */
   fresh: boolean;
 }
 
@@ -28,8 +30,8 @@ class Lookup {
   ended = false;
   #stage: Stage | undefined;
 
-  constructor(fleet: Fleet, task: string, image: string) {
-    this.answer = this.#run(fleet, task, image).finally(() => (this.ended = true));
+  constructor(fleet: Fleet, mirrors: ImageMirrors, question: Question) {
+    this.answer = this.#tryEachMirror(fleet, mirrors, question).finally(() => (this.ended = true));
     this.answer.catch(() => undefined);
   }
 
@@ -37,11 +39,27 @@ class Lookup {
     return { ...this.#stage, name: LOOKUP };
   }
 
-  async #run(fleet: Fleet, task: string, image: string): Promise<Release> {
+  async #tryEachMirror(fleet: Fleet, mirrors: ImageMirrors, question: Question): Promise<Release> {
+    for (;;) {
+      const image = mirrors.choose(question.image);
+      try {
+        const release = await this.#run(fleet, { ...question, image });
+        mirrors.startOver(question.image);
+        return release;
+      } catch (error) {
+        if (!(error instanceof ImagePullError)) throw error;
+        mirrors.recordFailure(question.image, image, error);
+      }
+    }
+  }
+
+  async #run(fleet: Fleet, question: Question): Promise<Release> {
+    const { image, fresh } = question;
     const { signal } = this.stopper;
-    const claim = fleet.claim(task, signal);
+    const claim = fleet.claim(taskFor(question), signal);
     try {
-      const pod = (await claim.adopt()) ?? (await claim.start({ steps: [lookupStep(image)] }));
+      const adopted = await (fresh ? claim.clear() : claim.adopt());
+      const pod = adopted ?? (await claim.start({ steps: [lookupStep(image)] }));
       while (pod.diagnosis.kind === 'working') {
         this.#stage = pod.diagnosis.stage;
         await pause(STAGE_CHECK_MS, pod.settled);
@@ -63,22 +81,30 @@ class Lookup {
  */
 export class Lookups {
   readonly #fleet: Fleet;
+  readonly #mirrors: ImageMirrors;
   readonly #known = new LRUCache<string, Release>({ max: RELEASES_KEPT });
   readonly #running = new Map<string, Lookup>();
 
-  constructor(fleet: Fleet) {
+  constructor(fleet: Fleet, mirrors: ImageMirrors) {
     this.#fleet = fleet;
+    this.#mirrors = mirrors;
   }
 
   async *find(question: Question, signal: AbortSignal): AsyncGenerator<Stage, Release> {
-    const { image, credentials, fresh } = question;
-    const task = taskName('lookup', renderKey(image, credentials));
-    const known = fresh && !isPinned(image) ? undefined : this.#known.get(task);
+    const { image, fresh } = question;
+    const task = taskFor(question);
+    const known = fresh ? undefined : this.#known.get(task);
     if (known) return known;
 
+    // A lookup that is already under way may have pulled the tag before it moved.
+    const earlier = fresh ? this.#running.get(task) : undefined;
+    while (earlier && this.#running.get(task) === earlier) {
+      yield earlier.stage;
+      await tick(signal);
+    }
     // One that was given up must have let go of its pod before the next looks for it.
     while (this.#running.get(task)?.waiters === 0) await tick(signal);
-    const lookup = this.#running.get(task) ?? new Lookup(this.#fleet, task, image);
+    const lookup = this.#running.get(task) ?? new Lookup(this.#fleet, this.#mirrors, question);
     this.#running.set(task, lookup);
     lookup.waiters++;
     try {
@@ -97,6 +123,10 @@ export class Lookups {
       }
     }
   }
+}
+
+function taskFor({ image, credentials }: Question): string {
+  return taskName('lookup', renderKey(image, credentials));
 }
 
 async function tick(signal: AbortSignal): Promise<void> {

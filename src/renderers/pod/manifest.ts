@@ -1,9 +1,10 @@
-import type { V1Container, V1Pod, V1PodSpec } from '@kubernetes/client-node';
+import type { V1Container, V1EnvVar, V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import type { Json, Stored } from '../../kube/objects.ts';
 import { isPinned, overridden, type Overrides } from './images.ts';
-import type { Parcel } from './parcels.ts';
+import { locateFile, type Parcel } from './parcels.ts';
+import { hasProxyLogin } from './proxy.ts';
 import { PULL_SECRET } from './snapshot.ts';
-import { INPUTS_DIR, LOOKUP, SERVER, SERVER_PORT, type Step, WORK_DIR } from './steps.ts';
+import { INPUTS_DIR, LOOKUP, SERVER, SERVER_PORT, type Step, TMP_DIR, WORK_DIR } from './steps.ts';
 import type { PodTemplate } from './template.ts';
 
 export type Pod = Stored<V1Pod>;
@@ -37,7 +38,7 @@ export function podSpec(
   const { template, timeoutMs } = settings;
   const hasInputs = parcels.length > 0;
   const containers = steps.map((step, index) =>
-    container(step, hasInputs && index === 0, settings),
+    container(step, parcels, hasInputs && index === 0, settings),
   );
   const sources = parcels.map(({ name, parts }) => ({
     secret: { name, items: parts.map(({ key, path }) => ({ key, path })) },
@@ -49,6 +50,7 @@ export function podSpec(
       { name: 'work', emptyDir: {} },
       { name: 'tmp', emptyDir: {} },
       ...(hasInputs ? [{ name: 'inputs', projected: { sources } }] : []),
+      ...(template.volumes ?? []),
     ],
     restartPolicy: 'Never',
     activeDeadlineSeconds: Math.ceil(timeoutMs / 1000) + DEADLINE_MARGIN_SECONDS,
@@ -74,7 +76,12 @@ export function inputSecretsOf({ spec }: Pod): string[] {
   return sources.flatMap(({ secret }) => secret?.name ?? []);
 }
 
-function container(step: Step, readsInputs: boolean, settings: PodSettings): Json<V1Container> {
+function container(
+  step: Step,
+  parcels: Parcel[],
+  readsInputs: boolean,
+  settings: PodSettings,
+): Json<V1Container> {
   const { name, image, command } = step;
   return {
     name,
@@ -83,13 +90,14 @@ function container(step: Step, readsInputs: boolean, settings: PodSettings): Jso
     // The kubelet would expand `$(NAME)`, and halve `$$`.
     command: command.map((word) => word.replace(/\$(?=[$(])/g, '$$$$')),
     workingDir: WORK_DIR,
-    env: [{ name: 'HOME', value: '/tmp' }],
+    env: environment(step, parcels, settings.template),
     ports: name === SERVER ? [{ name: 'https', containerPort: SERVER_PORT }] : undefined,
     resources: settings.template.resources ?? DEFAULT_RESOURCES,
     volumeMounts: [
       { name: 'work', mountPath: WORK_DIR },
-      { name: 'tmp', mountPath: '/tmp' },
+      { name: 'tmp', mountPath: TMP_DIR },
       ...(readsInputs ? [{ name: 'inputs', mountPath: INPUTS_DIR, readOnly: true }] : []),
+      ...(settings.template.volumeMounts ?? []),
     ],
     securityContext: {
       allowPrivilegeEscalation: false,
@@ -97,4 +105,16 @@ function container(step: Step, readsInputs: boolean, settings: PodSettings): Jso
       capabilities: { drop: ['ALL'] },
     },
   };
+}
+
+/** A variable of the pod template replaces the step's own of that name. */
+function environment(step: Step, parcels: Parcel[], template: PodTemplate): Json<V1EnvVar>[] {
+  const plain = Object.entries({ HOME: TMP_DIR, ...step.env });
+  const secret = (step.secretEnv ?? []).map((name) => {
+    const secretKeyRef = locateFile(parcels, name);
+    return { name, valueFrom: { secretKeyRef } };
+  });
+  const added = (template.env ?? []).filter((variable) => !hasProxyLogin(variable));
+  const all = [...plain.map(([name, value]) => ({ name, value })), ...secret, ...added];
+  return [...new Map(all.map((variable) => [variable.name, variable])).values()];
 }

@@ -33,3 +33,12 @@ export function packFiles(files: Files, baseName: string): Parcel[] {
   }
   return parcels;
 }
+
+/** The Secret and key that hold a file. The file must be packed whole, as small first ones are. */
+export function locateFile(parcels: Parcel[], file: string): { name: string; key: string } {
+  const [place, ...more] = parcels.flatMap(({ name, parts }) =>
+    parts.filter(({ path }) => path.startsWith(`${file}/`)).map(({ key }) => ({ name, key })),
+  );
+  if (place && more.length === 0) return place;
+  throw new Error(`input file ${file} is not in exactly one Secret`);
+}

@@ -16,6 +16,8 @@ const imageStream = z.object({
 
 /** What a render needs to know of a release image. */
 export interface Release {
+  /** The name under which the release image was found: its own, or that on a mirror. */
+  image: string;
   version: string;
   /** Its `image-references` file. */
   references: string;
@@ -53,7 +55,7 @@ export function parseRelease(image: string, references: string): Release {
   const images = tags.map((tag) => stream.spec.tags.find(({ name }) => name === tag)?.from?.name);
   const [operatorImage, gatesImage] = images;
   if (operatorImage && gatesImage) {
-    return { version, references, operatorImage, gatesImage, gatesTag };
+    return { image, version, references, operatorImage, gatesImage, gatesTag };
   }
   throw new MissingImagesError(
     image,
@@ -62,7 +64,7 @@ export function parseRelease(image: string, references: string): Release {
 }
 
 /** A pre-release has the programs of the version that it leads up to. */
-function isBefore(version: string, major: number, minor: number): boolean {
+export function isBefore(version: string, major: number, minor: number): boolean {
   const [itsMajor = 0, itsMinor = 0] = version.split('.').map(Number);
   return itsMajor === major ? itsMinor < minor : itsMajor < major;
 }

@@ -12,6 +12,7 @@ import {
   type Stage,
 } from '../../render/renderer.ts';
 import { ControlPlane } from './control-plane.ts';
+import { ImagePullError } from './diagnosis.ts';
 import { fetchPayload } from './fetch.ts';
 import { Fleet, type FleetOptions } from './fleet.ts';
 import { compareHashes } from './freshness.ts';
@@ -21,11 +22,14 @@ import { AUTHORITY_ANNOTATION, taskName } from './labels.ts';
 import type { Blueprint } from './launcher.ts';
 import { oneLine } from './log-line.ts';
 import { Lookups } from './lookups.ts';
+import { ImageMirrors } from './mirrors.ts';
+import { secretProxyVariables } from './proxy.ts';
 import { MissingImagesError, type Release } from './release.ts';
-import { type Files, poolFiles, type Snapshot } from './snapshot.ts';
-import { LOOKUP, renderSteps, SERVER } from './steps.ts';
+import { type Files, poolFiles, requireInputsOf, type Snapshot } from './snapshot.ts';
+import { CA_BUNDLE_FILE, FEATURE_GATES, LOOKUP, renderSteps, SERVER } from './steps.ts';
 
-const REVISION = 'pod 1';
+/** Other feature gates can make the controller read `image-references`, so they count apart. */
+const REVISIONS = { defaultGates: 'pod 1', otherGates: 'pod 2' };
 const IMAGE_REFERENCE = /^\w[\w./:@[\]-]{0,511}$/;
 const RELEASE_FAULTS = /^(ImagePull|StepFailed|InvalidConfig)/;
 const UNSEEN_GATE =
@@ -44,7 +48,7 @@ interface Order {
   source: PodSource;
   snapshot: Snapshot;
   warnings: string[];
-  /** After a success, or a failure that may be the release's, what its tag means is asked anew. */
+  /** After a success, or a failure that may be the release's, its tag is looked up again. */
   lookAgain: boolean;
 }
 
@@ -54,7 +58,9 @@ export class PodRenderer implements Renderer<PodSource> {
   readonly #controlPlane: ControlPlane;
   readonly #inputs: Inputs;
   readonly #fleet: Fleet;
+  readonly #mirrors: ImageMirrors;
   readonly #lookups: Lookups;
+  readonly #proxyFiles: Files;
   readonly #listeners = new Set<() => void>();
   /** The warnings that have been logged about the inputs as they are now. */
   readonly #warned = new Set<string>();
@@ -68,7 +74,10 @@ export class PodRenderer implements Renderer<PodSource> {
       this.#notify();
     });
     this.#fleet = new Fleet(options);
-    this.#lookups = new Lookups(this.#fleet);
+    this.#mirrors = new ImageMirrors(options.mirrors ?? []);
+    this.#lookups = new Lookups(this.#fleet, this.#mirrors);
+    const proxy = Object.entries(secretProxyVariables(options.proxy ?? {}, options.template));
+    this.#proxyFiles = new Map(proxy.map(([name, value]) => [name, Buffer.from(value)]));
   }
 
   /** Must have resolved before the first `plan`, or inputs that exist would count as missing. */
@@ -94,9 +103,17 @@ export class PodRenderer implements Renderer<PodSource> {
     const warnings = this.#checkFreshness(source, snapshot);
     // A digest is the same image on every mirror. A tag need not be.
     const pulled = isPinned(release) ? release : overridden(release, this.#options.overrides);
-    const key = renderKey(REVISION, release, pulled, config, osStream, snapshot.digest);
+    // The controller is told the release's name on its mirror, which can change the payload.
+    const mirrors = this.#mirrors.mirrorsOf(release);
+    const revision = snapshot.hasDefaultGates ? REVISIONS.defaultGates : REVISIONS.otherGates;
+    const key = renderKey(revision, release, pulled, config, osStream, snapshot.digest, ...mirrors);
     const order: Order = { key, source, snapshot, warnings, lookAgain: false };
-    return { key, cost: 'costly', render: (signal) => this.#render(order, signal) };
+    return {
+      key,
+      cost: 'costly',
+      render: (signal, { requested = false } = {}) =>
+        this.#render(order, !isPinned(release) && (requested || order.lookAgain), signal),
+    };
   }
 
   /** Throws `InputPending`, or else returns a warning for each hash that is overruled. */
@@ -129,18 +146,13 @@ export class PodRenderer implements Renderer<PodSource> {
     for (const listener of this.#listeners) listener();
   }
 
-  async *#render(order: Order, signal: AbortSignal): AsyncGenerator<Stage, Rendered> {
-    const files: Files = new Map([...order.snapshot.files, ...poolFiles(order.source)]);
-    const claim = this.#fleet.claim(taskName('render', order.key), signal);
+  async *#render(
+    order: Order,
+    fresh: boolean,
+    signal: AbortSignal,
+  ): AsyncGenerator<Stage, Rendered> {
     try {
-      yield { name: LOOKUP };
-      let pod = await claim.adopt();
-      if (!pod) {
-        const release = yield* this.#lookUp(order, signal);
-        yield { name: 'scheduling', detail: 'creating the pod' };
-        pod = await claim.start(await unlessAborted(this.#design(order, release, files), signal));
-      }
-      const { bytes, warnings } = yield* fetchPayload(pod, files, signal);
+      const { bytes, warnings } = yield* this.#tryEachMirror(order, fresh, signal);
       order.lookAgain = true;
       this.#controlPlane.reportRelease([]);
       if (this.#controlPlane.forbidden && !this.#options.featureGateFile)
@@ -152,29 +164,65 @@ export class PodRenderer implements Renderer<PodSource> {
       if (!(error instanceof ApiError)) throw error;
       const message = error.message.replace(/\/pilotlight-(render|lookup)-[\w-]+/g, '');
       throw new RenderError('Unreachable', oneLine(message));
-    } finally {
-      await claim.release();
     }
   }
 
-  #lookUp(order: Order, signal: AbortSignal): AsyncGenerator<Stage, Release> {
-    const { source, snapshot, lookAgain: fresh } = order;
-    const credentials = snapshot.hashes.pullSecret;
-    return this.#lookups.find({ image: source.release, credentials, fresh }, signal);
+  /** Starts one pod after another, until the node can pull the release's images or no mirror is left. */
+  async *#tryEachMirror(
+    order: Order,
+    fresh: boolean,
+    signal: AbortSignal,
+  ): AsyncGenerator<Stage, Rendered> {
+    const { source, snapshot } = order;
+    const files = new Map([...this.#proxyFiles, ...snapshot.files, ...poolFiles(source)]);
+    const question = { image: source.release, credentials: snapshot.hashes.pullSecret, fresh };
+    let release: Release | undefined;
+    yield { name: LOOKUP };
+    for (;;) {
+      const claim = this.#fleet.claim(taskName('render', order.key), signal);
+      let mirrored: Release | undefined;
+      try {
+        let pod = await (fresh ? claim.clear() : claim.adopt());
+        if (!pod) {
+          release ??= yield* this.#lookups.find(question, signal);
+          requireInputsOf(release.version, snapshot);
+          yield { name: 'scheduling', detail: 'creating the pod' };
+          mirrored = {
+            ...release,
+            gatesImage: this.#mirrors.choose(release.gatesImage),
+            operatorImage: this.#mirrors.choose(release.operatorImage),
+          };
+          pod = await claim.start(
+            await unlessAborted(this.#design(order, mirrored, files), signal),
+          );
+        }
+        return yield* fetchPayload(pod, files, signal);
+      } catch (error) {
+        if (!(error instanceof ImagePullError && release && mirrored)) throw error;
+        const image = error.step === FEATURE_GATES ? 'gatesImage' : 'operatorImage';
+        this.#mirrors.recordFailure(release[image], mirrored[image], error);
+      } finally {
+        await claim.release();
+      }
+    }
   }
 
-  async #design({ source, snapshot }: Order, release: Release, files: Files): Promise<Blueprint> {
+  async #design({ snapshot }: Order, release: Release, inputs: Files): Promise<Blueprint> {
     const { certificates } = this.#options;
     const authority = await certificates.createAuthority();
     const { cert, key } = await certificates.issueServingCertificate(authority, [SERVER]);
-    const hasCloudConfig = snapshot.cloudConfig !== undefined;
-    return {
-      steps: renderSteps(release, { releaseImage: source.release, hasCloudConfig }),
-      files: new Map(files)
-        .set('image-references', Buffer.from(release.references))
-        .set('tls.crt', Buffer.from(cert))
-        .set('tls.key', Buffer.from(key)),
-      annotations: { [AUTHORITY_ANNOTATION]: authority.cert },
-    };
+    const files = new Map(inputs)
+      .set('image-references', Buffer.from(release.references))
+      .set('tls.crt', Buffer.from(cert))
+      .set('tls.key', Buffer.from(key));
+    // The bundle is read at each attempt, so that a retry sees a CA that was added meanwhile.
+    const caBundle = this.#inputs.managementCaBundle;
+    if (caBundle) files.set(CA_BUNDLE_FILE, Buffer.from(caBundle));
+    const steps = renderSteps(release, {
+      hasCloudConfig: snapshot.cloudConfig !== undefined,
+      hasCaBundle: Boolean(caBundle),
+      proxyVariables: [...this.#proxyFiles.keys()],
+    });
+    return { steps, files, annotations: { [AUTHORITY_ANNOTATION]: authority.cert } };
   }
 }

@@ -2,22 +2,28 @@ import { parse, stringify } from 'yaml';
 import type { PodSource } from '../../pools/source.ts';
 import { RenderError, renderKey } from '../../render/renderer.ts';
 import { hashBytes, hashData, hashText } from './hashes.ts';
+import { isBefore } from './release.ts';
 
 export const PULL_SECRET = 'pull-secret';
 export const KUBECONFIG = 'bootstrap-kubeconfig';
 export const SERVER_CONFIG = 'machine-config-server';
 export const USER_BUNDLE = 'user-ca-bundle';
 export const MANAGED_BUNDLE = 'trusted-ca-bundle-managed';
+/** The CAs that the management cluster trusts. They are in no payload, and so in no render key. */
+export const MANAGEMENT_BUNDLE = 'openshift-config-managed-trusted-ca-bundle';
 
-const BUNDLE_KEY = 'ca-bundle.crt';
+export const BUNDLE_KEY = 'ca-bundle.crt';
 const BUNDLE_FILE = 'user-ca-bundle-config.yaml';
-/** The programs accept the lack of some of these, and then render something else. */
+const API_SERVER_FILE = 'cluster-apiserver-config.yaml';
+/**
+ * The keys that every control plane from 4.14 on writes. The programs accept the lack of some of
+ * them, and then render something else.
+ */
 const REQUIRED_FILES = [
   'root-ca.crt',
   'signer-ca.crt',
   'install-config.yaml',
   'image-config.yaml',
-  'cluster-apiserver-config.yaml',
   'cluster-dns-02-config.yaml',
   'cluster-infrastructure-02-config.yaml',
   'cluster-network-02-config.yaml',
@@ -46,6 +52,7 @@ export interface Snapshot {
   digest: string;
   files: Files;
   cloudConfig: string | undefined;
+  hasDefaultGates: boolean;
   /** What they hash to, for comparison with a token Secret. */
   hashes: Required<PodSource['hashes']>;
 }
@@ -91,6 +98,7 @@ export function takeSnapshot({ secrets, configMaps, cloudConfig, featureGate }: 
     digest: renderKey(JSON.stringify([...inputs, cloudConfig, sorted(cloud)])),
     files,
     cloudConfig,
+    hasDefaultGates: featureGate === featureGateManifest(),
     hashes: {
       pullSecret: hashBytes(Buffer.from(pullSecret, 'base64')),
       trustBundle: hashText(userBundle),
@@ -98,6 +106,18 @@ export function takeSnapshot({ secrets, configMaps, cloudConfig, featureGate }: 
       cloudConfig: hashData(cloud),
     },
   };
+}
+
+/**
+ * Throws `InputMissing` for a key that only newer control planes write. A pool's release is never
+ * newer than its control plane, so it tells which keys must be there.
+ */
+export function requireInputsOf(version: string, { files }: Snapshot): void {
+  // The early previews of 4.23 and 5.0 were built before HyperShift wrote this key.
+  const isPreview = /^(4\.23|5\.0)\.0-/.test(version);
+  if (files.has(API_SERVER_FILE) || isBefore(version, 4, 23) || isPreview) return;
+  const message = `ConfigMap ${SERVER_CONFIG} has no key ${API_SERVER_FILE}`;
+  throw new RenderError('InputMissing', `${message}, which OpenShift ${version} needs`);
 }
 
 /** The files that come from one pool's token Secret. */
@@ -122,7 +142,10 @@ function need(kind: string, all: Objects['secrets'], name: string, keys: string[
 }
 
 function isRead(key: string): boolean {
-  return [...REQUIRED_FILES, BUNDLE_FILE].includes(key) || key.endsWith('.machineconfigpool.yaml');
+  return (
+    [...REQUIRED_FILES, API_SERVER_FILE, BUNDLE_FILE].includes(key) ||
+    key.endsWith('.machineconfigpool.yaml')
+  );
 }
 
 /** The managed bundle reaches a payload through a copy, which another controller keeps current. */

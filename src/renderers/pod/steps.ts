@@ -3,11 +3,16 @@ import { IMAGE_REFERENCES, type Release } from './release.ts';
 /** Holds a folder for each input file, with the parts of that file in it. */
 export const INPUTS_DIR = '/inputs';
 export const WORK_DIR = '/work';
+export const TMP_DIR = '/tmp';
 /** Not the usual 22623, which OpenShift's network keeps pods from reaching. */
 export const SERVER_PORT = 8443;
 
+/** The input file with the CAs that the controller trusts when it contacts a registry. */
+export const CA_BUNDLE_FILE = 'management-ca-bundle.pem';
+
 /** Each is the name of a container, and of a stage. */
 export const LOOKUP = 'lookup';
+export const FEATURE_GATES = 'feature-gates';
 export const CONTROLLER = 'machine-config-controller';
 export const SERVER = 'machine-config-server';
 
@@ -16,6 +21,17 @@ export interface Step {
   name: string;
   image: string;
   command: string[];
+  env?: Record<string, string>;
+  /** Variables whose value is the input file of the same name, and so stays out of the pod spec. */
+  secretEnv?: string[];
+}
+
+export interface StepOptions {
+  hasCloudConfig: boolean;
+  /** Whether `CA_BUNDLE_FILE` is among the input files. */
+  hasCaBundle?: boolean;
+  /** The names of the proxy variables among the input files. */
+  proxyVariables?: string[];
 }
 
 const GATES_SCRIPT = `
@@ -30,11 +46,13 @@ cp manifests/99_feature-gate.yaml ../mcc/
 `;
 
 // The cluster's pools must replace the operator's own, so they are copied later.
+// Without image-references, a controller that cannot read the release image silently picks an OS
+// that may not be the release's default. Controllers before 4.21 ignore the file.
 const OPERATOR_SCRIPT = `
 "$@"
 for file in mco/bootstrap/manifests/* config/*.machineconfigpool.yaml \\
   config/cluster-apiserver-config.yaml config/image-config.yaml \\
-  config/99_osimagestream.yaml config/custom.yaml; do
+  config/image-references config/99_osimagestream.yaml config/custom.yaml; do
   if [ -f "$file" ]; then cp "$file" mcc/; fi
 done
 `;
@@ -45,7 +63,7 @@ export function lookupStep(image: string): Step {
 
 export function renderSteps(
   release: Release,
-  { releaseImage, hasCloudConfig }: { releaseImage: string; hasCloudConfig: boolean },
+  { hasCloudConfig, hasCaBundle, proxyVariables }: StepOptions,
 ): Step[] {
   const version = `--payload-version=${release.version}`;
   const bootstrap = (name: string, ...flags: string[]): Step => ({
@@ -55,14 +73,14 @@ export function renderSteps(
   });
 
   const gates: Step = {
-    name: 'feature-gates',
+    name: FEATURE_GATES,
     image: release.gatesImage,
     command: [INPUTS_DIR, ...gatesCommand(release), version],
   };
   const operator = bootstrap(
     'machine-config-operator',
     path('dest-dir', 'mco'),
-    `--release-image=${releaseImage}`,
+    `--release-image=${release.image}`,
     path('image-references', 'config/image-references'),
     path('root-ca', 'config/root-ca.crt'),
     path('kube-ca', 'config/signer-ca.crt'),
@@ -82,6 +100,9 @@ export function renderSteps(
     path('pull-secret', 'mcc/machineconfigcontroller-pull-secret'),
     path('dest-dir', 'mcs'),
   );
+  // The controller is the only program that may contact a registry.
+  controller.secretEnv = proxyVariables;
+  if (hasCaBundle) controller.env = { SSL_CERT_FILE: `${WORK_DIR}/config/${CA_BUNDLE_FILE}` };
   const server = bootstrap(
     SERVER,
     path('server-basedir', 'mcs'),

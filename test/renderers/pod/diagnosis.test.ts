@@ -62,12 +62,19 @@ describe('the status of a pod', () => {
     );
   });
 
-  it.each([`${IMAGE}: not found`, 'lookup a.test: no such host', 'manifest unknown'])(
-    'is a failed pull for %j',
-    (message) => {
-      expect(pullFailure(message)).toBe(`ImagePullFailed: cannot pull image ${IMAGE}: ${message}`);
-    },
-  );
+  it.each([
+    `${IMAGE}: not found`,
+    'lookup a.test: no such host',
+    'manifest unknown',
+    'Proxy Authentication Required',
+  ])('is a failed pull for %j', (message) => {
+    expect(pullFailure(message)).toBe(`ImagePullFailed: cannot pull image ${IMAGE}: ${message}`);
+  });
+
+  it("keeps the root cause at the end of a long pull error, and no proxy's login", () => {
+    const message = pullFailure(`${'wrapped: '.repeat(100)}via http://a:hunter2@proxy.test: x509`);
+    expect(message).toMatch(/ … .*via http:\/\/proxy.test: x509$/);
+  });
 
   it('words one failed pull the same, whatever the port or the back-off', () => {
     const cause = (port: number) => `read udp 10.0.0.1:${port}->10.0.0.2:53: refused`;
@@ -134,8 +141,14 @@ describe('the status of a pod', () => {
 
 it.each([
   ['machine-config-controller', 255, 'path not absolute', 'InvalidConfig'],
-  ['machine-config-controller', 255, 'bad unit timeout.service', 'InvalidConfig'],
+  [
+    'machine-config-controller',
+    255,
+    'invalid ignition V3 config found: timeout.service',
+    'InvalidConfig',
+  ],
   ['machine-config-controller', 255, 'error inspecting available OSImageStreams', 'StepFailed'],
+  ['machine-config-controller', 255, 'x509: certificate has expired', 'StepFailed'],
   ['machine-config-controller', 255, '', 'StepFailed'],
   ['machine-config-controller', 2, 'panic: nil map', 'StepFailed'],
   ['machine-config-operator', 255, 'Failed to find pod in image references', 'StepFailed'],
@@ -144,6 +157,10 @@ it.each([
     code,
     permanent: code === 'InvalidConfig',
   });
+});
+
+it('retries soon after a fatal line that is not known to be about the config', () => {
+  expect(exitError('machine-config-controller', 255, 'unexpected EOF').permanent).toBe(false);
 });
 
 it('blames memory, and not the last log line, for a step that was killed', () => {

@@ -57,6 +57,16 @@ describe('the cause in a log', () => {
     expect(causeIn(line('F', 'tried YTpiYw== and letmein'), inputs)).toBe('tried […] and […]');
   });
 
+  it.each(['http://pilot:a%2Fhunter2@proxy.test:3128', 'pilot:a/hunter2@proxy.test'])(
+    'hides the password of the proxy %s in every form',
+    (url) => {
+      const log = line('F', `tried ${url}, a/hunter2 and ${btoa('pilot:a/hunter2')}`);
+      const safe = causeIn(log, new Map([['HTTPS_PROXY', Buffer.from(url)]]));
+      expect(safe).toMatch(/proxy\.test.*, \[…\] and \[…\]$/);
+      expect(safe).not.toContain('hunter2');
+    },
+  );
+
   it('keeps file names, type names and digests', () => {
     const text =
       'error parsing "/work/mcc/custom.yaml" [1] manifest: json: cannot unmarshal string into ' +

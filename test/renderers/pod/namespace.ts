@@ -24,11 +24,11 @@ export function source(changes: Partial<PodSource> = {}): PodSource {
 }
 
 /** Runs a render as the worker does, until it ends or is cancelled. */
-export function begin(plan: Plan) {
+export function begin(plan: Plan, options = { requested: false }) {
   const stopper = new AbortController();
   const stages: Stage[] = [];
   async function run() {
-    const render = plan.render(stopper.signal);
+    const render = plan.render(stopper.signal, options);
     for (let step = await render.next(); ; step = await render.next()) {
       if (step.done) return step.value;
       stages.push(step.value);

@@ -5,7 +5,7 @@ import { imageReferences, RELEASE } from './namespace.ts';
 
 const gatesCommand = (version: string) => {
   const release = parseRelease(RELEASE, imageReferences(version));
-  return renderSteps(release, { releaseImage: RELEASE, hasCloudConfig: false })[0]?.command;
+  return renderSteps(release, { hasCloudConfig: false })[0]?.command;
 };
 
 describe('a release', () => {

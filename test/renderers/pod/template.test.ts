@@ -22,6 +22,13 @@ describe('--pod-template', () => {
     ['labels: {app.kubernetes.io/component: x}', 'is set by Pilotlight'],
     ['labels: {pilotlight.dev/task: x}', 'is set by Pilotlight'],
     ['labels: {app: ignition-server}', "the server's own traffic"],
+    ['env: [{name: A, valeu: b}]', 'env.0'],
+    ['env: [{name: A, value: b, valueFrom: {fieldRef: {}}}]', 'has both value and valueFrom'],
+    ['volumes: [{name: a, confgMap: {name: b}}]', 'confgMap'],
+    ['volumes: [{name: a}]', 'volumes.0: needs exactly one source'],
+    ['volumes: [{name: inputs, emptyDir: {}}]', 'volumes.0.name: is set by Pilotlight'],
+    ['volumeMounts: [{name: a, mountPath: /a}]', 'volumeMounts.0.name: is not among the volumes'],
+    ['volumeMounts: [{name: a, mountPath: /work/}]', 'mountPath: is set by Pilotlight'],
     ['- a list', 'expected object'],
   ])('refuses %j, and says where', (text, place) => {
     expect(() => parseTemplate(text)).toThrow(place);

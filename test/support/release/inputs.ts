@@ -82,3 +82,6 @@ export function textHash(text: string): string {
 
 /** For `pull-secret-hash`, which is taken over the bytes as Go prints them. */
 export const pullSecretHash = (text: string) => textHash(`[${Buffer.from(text).join(' ')}]`);
+
+/** A patch that leaves the ConfigMap `machine-config-server` as 4.14 to 4.22 write it. */
+export const BEFORE_4_23 = { data: { 'cluster-apiserver-config.yaml': null } };
