@@ -1,32 +1,24 @@
-import type { Logger } from 'pino';
 import type { Login } from '../http/admin/login.ts';
 import type { Replicas } from '../net/peer-client.ts';
 import type { Store } from '../pools/store.ts';
 import type { Renderers } from '../render/planner.ts';
-import type { Metrics } from '../telemetry/metrics.ts';
 import type { ServingCertificate } from '../tls/serving-certificate.ts';
 
-/** A store, and what else comes with the place where it lives. */
+/** A store, with whatever else its platform (a directory or Kubernetes) gives the server. */
 export interface Backend {
   store: Store;
-  /** Whether `open` may wait for long, so that `/healthz` must be up before it. */
+  /** Whether `open` may wait for another server, in which case `/healthz` must be up first. */
   remote: boolean;
   open(signal: AbortSignal): Promise<void>;
   close(): Promise<void>;
   pod?: Renderers['pod'];
-  /** Ways into the admin API beside the admin token. */
+  /** Ways to log in to the admin API, besides the admin token. */
   logins?: Login[];
   replicas?: Replicas;
   /** Tells the other replicas where the admin listener is, until `signal` aborts. */
   announce?(
     adminUrl: string,
-    identity: ServingCertificate | undefined,
+    certificate: ServingCertificate | undefined,
     signal: AbortSignal,
   ): Promise<void>;
-}
-
-export interface BackendParts {
-  env: NodeJS.ProcessEnv;
-  metrics: Metrics;
-  log: Logger;
 }

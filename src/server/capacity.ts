@@ -2,24 +2,24 @@ import { readFileSync } from 'node:fs';
 import { totalmem } from 'node:os';
 import { SLOT_BYTES } from '../net/request-limiter.ts';
 
-const MOST_BY_DEFAULT = 10_000;
-/** For the other listeners, the store and renders. */
-const FILES_KEPT = 1024;
+const MAX_DEFAULT_CONNECTIONS = 10_000;
+/** File descriptors that are left for the other listeners, the store and renders. */
+const RESERVED_FILES = 1024;
 
 export interface Limits {
   memoryBytes: number;
   openFiles: number;
 }
 
-/** How many connections of nodes fit in half of the memory, and in the files that may be open. */
+/** How many node connections fit in half of the memory and within the limit on open files. */
 export function connectionsWithin({ memoryBytes, openFiles }: Limits): number {
-  const files = Math.max(openFiles - FILES_KEPT, openFiles / 4);
-  return Math.floor(Math.min(MOST_BY_DEFAULT, memoryBytes / 2 / SLOT_BYTES, files));
+  const files = Math.max(openFiles - RESERVED_FILES, openFiles / 4);
+  return Math.floor(Math.min(MAX_DEFAULT_CONNECTIONS, memoryBytes / 2 / SLOT_BYTES, files));
 }
 
 export function processLimits(): Limits {
   return {
-    // Without a cgroup limit this is 0, undefined or huge, by the version of Node.js.
+    // Without a cgroup limit this is 0, undefined or huge, depending on the version of Node.js.
     memoryBytes: Math.min(process.constrainedMemory() || Infinity, totalmem()),
     openFiles: openFilesLimit(),
   };

@@ -1,13 +1,14 @@
 import { PilotlightError } from '../base/errors.ts';
 import type { Settings } from '../settings/serve.ts';
-import type { Backend, BackendParts } from './backend.ts';
+import type { Backend } from './backend.ts';
+import type { Shared } from './shared.ts';
 
-/** Loads the code of the chosen store alone. */
-export async function chooseBackend(settings: Settings, parts: BackendParts): Promise<Backend> {
-  const { pools: poolsDir, stateDir, namespace = parts.env.MY_NAMESPACE } = settings;
+/** Builds the backend that the settings ask for, unopened. The other one's code is never loaded. */
+export async function chooseBackend(settings: Settings, shared: Shared): Promise<Backend> {
+  const { pools: poolsDir, stateDir, namespace = shared.env.MY_NAMESPACE } = settings;
   if (poolsDir) {
     const { DirectoryStore } = await import('../stores/directory/store.ts');
-    const store = new DirectoryStore({ poolsDir, stateDir, log: parts.log });
+    const store = new DirectoryStore({ poolsDir, stateDir, log: shared.log });
     return {
       store,
       remote: false,
@@ -17,7 +18,7 @@ export async function chooseBackend(settings: Settings, parts: BackendParts): Pr
   }
   if (namespace) {
     const { kubernetesBackend } = await import('./kubernetes-backend.ts');
-    return kubernetesBackend(namespace, settings, parts);
+    return kubernetesBackend(namespace, settings, shared);
   }
   throw new PilotlightError(
     'BadSetting',

@@ -1,27 +1,27 @@
 import { getHeapStatistics } from 'node:v8';
 
-const LOOK_EVERY_MS = 5000;
+const CHECK_EVERY_MS = 5000;
 const IDLE_UTILIZATION = 0.02;
-const WORTH_BYTES = 4 * 1024 * 1024;
+const MIN_GROWTH_BYTES = 4 * 1024 * 1024;
 
 type Collect = (options: { type: 'major'; execution: 'sync'; flavor: 'last-resort' }) => void;
 
 /**
  * Gives back the heap that a burst has grown, once the burst is over. Left alone, V8 keeps it for
- * as long as the server is idle. This needs `node --expose-gc`, and else does nothing.
+ * as long as the server is idle. This needs `node --expose-gc`, and does nothing without it.
  */
 export function collectGarbageWhenIdle(): void {
   const collect = (globalThis as { gc?: Collect }).gc;
   if (!collect) return;
   let before = performance.eventLoopUtilization();
-  let tidyBytes = 0;
+  let bytesAfterGc = 0;
   setInterval(() => {
     const { utilization } = performance.eventLoopUtilization(before);
     before = performance.eventLoopUtilization();
-    if (utilization > IDLE_UTILIZATION || heapBytes() < tidyBytes + WORTH_BYTES) return;
+    if (utilization > IDLE_UTILIZATION || heapBytes() < bytesAfterGc + MIN_GROWTH_BYTES) return;
     collect({ type: 'major', execution: 'sync', flavor: 'last-resort' });
-    tidyBytes = heapBytes();
-  }, LOOK_EVERY_MS).unref();
+    bytesAfterGc = heapBytes();
+  }, CHECK_EVERY_MS).unref();
 }
 
 function heapBytes(): number {

@@ -1,26 +1,28 @@
 import { randomUUID } from 'node:crypto';
 import { isIPv6 } from 'node:net';
 import { hostname, networkInterfaces } from 'node:os';
+import { localUrl } from '../base/host.ts';
 import { connect } from '../kube/client.ts';
 import { PeerDiscovery } from '../kube/peer-discovery.ts';
 import type { Settings } from '../settings/serve.ts';
 import { KubernetesStore } from '../stores/kubernetes/store.ts';
-import type { Backend, BackendParts } from './backend.ts';
+import type { Backend } from './backend.ts';
 import { podRenderer } from './pod-renderer.ts';
 import { checkRbacLogin, rbacLogin } from './rbac-login.ts';
-import { reachable } from './tls.ts';
+import type { Shared } from './shared.ts';
 
 export async function kubernetesBackend(
   namespace: string,
   settings: Settings,
-  { env, metrics, log }: BackendParts,
+  shared: Shared,
 ): Promise<Backend> {
-  // A container that restarts in its pod is another replica.
+  const { env, metrics, log } = shared;
+  // The random part makes a container that restarts in the same pod a different replica.
   const identity = `${hostname()}-${randomUUID().slice(0, 8)}`;
   const client = await connect({ kubeconfig: env.KUBECONFIG, env, namespace, log });
   const store = new KubernetesStore({ client, identity, log });
   const discovery = new PeerDiscovery(client, { identity, log });
-  const pod = await podRenderer(settings, client, log, env);
+  const pod = await podRenderer(settings, client, shared);
   const closed = new AbortController();
   metrics.gauge('watch_connected', '1 while the watch on Secrets is up.', () => +store.connected);
 
@@ -44,25 +46,26 @@ export async function kubernetesBackend(
       token: () => store.credentials.peerToken(),
       others: () => discovery.peers(),
     },
-    announce(adminUrl, tls, signal) {
+    announce(adminUrl, certificate, signal) {
       const url = peerUrl(adminUrl, settings.peerHost);
       const secure = url.startsWith('https:');
-      return discovery.announce(() => ({ url, cert: secure ? tls?.pair.cert : undefined }), signal);
+      const peer = () => ({ url, cert: secure ? certificate?.pair.cert : undefined });
+      return discovery.announce(peer, signal);
     },
   };
 }
 
-/** The admin listener as other replicas reach it. */
+/** Gives the URL by which other replicas reach this one's admin listener. */
 function peerUrl(adminUrl: string, peerHost: string | undefined): string {
   const url = new URL(adminUrl);
-  const onEveryInterface = reachable(adminUrl) !== adminUrl;
+  const onEveryInterface = localUrl(adminUrl) !== adminUrl;
   const host = peerHost ?? (onEveryInterface ? ownAddress(url.hostname === '[::]') : undefined);
-  if (host === undefined) return reachable(adminUrl);
+  if (host === undefined) return localUrl(adminUrl);
   url.hostname = isIPv6(host) ? `[${host}]` : host;
   return url.origin;
 }
 
-/** A pod has one interface beside loopback. */
+/** Finds this pod's address. A pod has only one interface besides loopback. */
 function ownAddress(mayBeIPv6: boolean): string | undefined {
   return Object.values(networkInterfaces())
     .flat()

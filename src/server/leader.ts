@@ -5,10 +5,10 @@ import { runTokenController, type TokenControllerOptions } from '../tokens/contr
 
 export type LeaderOptions = RenderControllerOptions & TokenControllerOptions;
 
-/** The work that one process does for all: rendering, keeping tokens and removing payloads. */
+/** Runs what only the elected replica does: rendering, token rotation and expiry, and payload GC. */
 export class Leader {
   readonly #options: LeaderOptions;
-  #worker: RenderController | undefined;
+  #renderController: RenderController | undefined;
 
   constructor(options: LeaderOptions) {
     this.#options = options;
@@ -16,7 +16,7 @@ export class Leader {
 
   /** Undefined while another replica leads. */
   get renderController(): RenderController | undefined {
-    return this.#worker;
+    return this.#renderController;
   }
 
   /** Resolves once `signal` has aborted and everything has been cleaned up. */
@@ -25,14 +25,14 @@ export class Leader {
     for await (const term of store.leadership.terms(signal)) {
       if (term.aborted) continue;
       setMaxListeners(0, term);
-      this.#worker = new RenderController(this.#options, term);
+      this.#renderController = new RenderController(this.#options, term);
       await Promise.all([
-        this.#worker.run(),
+        this.#renderController.run(),
         planner.runAsLeader(term),
         runTokenController(this.#options, term),
         new PayloadGc(store, log).run(term),
       ]);
-      this.#worker = undefined;
+      this.#renderController = undefined;
     }
   }
 }

@@ -20,11 +20,12 @@ import type { Metrics } from '../telemetry/metrics.ts';
 import type { ServingCertificate } from '../tls/serving-certificate.ts';
 import type { Backend } from './backend.ts';
 import { connectionsWithin, processLimits } from './capacity.ts';
-import type { Core } from './core.ts';
+import type { Tenant } from './tenant.ts';
 
-/** The other connections are left for handshakes, and for telling nodes to come back. */
-const SEATED_SHARE = 3 / 4;
+/** The share of connections that may have a request in progress. The rest are for handshakes and 503s. */
+const ACTIVE_REQUEST_SHARE = 3 / 4;
 
+/** Says why the server is not ready, or gives undefined if it is. */
 type NotReady = () => string | undefined;
 
 export function metricsListener(metrics: Metrics, notReady: NotReady): Listener {
@@ -37,32 +38,28 @@ export function metricsListener(metrics: Metrics, notReady: NotReady): Listener 
 
 export function nodeListener(
   settings: Settings,
-  { resolver, observations, metrics, onRequest, onFailedHandshake }: Core,
-  identity: ServingCertificate | undefined,
+  { resolver, observations, metrics, onRequest, onFailedHandshake }: Tenant,
+  certificate: ServingCertificate | undefined,
   notReady: NotReady,
 ): Listener {
   const { maxConnections = connectionsWithin(processLimits()) } = settings;
-  const listener = new Listener({
-    certificate: identity,
-    maxConnections,
-    trustProxy: trusted(settings),
-  });
+  const listener = new Listener({ certificate, maxConnections, trustProxy: proxyTrust(settings) });
   const { connections } = listener;
   metrics.gauge('connections', 'Open connections of nodes.', () => connections.size);
-  metrics.gauge('connections_limit', 'The most that are kept open.', () => maxConnections);
+  metrics.gauge('connections_limit', 'The most node connections kept open.', () => maxConnections);
   metrics.count(
     'connections_evicted_total',
-    'Idle ones closed for new ones.',
+    'Idle connections closed to admit new ones.',
     () => connections.evicted,
   );
   ignitionRoutes(listener.app, {
     resolver,
-    limiter: new RequestLimiter(Math.ceil(maxConnections * SEATED_SHARE)),
+    limiter: new RequestLimiter(Math.ceil(maxConnections * ACTIVE_REQUEST_SHARE)),
     unknownToken: settings.unknownToken,
     onHeld: (event) => observations.noteHeld(event),
     onRequest,
   });
-  if (identity) watchHandshakes(listener.app.server, onFailedHandshake);
+  if (certificate) watchHandshakes(listener.app.server, onFailedHandshake);
   healthRoutes(listener.app, notReady);
   plainNotFound(listener.app, 'Nodes GET their config from /ignition.');
   return listener;
@@ -70,25 +67,25 @@ export function nodeListener(
 
 export interface AdminParts {
   backend: Backend;
-  identity: ServingCertificate | undefined;
+  certificate: ServingCertificate | undefined;
   endpoint: () => Endpoint;
   adminToken: () => Promise<string>;
 }
 
-export function adminListener(settings: Settings, core: Core, parts: AdminParts): Listener {
-  const { store, observations, replicas, gather, log } = core;
+export function adminListener(settings: Settings, tenant: Tenant, parts: AdminParts): Listener {
+  const { store, observations, gather, log } = tenant;
   const listener = new Listener({
-    certificate: isLoopback(settings.adminAddr.host) ? undefined : parts.identity,
-    trustProxy: trusted(settings),
+    certificate: isLoopback(settings.adminAddr.host) ? undefined : parts.certificate,
+    trustProxy: proxyTrust(settings),
     // A pool's name can be as long as a folder's, and longer once escaped.
     routerOptions: { maxParamLength: 1024 },
     frameworkErrors: (error, _request, reply) => void sendProblem(reply, problemOf(error)),
   });
-  const { logins = [] } = parts.backend;
+  const { logins = [], replicas } = parts.backend;
   if (replicas) peerRoute(listener.app, observations, replicas);
   const routes = [
-    ...poolRoutes(core),
-    ...tokenRoutes({ ...core, endpoint: parts.endpoint }),
+    ...poolRoutes(tenant),
+    ...tokenRoutes({ ...tenant, endpoint: parts.endpoint }),
     ...nodeRoutes(gather),
   ];
   adminApi(listener.app, {
@@ -102,7 +99,7 @@ export function adminListener(settings: Settings, core: Core, parts: AdminParts)
   return listener;
 }
 
-/** `true` trusts whoever connects, but only for the last address that it adds. */
-function trusted({ trustProxy }: Settings): ListenerOptions['trustProxy'] {
+/** A plain `--trust-proxy` trusts whoever connects, but only for the last forwarded address. */
+function proxyTrust({ trustProxy }: Settings): ListenerOptions['trustProxy'] {
   return trustProxy === true ? (_address, hop) => hop === 0 : trustProxy;
 }

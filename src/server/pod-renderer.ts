@@ -1,5 +1,4 @@
 import { readFile } from 'node:fs/promises';
-import type { Logger } from 'pino';
 import { messageOf, PilotlightError } from '../base/errors.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { parseMirrors } from '../renderers/pod/images.ts';
@@ -9,14 +8,13 @@ import { parseTemplate } from '../renderers/pod/template.ts';
 import { flagName } from '../settings/flags.ts';
 import type { Settings } from '../settings/serve.ts';
 import { LEASE } from '../stores/kubernetes/store.ts';
-import { backgroundTasks } from '../threads/thread-pool.ts';
+import type { Shared } from './shared.ts';
 
-/** Reads the files that the settings name, so that a bad one stops start-up. */
+/** Builds the pod renderer. Its files are read here, so that a bad one stops start-up. */
 export async function podRenderer(
   settings: Settings,
   client: KubeClient,
-  log: Logger,
-  env: NodeJS.ProcessEnv,
+  { env, tasks, log }: Shared,
 ): Promise<PodRenderer> {
   async function load<T>(
     name: 'podTemplate' | 'featureGateManifest',
@@ -43,7 +41,7 @@ export async function podRenderer(
       if (!text.includes('FeatureGate')) throw new Error(`${path} holds no FeatureGate`);
       return { path, text };
     }),
-    certificates: backgroundTasks(),
+    certificates: tasks,
     log,
   });
 }

@@ -5,11 +5,11 @@ import type { KubeClient } from '../kube/client.ts';
 import { missingPermissions } from '../kube/permissions.ts';
 import { reviewAccess, reviewToken } from '../kube/reviews.ts';
 
-/** A resource that exists only in Roles. No CRD is needed for RBAC to judge it. */
+/** This resource exists only in Roles: RBAC can authorize it without a CRD. */
 const POOLS = { group: 'pilotlight.dev', resource: 'pools' };
 const VERBS: Record<Access, string> = { read: 'get', manage: 'manage' };
 
-/** Lets in any Kubernetes identity that a Role allows. Nothing is cached, so nothing lingers. */
+/** Admits any Kubernetes user whom a Role allows. With no cache, a revocation applies at once. */
 export function rbacLogin(client: KubeClient): Login {
   return async (credential) => {
     const user = await reviewToken(client, credential);

@@ -1,48 +1,50 @@
-import type { Logger } from 'pino';
+import { isWildcard, localUrl } from '../base/host.ts';
 import type { Endpoint } from '../http/admin/tokens.ts';
-import type { Deferred } from '../ignition/engine.ts';
-import type { Store } from '../pools/store.ts';
+import type { CredentialStore } from '../pools/store.ts';
 import type { Settings } from '../settings/serve.ts';
-import type { Metrics } from '../telemetry/metrics.ts';
-import type { Tasks } from '../threads/tasks.ts';
 import { certificateFromFiles, readCaBundle } from '../tls/from-files.ts';
 import { selfMadeCertificate } from '../tls/self-made.ts';
 import type { ServingCertificate } from '../tls/serving-certificate.ts';
+import type { Shared } from './shared.ts';
 
 export interface Tls {
   /** Undefined with `--no-tls`. */
-  identity: ServingCertificate | undefined;
-  /** What user data says, given the URL that the node listener is bound to. */
+  certificate: ServingCertificate | undefined;
+  /** Gives the URL and CA for user data, from the URL that the node listener is bound to. */
   endpoint(boundUrl: string): Endpoint;
 }
 
+/** Loads the serving certificate from files, or issues one from the store's self-made CA. */
 export async function setUpTls(
   settings: Settings,
-  parts: { store: Store; tasks: Deferred<Tasks>; metrics: Metrics; log: Logger },
+  credentials: CredentialStore,
+  { tasks, metrics, log }: Shared,
   signal: AbortSignal,
 ): Promise<Tls> {
   const { certFile, keyFile, caFile, noTls, publicUrl } = settings;
-  const { store, tasks, metrics, log } = parts;
-  // Without our own certificate files, `--ca-file` is that of a proxy in front.
+  // Without `--cert-file`, `--ca-file` holds the CA of a proxy in front of this server.
   const proxyCa = caFile && !certFile ? await readCaBundle(caFile) : undefined;
 
-  let identity: ServingCertificate | undefined;
+  let certificate: ServingCertificate | undefined;
   if (certFile && keyFile) {
-    identity = await certificateFromFiles({ certFile, keyFile, caFile, log, signal });
+    certificate = await certificateFromFiles({ certFile, keyFile, caFile, log, signal });
   } else if (!noTls) {
     const bound = [settings.addr.host, settings.adminAddr.host].filter((host) => !isWildcard(host));
-    identity = await selfMadeCertificate({
-      authority: await store.credentials.authority(tasks.createAuthority),
+    certificate = await selfMadeCertificate({
+      authority: await credentials.authority(tasks.createAuthority),
       hosts: [publicUrl?.hostname ?? [], settings.certHosts ?? [], bound].flat(),
       issue: tasks.issueServingCertificate,
       log,
       signal,
     });
   }
-  if (identity) followExpiry(identity, metrics);
+  if (certificate) {
+    const help = 'When the serving certificate expires.';
+    metrics.gauge('certificate_expiry_timestamp_seconds', help, () => certificate.expiresAt / 1000);
+  }
 
   function endpoint(boundUrl: string): Endpoint {
-    const url = publicUrl ?? new URL(reachable(boundUrl));
+    const url = publicUrl ?? new URL(localUrl(boundUrl));
     const secure = url.protocol === 'https:';
     const warnings = [];
     if (!publicUrl) {
@@ -50,27 +52,13 @@ export async function setUpTls(
         `user data points at ${url.origin}; set --public-url to where nodes reach this server`,
       );
     }
-    if (secure && identity && !proxyCa && !identity.covers(url.hostname)) {
+    if (secure && certificate && !proxyCa && !certificate.covers(url.hostname)) {
       warnings.push(
         `the serving certificate does not cover ${url.hostname}, so nodes will refuse it`,
       );
     }
-    if (!secure && identity) warnings.push('--public-url is http, but this server speaks TLS');
-    return { url: url.href, ca: secure ? (proxyCa ?? identity?.ca) : undefined, warnings };
+    if (!secure && certificate) warnings.push('--public-url is http, but this server speaks TLS');
+    return { url: url.href, ca: secure ? (proxyCa ?? certificate?.ca) : undefined, warnings };
   }
-  return { identity, endpoint };
-}
-
-function followExpiry(identity: ServingCertificate, metrics: Metrics): void {
-  const help = 'When the serving certificate ends.';
-  metrics.gauge('certificate_expiry_timestamp_seconds', help, () => identity.expiresAt / 1000);
-}
-
-/** The URL of a listener as this host can call it: loopback in place of "every interface". */
-export function reachable(boundUrl: string): string {
-  return boundUrl.replace('//0.0.0.0:', '//127.0.0.1:').replace('//[::]:', '//[::1]:');
-}
-
-function isWildcard(host: string): boolean {
-  return host === '0.0.0.0' || host === '::';
+  return { certificate, endpoint };
 }

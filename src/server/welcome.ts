@@ -1,15 +1,11 @@
 import { resolve } from 'node:path';
 import { printable } from '../base/escape.ts';
+import { localUrl } from '../base/host.ts';
 import type { Store } from '../pools/store.ts';
 import type { Settings } from '../settings/serve.ts';
 import { ADMIN_TOKEN, CA_CERT } from '../stores/directory/credentials.ts';
-import { reachable } from './tls.ts';
 
-export interface Urls {
-  nodes: string;
-  admin: string;
-  metrics: string;
-}
+type Urls = Record<'nodes' | 'admin' | 'metrics', string>;
 
 /** Greets a person at a terminal with commands that work when pasted, from any directory. */
 export function welcome(settings: Settings, store: Store, urls: Urls, adminToken: string): void {
@@ -21,9 +17,9 @@ export function welcome(settings: Settings, store: Store, urls: Urls, adminToken
   const caFile = settings.noTls ? undefined : (selfMadeCa ?? settings.caFile);
   const fetch = [
     'curl --retry 10',
-    ...(caFile ? [`--cacert ${quote(resolve(caFile))}`] : []),
-    `-H ${quote(`Authorization: Bearer ${pool?.keyring.current?.secret ?? ''}`)}`,
-    quote(`${reachable(urls.nodes)}/ignition`),
+    ...(caFile ? [`--cacert ${shellQuote(resolve(caFile))}`] : []),
+    `-H ${shellQuote(`Authorization: Bearer ${pool?.keyring.current?.secret ?? ''}`)}`,
+    shellQuote(`${localUrl(urls.nodes)}/ignition`),
   ];
   const tokenFile = resolve(settings.adminTokenFile ?? `${settings.stateDir}/${ADMIN_TOKEN}`);
 
@@ -34,15 +30,15 @@ export function welcome(settings: Settings, store: Store, urls: Urls, adminToken
       : ['Pilotlight is up, with no pools. Each subfolder of --pools is one.']),
     '',
     // A browser sends no fragment to the server, or to a proxy that might log it.
-    `  Status     ${reachable(urls.admin)}/#token=${encodeURIComponent(adminToken)}`,
-    `  Health     ${reachable(urls.metrics)}/healthz`,
-    `  Metrics    ${reachable(urls.metrics)}/metrics`,
-    `  Admin API  ${reachable(urls.admin)}/api/v1/pools (token in ${tokenFile})`,
+    `  Status     ${localUrl(urls.admin)}/#token=${encodeURIComponent(adminToken)}`,
+    `  Health     ${localUrl(urls.metrics)}/healthz`,
+    `  Metrics    ${localUrl(urls.metrics)}/metrics`,
+    `  Admin API  ${localUrl(urls.admin)}/api/v1/pools (token in ${tokenFile})`,
     '',
   ];
   process.stderr.write(lines.map((line) => `${printable(line)}\n`).join(''));
 }
 
-function quote(word: string): string {
+function shellQuote(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }

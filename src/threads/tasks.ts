@@ -1,4 +1,4 @@
-/** What the background thread can do. Each task's code is loaded there, on first use. */
+/** The tasks that a worker thread can run. Each task's code is loaded there, on first use. */
 export const TASKS = {
   composePayload: async () => (await import('../ignition/compose.ts')).composePayload,
   checkPayload: async () => (await import('../ignition/check.ts')).checkPayload,

@@ -1,9 +1,9 @@
-// The entry of the background thread, which does the work that would stall requests.
+// This is the entry point of a worker thread, which does the work that would stall requests.
 import { parentPort } from 'node:worker_threads';
 import { messageOf } from '../base/errors.ts';
 import { type TaskReply, type TaskRequest, TASKS } from './tasks.ts';
 
-async function carryOut({ name, args }: TaskRequest): Promise<TaskReply> {
+async function runTask({ name, args }: TaskRequest): Promise<TaskReply> {
   try {
     const task = (await TASKS[name]()) as (...args: unknown[]) => unknown;
     return { result: await task(...args) };
@@ -12,6 +12,6 @@ async function carryOut({ name, args }: TaskRequest): Promise<TaskReply> {
   }
 }
 
-parentPort?.on('message', (order: TaskRequest) => {
-  void carryOut(order).then((reply) => parentPort?.postMessage(reply));
+parentPort?.on('message', (request: TaskRequest) => {
+  void runTask(request).then((reply) => parentPort?.postMessage(reply));
 });

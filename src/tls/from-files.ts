@@ -7,11 +7,8 @@ import type { Logger } from 'pino';
 import { messageOf, PilotlightError } from '../base/errors.ts';
 import { causeOf } from '../base/system-errors.ts';
 import { formatBundle, parseBundle } from '../ignition/user-data.ts';
-import {
-  type Credentials,
-  ReloadableCertificate,
-  type ServingCertificate,
-} from './serving-certificate.ts';
+import type { KeyPair } from '../pools/store.ts';
+import { ServingCertificate } from './serving-certificate.ts';
 
 export interface FileOptions {
   certFile: string;
@@ -22,35 +19,39 @@ export interface FileOptions {
   signal: AbortSignal;
 }
 
-/** One read of a file. `setting` is its flag and path, for messages. */
-type Reading = { setting: string } & ({ text: string } | { problem: string });
+/** The result of reading a file. `setting` is its flag and path, for messages. */
+type FileRead = { setting: string } & ({ text: string } | { problem: string });
 
 interface Snapshot {
-  cert: Reading;
-  key: Reading;
-  ca: Reading | undefined;
+  cert: FileRead;
+  key: FileRead;
+  ca: FileRead | undefined;
 }
 
-/** Reading, unlike watching, sees through any chain of symlinks and works on any file system. */
+/** Polling, unlike watching, sees through any chain of symlinks and works on any file system. */
 const READ_EVERY_MS = 1000;
-/** A change counts once it has stood this long, so that half of an update is not taken for all. */
+/** Changed files must stay the same for this long, so that a partial update is not loaded. */
 const SETTLE_MS = 250;
 
-/** The identity in the given files, following them as they change. Rejects with `BadSetting`. */
+/** Loads the certificate, and reloads it as its files change. Rejects with `BadSetting`. */
 export async function certificateFromFiles(options: FileOptions): Promise<ServingCertificate> {
   const snapshot = await readSnapshot(options);
-  const identity = new ReloadableCertificate(toCredentials(snapshot));
-  warnIfNodesWouldRefuse(identity, options.log);
-  void follow(identity, snapshot, options);
-  return identity;
+  const certificate = new ServingCertificate(...parseSnapshot(snapshot));
+  warnIfNodesWouldRefuse(certificate, options.log);
+  void reloadOnChange(certificate, snapshot, options);
+  return certificate;
 }
 
-/** The certificates of `--ca-file`, without whatever else it holds. Rejects with `BadSetting`. */
+/** Reads the certificates of `--ca-file`, and drops anything else. Rejects with `BadSetting`. */
 export async function readCaBundle(file: string): Promise<string> {
   return parse(await read('--ca-file', file), cleanBundle);
 }
 
-async function follow(identity: ReloadableCertificate, seen: Snapshot, options: FileOptions) {
+async function reloadOnChange(
+  certificate: ServingCertificate,
+  seen: Snapshot,
+  options: FileOptions,
+) {
   const { log, signal } = options;
   const waited = (ms: number) => sleep(ms, true, { signal, ref: false }).catch(() => false);
 
@@ -62,9 +63,9 @@ async function follow(identity: ReloadableCertificate, seen: Snapshot, options: 
 
     seen = snapshot;
     try {
-      identity.replace(toCredentials(snapshot));
-      log.info({ expiresAt: new Date(identity.expiresAt) }, 'certificate reloaded');
-      warnIfNodesWouldRefuse(identity, log);
+      certificate.replace(...parseSnapshot(snapshot));
+      log.info({ expiresAt: new Date(certificate.expiresAt) }, 'certificate reloaded');
+      warnIfNodesWouldRefuse(certificate, log);
     } catch (error) {
       log.error({ reason: messageOf(error) }, 'certificate not reloaded, keeping the old one');
     }
@@ -79,7 +80,7 @@ async function readSnapshot({ certFile, keyFile, caFile }: FileOptions): Promise
   };
 }
 
-async function read(flag: string, file: string): Promise<Reading> {
+async function read(flag: string, file: string): Promise<FileRead> {
   const setting = `${flag} ${file}`;
   try {
     return { setting, text: await readFile(file, 'utf8') };
@@ -88,20 +89,20 @@ async function read(flag: string, file: string): Promise<Reading> {
   }
 }
 
-function parse<T>(reading: Reading, parser: (text: string) => T): T {
-  if ('problem' in reading) throw badFile(reading, reading.problem);
+function parse<T>(file: FileRead, parser: (text: string) => T): T {
+  if ('problem' in file) throw badFile(file, file.problem);
   try {
-    return parser(reading.text);
+    return parser(file.text);
   } catch (error) {
-    throw badFile(reading, messageOf(error));
+    throw badFile(file, messageOf(error));
   }
 }
 
-function badFile({ setting }: Reading, problem: string): PilotlightError {
+function badFile({ setting }: FileRead, problem: string): PilotlightError {
   return new PilotlightError('BadSetting', `${setting}: ${problem}`);
 }
 
-function toCredentials({ cert, key, ca }: Snapshot): Credentials {
+function parseSnapshot({ cert, key, ca }: Snapshot): [pair: KeyPair, ca: string | undefined] {
   const chain = parse(cert, parseBundle);
   const privateKey = parse(key, parseKey);
   if (!chain[0].checkPrivateKey(privateKey)) {
@@ -111,9 +112,9 @@ function toCredentials({ cert, key, ca }: Snapshot): Credentials {
     cert: formatBundle(chain),
     key: privateKey.export({ type: 'pkcs8', format: 'pem' }).toString(),
   };
-  // OpenSSL has objections of its own, such as a short key. They must not surface in a listener.
+  // OpenSSL refuses more, such as a short key. That must fail here rather than in a listener.
   parse(cert, () => createSecureContext(pair));
-  return { pair, ca: ca && parse(ca, cleanBundle) };
+  return [pair, ca && parse(ca, cleanBundle)];
 }
 
 function cleanBundle(pem: string): string {
@@ -129,17 +130,17 @@ function parseKey(pem: string): KeyObject {
   }
 }
 
-/** Only warnings: a proxy in front may present another certificate, and our clock may be wrong. */
+/** Only warns, as a proxy in front may present another certificate, or the clock may be wrong. */
 function warnIfNodesWouldRefuse({ pair, ca, expiresAt }: ServingCertificate, log: Logger): void {
   if (expiresAt < Date.now()) {
     log.warn({ expiresAt: new Date(expiresAt) }, 'the certificate in --cert-file has expired');
   }
-  if (ca !== undefined && !leadsTo(parseBundle(pair.cert), parseBundle(ca))) {
+  if (ca !== undefined && !chainsTo(parseBundle(pair.cert), parseBundle(ca))) {
     log.warn('no certificate in --ca-file signed the chain in --cert-file');
   }
 }
 
-function leadsTo(chain: X509Certificate[], roots: X509Certificate[]): boolean {
+function chainsTo(chain: X509Certificate[], roots: X509Certificate[]): boolean {
   return chain.some((link) =>
     roots.some((root) => link.raw.equals(root.raw) || link.verify(root.publicKey)),
   );

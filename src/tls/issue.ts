@@ -12,7 +12,7 @@ const SERVING_YEARS = 1;
 /** A machine with a dead clock battery boots in 1970, and fetches its config before any NTP. */
 const NOT_BEFORE = new Date(0);
 
-/** A new CA. It holds only what strict verifiers demand, since it goes on kernel command lines. */
+/** Creates a CA with only what strict verifiers demand, since it goes on kernel command lines. */
 export async function createAuthority(): Promise<KeyPair> {
   const keys = await generateKeys();
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
@@ -30,7 +30,7 @@ export async function createAuthority(): Promise<KeyPair> {
   return toPem(certificate, keys.privateKey);
 }
 
-/** A certificate with a new key, for DNS names and IP addresses, signed by a `createAuthority` CA. */
+/** Issues a certificate with a new key for DNS names and IP addresses, from a self-made CA. */
 export async function issueServingCertificate(
   authority: KeyPair,
   hosts: string[],

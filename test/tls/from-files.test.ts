@@ -26,7 +26,7 @@ const folderWith = (changes: Record<string, string> = {}) =>
 async function start(dir: string) {
   const { log, lines } = captureLog();
   const controller = testController();
-  const identity = await certificateFromFiles({
+  const certificate = await certificateFromFiles({
     certFile: join(dir, 'tls.crt'),
     keyFile: join(dir, 'tls.key'),
     caFile: join(dir, 'ca.crt'),
@@ -34,11 +34,11 @@ async function start(dir: string) {
     signal: controller.signal,
   });
   const changed = vi.fn();
-  identity.subscribe(changed);
-  return { identity, lines, changed, controller };
+  certificate.subscribe(changed);
+  return { certificate, lines, changed, controller };
 }
 
-/** Resolves after a round of reads, as shown by another identity that sees a change. */
+/** Resolves after a round of reads, as shown by another certificate that sees a change. */
 async function aRoundOfReads() {
   const dir = folderWith();
   const { changed } = await start(dir);
@@ -46,10 +46,10 @@ async function aRoundOfReads() {
   await expect.poll(() => changed).toHaveBeenCalled();
 }
 
-describe('an identity from files', () => {
+describe('a certificate from files', () => {
   it('serves the given pair', async () => {
-    const { identity, lines } = await start(folderWith());
-    expect(await handshake(identity.pair, identity.ca)).toBe(first.pair.cert);
+    const { certificate, lines } = await start(folderWith());
+    expect(await handshake(certificate.pair, certificate.ca)).toBe(first.pair.cert);
     expect(lines).toEqual([]);
   });
 
@@ -58,9 +58,9 @@ describe('an identity from files', () => {
     const file = join(dir, 'both.pem');
     const { signal } = testController();
     const { log } = captureLog();
-    const identity = await certificateFromFiles({ certFile: file, keyFile: file, log, signal });
-    expect(identity.pair).toEqual(first.pair);
-    expect(identity.ca).toBeUndefined();
+    const certificate = await certificateFromFiles({ certFile: file, keyFile: file, log, signal });
+    expect(certificate.pair).toEqual(first.pair);
+    expect(certificate.ca).toBeUndefined();
   });
 
   const encrypted = createPrivateKey(first.pair.key)
@@ -99,11 +99,13 @@ describe('an identity from files', () => {
 
 describe('reloading', () => {
   async function expectSecondAfter(dir: string, update: () => void) {
-    const { identity, changed, lines } = await start(dir);
+    const { certificate, changed, lines } = await start(dir);
     update();
     await expect.poll(() => changed).toHaveBeenCalledOnce();
-    expect(await handshake(identity.pair, identity.ca, 'new.example.test')).toBe(second.pair.cert);
-    expect(identity.covers('new.example.test')).toBe(true);
+    expect(await handshake(certificate.pair, certificate.ca, 'new.example.test')).toBe(
+      second.pair.cert,
+    );
+    expect(certificate.covers('new.example.test')).toBe(true);
     expect(lines).toMatchObject([{ msg: 'certificate reloaded' }]);
   }
 
@@ -129,9 +131,9 @@ describe('reloading', () => {
     });
   });
 
-  it('keeps the old pair, with one log line per fault, until the files are sound', async () => {
+  it('keeps the old pair, with one log line per fault, until the files are valid', async () => {
     const dir = folderWith();
-    const { identity, changed, lines } = await start(dir);
+    const { certificate, changed, lines } = await start(dir);
     writeFiles(dir, { 'tls.crt': second.pair.cert });
     await expect.poll(() => lines).toHaveLength(1);
     await aRoundOfReads();
@@ -139,20 +141,20 @@ describe('reloading', () => {
     await expect.poll(() => lines.at(-1)?.reason).toContain('cannot be read');
     expect(lines).toHaveLength(2);
     expect(lines[0]?.reason).toContain('not the key of');
-    expect(await handshake(identity.pair, identity.ca)).toBe(first.pair.cert);
+    expect(await handshake(certificate.pair, certificate.ca)).toBe(first.pair.cert);
 
     writeFiles(dir, filesOf(second));
     await expect.poll(() => changed).toHaveBeenCalledOnce();
-    expect(identity.pair).toEqual(second.pair);
+    expect(certificate.pair).toEqual(second.pair);
   });
 
   it('stops when its signal aborts', async () => {
     const dir = folderWith();
-    const { identity, controller } = await start(dir);
+    const { certificate, controller } = await start(dir);
     controller.abort();
     writeFiles(dir, filesOf(second));
     await aRoundOfReads();
-    expect(identity.pair).toEqual(first.pair);
+    expect(certificate.pair).toEqual(first.pair);
   });
 });
 
@@ -169,8 +171,8 @@ describe.skipIf(!programs)('certificates made by OpenSSL', () => {
     const name = '-addext subjectAltName=IP:127.0.0.1';
     await make(dir, 'tls', `-newkey rsa:2048 -CA middle.crt -CAkey middle.key ${name}`);
     const [leaf, middle] = ['tls', 'middle'].map((n) => readFileSync(`${dir}/${n}.crt`, 'utf8'));
-    const { identity, lines } = await start(writeFiles(dir, { 'tls.crt': `${leaf}${middle}` }));
-    expect(await handshake(identity.pair, identity.ca)).toBe(leaf);
+    const { certificate, lines } = await start(writeFiles(dir, { 'tls.crt': `${leaf}${middle}` }));
+    expect(await handshake(certificate.pair, certificate.ca)).toBe(leaf);
     expect(lines).toEqual([]);
   });
 
@@ -186,7 +188,7 @@ describe('a CA bundle', () => {
     const text = `# ours\n${first.ca}${first.authority.key}\n${second.ca}\n\n`;
     const dir = folderWith({ 'ca.crt': text });
     expect(await readCaBundle(join(dir, 'ca.crt'))).toBe(first.ca + second.ca);
-    expect((await start(dir)).identity.ca).toBe(first.ca + second.ca);
+    expect((await start(dir)).certificate.ca).toBe(first.ca + second.ca);
   });
 
   it('names the flag when it cannot be read', async () => {

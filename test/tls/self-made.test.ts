@@ -15,32 +15,32 @@ async function start() {
   const controller = testController();
   const issue = vi.fn(issueServingCertificate);
   const hosts = ['boot.example.test'];
-  const identity = await selfMadeCertificate({
+  const certificate = await selfMadeCertificate({
     authority,
     hosts,
     issue,
     log,
     signal: controller.signal,
   });
-  const nextChange = () => new Promise<void>((resolve) => identity.subscribe(resolve));
-  return { identity, issue, lines, controller, nextChange };
+  const nextChange = () => new Promise<void>((resolve) => certificate.subscribe(resolve));
+  return { certificate, issue, lines, controller, nextChange };
 }
 
 /** Moves the clock without running a timer, as a suspend or NTP does. */
 const jumpDays = (days: number) => vi.setSystemTime(Date.now() + days * DAY_MS);
 
-describe('a self-made identity', () => {
+describe('a self-made certificate', () => {
   it('covers the given hosts and loopback', async () => {
-    const { identity, lines } = await start();
+    const { certificate, lines } = await start();
     const hosts = ['boot.example.test', 'localhost', '127.0.0.1', '[::1]', 'other.example.test'];
-    expect(hosts.filter((host) => !identity.covers(host))).toEqual(['other.example.test']);
-    expect(await handshake(identity.pair, identity.ca)).toBe(identity.pair.cert);
+    expect(hosts.filter((host) => !certificate.covers(host))).toEqual(['other.example.test']);
+    expect(await handshake(certificate.pair, certificate.ca)).toBe(certificate.pair.cert);
     expect(lines).toEqual([]);
   });
 
   it('keeps its certificate for three months, then renews it under the same CA', async () => {
-    const { identity, issue, nextChange } = await start();
-    const { pair, expiresAt } = identity;
+    const { certificate, issue, nextChange } = await start();
+    const { pair, expiresAt } = certificate;
     vi.advanceTimersByTime(30 * DAY_MS);
     jumpDays(60);
     vi.advanceTimersByTime(MINUTE_MS);
@@ -49,9 +49,9 @@ describe('a self-made identity', () => {
     jumpDays(10);
     vi.advanceTimersByTime(MINUTE_MS);
     await nextChange();
-    expect(identity.pair.key).not.toBe(pair.key);
-    expect(identity.expiresAt).toBeGreaterThan(expiresAt + 98 * DAY_MS);
-    expect(await handshake(identity.pair, authority.cert)).toBe(identity.pair.cert);
+    expect(certificate.pair.key).not.toBe(pair.key);
+    expect(certificate.expiresAt).toBeGreaterThan(expiresAt + 98 * DAY_MS);
+    expect(await handshake(certificate.pair, authority.cert)).toBe(certificate.pair.cert);
 
     vi.advanceTimersByTime(DAY_MS);
     expect(issue).toHaveBeenCalledTimes(2);
@@ -60,29 +60,29 @@ describe('a self-made identity', () => {
   it('recovers within a minute when a clock that began in 1970 is set', async () => {
     const now = Date.now();
     vi.setSystemTime(0);
-    const { identity, nextChange } = await start();
-    await expect(handshake(identity.pair, identity.ca)).rejects.toThrow(/expired/);
+    const { certificate, nextChange } = await start();
+    await expect(handshake(certificate.pair, certificate.ca)).rejects.toThrow(/expired/);
 
     vi.setSystemTime(now);
     vi.advanceTimersByTime(MINUTE_MS);
     await nextChange();
-    expect(await handshake(identity.pair, identity.ca)).toBe(identity.pair.cert);
+    expect(await handshake(certificate.pair, certificate.ca)).toBe(certificate.pair.cert);
   });
 
   it('keeps serving and tries again after a renewal that fails or hangs', async () => {
-    const { identity, issue, lines, nextChange } = await start();
-    const { pair } = identity;
+    const { certificate, issue, lines, nextChange } = await start();
+    const { pair } = certificate;
     issue
       .mockRejectedValueOnce(new Error('thread died'))
       .mockReturnValueOnce(new Promise(() => {}));
     jumpDays(100);
     await vi.advanceTimersByTimeAsync(2 * MINUTE_MS);
     expect(lines).toMatchObject([{ msg: 'certificate not renewed', reason: 'thread died' }]);
-    expect(identity.pair).toBe(pair);
+    expect(certificate.pair).toBe(pair);
 
     vi.advanceTimersByTime(MINUTE_MS);
     await nextChange();
-    expect(identity.pair).not.toBe(pair);
+    expect(certificate.pair).not.toBe(pair);
   });
 
   it('warns when the CA nears its end', async () => {

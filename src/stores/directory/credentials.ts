@@ -6,12 +6,12 @@ import { mintSecret } from '../../tokens/token.ts';
 import type { StateDirectory } from './state-directory.ts';
 
 export const ADMIN_TOKEN = 'admin-token';
-/** The key and then the certificate, so that one atomic write makes the whole CA. */
+/** This file holds the key and then the certificate, so that one atomic write stores the CA. */
 const CA_KEY = 'tls/ca.key';
-/** A copy of the certificate alone, to hand out. */
+/** This file is a copy of the certificate alone, for users to hand out. */
 export const CA_CERT = 'tls/ca.crt';
 
-/** The server's own secrets: the admin token and the self-made CA. */
+/** Stores the server's own secrets: the admin token and the self-made CA. */
 export class Credentials implements CredentialStore {
   readonly #state: StateDirectory;
   readonly #mutex = new KeyedMutex();
@@ -22,7 +22,7 @@ export class Credentials implements CredentialStore {
 
   adminToken(): Promise<string> {
     return this.#mutex.runExclusive(ADMIN_TOKEN, async () => {
-      const stored = (await this.#text(ADMIN_TOKEN))?.trim();
+      const stored = (await this.#readText(ADMIN_TOKEN))?.trim();
       if (stored) return stored;
       if (stored === '') {
         // Minting now could overwrite what an editor is about to save.
@@ -37,7 +37,7 @@ export class Credentials implements CredentialStore {
 
   authority(create: () => Promise<KeyPair>): Promise<KeyPair> {
     return this.#mutex.runExclusive(CA_KEY, async () => {
-      const [stored, copy] = await Promise.all([this.#text(CA_KEY), this.#text(CA_CERT)]);
+      const [stored, copy] = await Promise.all([this.#readText(CA_KEY), this.#readText(CA_CERT)]);
       let pair: KeyPair | undefined;
       if (stored === undefined && copy === undefined) {
         pair = await create();
@@ -56,7 +56,7 @@ export class Credentials implements CredentialStore {
     });
   }
 
-  async #text(file: string): Promise<string | undefined> {
+  async #readText(file: string): Promise<string | undefined> {
     return (await this.#state.read(file))?.toString();
   }
 }

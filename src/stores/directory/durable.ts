@@ -4,21 +4,21 @@ import { hasErrno, isAbsent } from '../../base/system-errors.ts';
 
 // When a function here resolves, its work survives a power cut.
 
-/** Replaces `path` in one step. `draft` is an unused path on the same file system. */
+/** Replaces `path` in one step. `tempPath` is an unused path on the same file system. */
 export async function replaceFile(
   path: string,
-  draft: string,
+  tempPath: string,
   content: string | Uint8Array,
 ): Promise<void> {
-  const file = await open(draft, 'wx', 0o600);
+  const file = await open(tempPath, 'wx', 0o600);
   try {
     await file
       .writeFile(content)
       .then(() => file.sync())
       .finally(() => file.close());
-    await rename(draft, path);
+    await rename(tempPath, path);
   } catch (error) {
-    await rm(draft, { force: true });
+    await rm(tempPath, { force: true });
     throw error;
   }
   await syncFolder(dirname(path));
@@ -45,7 +45,7 @@ export async function makeFolder(path: string): Promise<void> {
   await syncFolder(dirname(path));
 }
 
-/** `makeFolder`, with its parents. */
+/** Makes a private folder, and any missing parents. */
 export async function makeFolders(path: string): Promise<void> {
   try {
     await makeFolder(path);

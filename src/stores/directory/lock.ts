@@ -1,12 +1,12 @@
 import { randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { chmod, open, readdir, rm } from 'node:fs/promises';
-import { connect, createServer, type Server } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasErrno, isAbsent } from '../../base/system-errors.ts';
 
-/** What fits a socket address on Linux (108 bytes) and macOS (104). Node cuts a longer path. */
+/** A socket address holds 108 bytes on Linux and 104 on macOS. Node truncates a longer path. */
 const MAX_SOCKET_PATH_BYTES = 103;
 const NAME_LENGTH = 12;
 const SOCKET_NAME = new RegExp(`^[0-9a-f]{${NAME_LENGTH}}$`);
@@ -17,17 +17,17 @@ export interface Lock {
 }
 
 /**
- * Takes the lock that `dir` stands for. Undefined if a running process holds it.
+ * Takes the lock in `dir`. Resolves to undefined if a running process holds it.
  *
- * Each contender listens on a Unix socket of its own in `dir`, and only then calls the others, so
- * of two at least one hears the other. The kernel stops a socket when its process ends, however it
- * ends: there is no pid to mistake and no lease to wait out. It works across containers too.
+ * Each contender listens on a Unix socket of its own in `dir`, and only then connects to the
+ * others, so at least one of any two finds the other. The kernel closes a socket however its
+ * process ends, so there is no stale pid and no lease to wait out. It works across containers too.
  */
 export async function takeLock(dir: string): Promise<Lock | undefined> {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    // Two that start together may both stand back. Chance then puts one ahead.
+    // Two processes that start together may both back off. A random delay breaks the tie.
     if (attempt > 0) await sleep(randomInt(10, 100));
-    const lock = await contend(dir);
+    const lock = await tryLock(dir);
     if (lock) return lock;
   }
   return undefined;
@@ -37,26 +37,28 @@ export async function takeLock(dir: string): Promise<Lock | undefined> {
 export async function isLocked(dir: string): Promise<boolean> {
   try {
     const folder = await openSocketFolder(dir);
-    return await anyAnswers(folder.path, await socketsIn(dir)).finally(folder.close);
+    return await anyListening(folder.path, await socketsIn(dir)).finally(folder.close);
   } catch (error) {
     if (isAbsent(error)) return false;
     throw error;
   }
 }
 
-async function contend(dir: string): Promise<Lock | undefined> {
+async function tryLock(dir: string): Promise<Lock | undefined> {
   const folder = await openSocketFolder(dir);
   const own = randomBytes(NAME_LENGTH / 2).toString('hex');
-  const server = createServer((caller) => caller.destroy()).unref();
+  const server = createServer((socket) => socket.destroy()).unref();
   const release = async (): Promise<void> => {
     // Closing removes the socket by its path, which may lead through the open folder.
     await new Promise((resolve) => server.close(resolve));
     await folder.close();
   };
   try {
-    await listen(server, join(folder.path, own));
+    await once(server.listen(join(folder.path, own)), 'listening');
+    // Failing to accept a connection, for lack of file descriptors, does not lose the lock.
+    server.on('error', () => undefined);
     const others = (await socketsIn(dir)).filter((name) => name !== own);
-    if (!(await anyAnswers(folder.path, others))) {
+    if (!(await anyListening(folder.path, others))) {
       await chmod(join(dir, own), 0o600);
       await Promise.all(others.map((name) => rm(join(dir, name), { force: true })));
       return { release };
@@ -69,13 +71,7 @@ async function contend(dir: string): Promise<Lock | undefined> {
   return undefined;
 }
 
-async function listen(server: Server, path: string): Promise<void> {
-  await once(server.listen(path), 'listening');
-  // Failing to accept a call, for want of file descriptors, does not cost the lock.
-  server.on('error', () => undefined);
-}
-
-/** A path to `dir` that is short enough for the sockets in it, until `close`. */
+/** Gives a path to `dir` that is short enough for the sockets in it. It is valid until `close`. */
 async function openSocketFolder(
   dir: string,
 ): Promise<{ path: string; close: () => Promise<void> }> {
@@ -91,18 +87,18 @@ async function socketsIn(dir: string): Promise<string[]> {
   return (await readdir(dir)).filter((name) => SOCKET_NAME.test(name));
 }
 
-async function anyAnswers(dir: string, names: string[]): Promise<boolean> {
-  return (await Promise.all(names.map((name) => answers(join(dir, name))))).includes(true);
+async function anyListening(dir: string, names: string[]): Promise<boolean> {
+  return (await Promise.all(names.map((name) => isListening(join(dir, name))))).includes(true);
 }
 
 /** Needs no deadline: the kernel answers at once, even for a process that is stopped. */
-async function answers(path: string): Promise<boolean> {
+async function isListening(path: string): Promise<boolean> {
   const socket = connect(path);
   try {
     await once(socket, 'connect');
     return true;
   } catch (error) {
-    // Its queue of callers is full, or it is a contender that is just standing back.
+    // The listener's backlog is full, or it is a contender that is backing off.
     if (hasErrno(error, 'EAGAIN', 'ECONNRESET')) return true;
     if (hasErrno(error, 'ECONNREFUSED', 'ENOENT', 'ENOTSOCK')) return false;
     throw error;

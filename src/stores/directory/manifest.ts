@@ -5,14 +5,14 @@ import type { StateDirectory } from './state-directory.ts';
 const FILE = 'state.json';
 
 const schema = z.strictObject({
-  /** Tells a pools directory that has vanished from a mistyped one. */
+  /** The last `--pools` path, which tells a directory that has vanished from a mistyped path. */
   poolsDir: z.string(),
 });
 
-/** Its format version stands for the whole directory, the files that carry none included. */
-export type Manifest = z.infer<typeof schema>;
+/** The manifest's format also stands for the files that carry none: payloads and credentials. */
+type Manifest = z.infer<typeof schema>;
 
-/** Undefined for a directory that has not been used yet. */
+/** Resolves to undefined for a directory that has not been used yet. */
 export async function readManifest(state: StateDirectory): Promise<Manifest | undefined> {
   const bytes = await state.read(FILE);
   if (!bytes) return undefined;

@@ -9,7 +9,7 @@ import { nodeTokenSchema } from '../records.ts';
 import { RecordFolder } from './record-folder.ts';
 import type { StateDirectory } from './state-directory.ts';
 
-/** Node tokens, one file each, so that spending one costs the same however many there are. */
+/** Stores node tokens, one file each, so that spending one costs the same however many there are. */
 export class NodeTokenRecords implements NodeTokenStore {
   readonly #index: PoolIndex;
   readonly #damagedPools: ReadonlyMap<string, string>;
@@ -40,8 +40,8 @@ export class NodeTokenRecords implements NodeTokenStore {
     for (const token of await this.#files.readAll()) this.#index.putNodeToken(token);
   }
 
-  /** Looks again at the damaged records. */
-  retry(): void {
+  /** Reads the damaged records again, in case they were restored. */
+  resync(): void {
     for (const digest of this.damage.keys()) {
       const token = this.#files.read(digest);
       if (token) this.#index.putNodeToken(token);

@@ -7,7 +7,7 @@ import type { StateDirectory } from './state-directory.ts';
 
 const FOLDER = 'payloads';
 
-/** Payloads as they are served, each in a file named after its digest. */
+/** Stores payloads as they are served, each in a file named after its digest. */
 export class PayloadFiles implements PayloadStore {
   readonly #state: StateDirectory;
 
@@ -22,7 +22,7 @@ export class PayloadFiles implements PayloadStore {
   async read(digest: string): Promise<Buffer> {
     const file = fileOf(digest);
     const bytes = await this.#state.read(file).catch((error: unknown) => {
-      // A bad block does not heal, and a new copy gets another.
+      // A bad disk block stays bad, so the cure is a new copy, which gets other blocks.
       if (!(error instanceof Error && hasErrno(error.cause, 'EIO'))) throw error;
       throw new PilotlightError('PayloadLost', error.message, { cause: error });
     });

@@ -9,22 +9,22 @@ import { MAX_CONFIG_BYTES, mebibytes } from '../../ignition/limits.ts';
 import { decodeText } from '../../ignition/text.ts';
 import type { RendererName, Source } from '../../pools/source.ts';
 import { parsePoolSettings, type PoolSettings, SETTINGS_FILE } from './pool-settings.ts';
-import { Stamps } from './stamps.ts';
+import { StatSnapshot } from './stat-snapshot.ts';
 
 /** The server holds a pool's files in memory, and digests them on the thread that serves. */
 const MAX_FOLDER_BYTES = 2 * MAX_CONFIG_BYTES;
 
 /**
- * What a pool folder defines. Never rejects: a problem gives an `invalid` source that names the
- * file and the cause. Every path that the result depends on is entered in `stamps`.
+ * Reads the source that a pool folder defines. Never rejects: a problem gives an `invalid` source
+ * that names the file and the cause. Every path that was read is recorded in `snapshot`.
  */
-export async function readPoolFolder(dir: string, stamps = new Stamps()): Promise<Source> {
-  const folder = new Folder(resolve(dir), stamps);
+export async function readPoolFolder(dir: string, snapshot = new StatSnapshot()): Promise<Source> {
+  const folder = new FolderReader(resolve(dir), snapshot);
   let renderer: RendererName = 'merge';
   try {
     const names = await folder.list();
     const misnamed = names.find((name) => name !== SETTINGS_FILE && /^pool\.ya?ml$/i.test(name));
-    if (misnamed) throw problem(misnamed, `a pool's settings must be named ${SETTINGS_FILE}`);
+    if (misnamed) throw fileError(misnamed, `a pool's settings must be named ${SETTINGS_FILE}`);
     const settings: PoolSettings = names.includes(SETTINGS_FILE)
       ? await parsePoolSettings(await folder.text(SETTINGS_FILE))
       : { kind: 'merge' };
@@ -40,24 +40,24 @@ export async function readPoolFolder(dir: string, stamps = new Stamps()): Promis
   }
 }
 
-/** Reads whose errors are one line that starts with the file's name. */
-class Folder {
+/** Reads the files of a pool. Each error is one line that starts with the file's name. */
+class FolderReader {
   readonly dir: string;
-  readonly #stamps: Stamps;
+  readonly #snapshot: StatSnapshot;
   #bytesRead = 0;
 
-  constructor(dir: string, stamps: Stamps) {
+  constructor(dir: string, snapshot: StatSnapshot) {
     this.dir = dir;
-    this.#stamps = stamps;
+    this.#snapshot = snapshot;
   }
 
   async list(): Promise<string[]> {
     try {
-      await this.#stamps.stat(this.dir);
+      await this.#snapshot.stat(this.dir);
       return (await readdir(this.dir)).sort();
     } catch (error) {
-      this.#stamps.distrust(this.dir);
-      throw problem(this.dir, causeOf(error));
+      this.#snapshot.invalidate(this.dir);
+      throw fileError(this.dir, causeOf(error));
     }
   }
 
@@ -74,7 +74,7 @@ class Folder {
 
   async text(name: string): Promise<string> {
     const text = decodeText(await this.#read(name, await this.#stat(name)));
-    if (text === undefined) throw problem(name, 'not UTF-8 or UTF-16 text');
+    if (text === undefined) throw fileError(name, 'not UTF-8 or UTF-16 text');
     return text;
   }
 
@@ -84,26 +84,26 @@ class Folder {
       new X509Certificate(pem);
       return pem;
     } catch {
-      throw problem(name, 'holds no PEM certificate');
+      throw fileError(name, 'holds no PEM certificate');
     }
   }
 
   async #stat(name: string): Promise<Stats> {
     try {
-      return await this.#stamps.stat(resolve(this.dir, name));
+      return await this.#snapshot.stat(resolve(this.dir, name));
     } catch (error) {
-      throw problem(name, isAbsent(error) ? 'no such file, or a broken symlink' : causeOf(error));
+      throw fileError(name, isAbsent(error) ? 'no such file, or a broken symlink' : causeOf(error));
     }
   }
 
   async #read(name: string, stats: Stats): Promise<Buffer> {
-    if (!stats.isFile()) throw problem(name, 'not a regular file');
+    if (!stats.isFile()) throw fileError(name, 'not a regular file');
     if (stats.size > MAX_CONFIG_BYTES) {
-      throw problem(name, `larger than the limit of ${mebibytes(MAX_CONFIG_BYTES)}`);
+      throw fileError(name, `larger than the limit of ${mebibytes(MAX_CONFIG_BYTES)}`);
     }
     this.#bytesRead += stats.size;
     if (this.#bytesRead > MAX_FOLDER_BYTES) {
-      throw problem(
+      throw fileError(
         name,
         `takes the pool's files over the limit of ${mebibytes(MAX_FOLDER_BYTES)}`,
       );
@@ -113,12 +113,12 @@ class Folder {
       // Without O_NONBLOCK, a FIFO that has just taken the file's place would hang the read.
       return await readFile(path, { flag: constants.O_RDONLY | constants.O_NONBLOCK });
     } catch (error) {
-      this.#stamps.distrust(path);
-      throw problem(name, causeOf(error));
+      this.#snapshot.invalidate(path);
+      throw fileError(name, causeOf(error));
     }
   }
 }
 
-function problem(name: string, cause: string): Error {
+function fileError(name: string, cause: string): Error {
   return new Error(`${name.replace(/\p{Cc}/gu, '?')}: ${cause}`);
 }

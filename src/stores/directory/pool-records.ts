@@ -16,12 +16,12 @@ import type { StateDirectory } from './state-directory.ts';
 const schema = poolRecordSchema.extend({
   name: z.string(),
   uid: z.string().min(1),
-  /** For the status of a pool whose folder is missing. */
+  /** The renderer is stored so that status can name it while the pool's folder is missing. */
   renderer: z.enum(RENDERERS),
 });
 type StoredPool = z.infer<typeof schema>;
 
-/** Joins what the pool folders define with what is stored for them, and shows it in the index. */
+/** Joins what the pool folders define with what is stored for them, and keeps the index current. */
 export class PoolRecords implements PoolStore {
   readonly #index: PoolIndex;
   readonly #log: Logger;
@@ -29,7 +29,7 @@ export class PoolRecords implements PoolStore {
   readonly #files: RecordFolder<StoredPool>;
   readonly #mutex = new KeyedMutex();
   readonly #stored = new Map<string, StoredPool>();
-  /** Of the folders that exist. */
+  /** The source of each pool whose folder exists. */
   readonly #sources = new Map<string, Source>();
   /** Pools that have a folder and wait for their first record. */
   readonly #unstored = new Set<string>();
@@ -55,7 +55,7 @@ export class PoolRecords implements PoolStore {
     return this.#files.damage;
   }
 
-  /** Reads the records, and gives their names. A pool shows from its first `setSource`. */
+  /** Reads the records, and gives their names. A pool enters the index at its first `setSource`. */
   async load(): Promise<string[]> {
     for (const stored of await this.#files.readAll()) this.#stored.set(stored.name, stored);
     return [...this.#stored.keys(), ...this.damage.keys()];
@@ -66,17 +66,17 @@ export class PoolRecords implements PoolStore {
     return this.#mutex.runExclusive(name, async () => {
       if (source) this.#sources.set(name, source);
       else this.#sources.delete(name);
-      await this.#admit(name);
+      await this.#updateIndex(name);
     });
   }
 
-  /** Looks again at the pools whose record is damaged or could not be written. Never rejects. */
-  async retry(): Promise<void> {
+  /** Retries the pools whose record is damaged or could not be written. Never rejects. */
+  async resync(): Promise<void> {
     for (const name of [...this.damage.keys(), ...this.#unstored]) {
       await this.#mutex.runExclusive(name, async () => {
         const stored = this.damage.has(name) && this.#files.read(name);
         if (stored) this.#stored.set(name, stored);
-        if (!this.damage.has(name)) await this.#admit(name);
+        if (!this.damage.has(name)) await this.#updateIndex(name);
       });
     }
   }
@@ -89,20 +89,18 @@ export class PoolRecords implements PoolStore {
       if (!changes) return pool;
       const updated = { ...pool, ...recordOf({ ...pool, ...changes }) };
       const damage = this.damage.get(name);
-      if (!damage) {
-        await this.#store(updated);
-      } else if (
-        !isDeepStrictEqual(recordOf({ ...updated, failure: pool.failure }), recordOf(pool))
-      ) {
-        // Only a failure passes, in memory: status needs it, and every start finds it anew.
-        throw new PilotlightError('Unavailable', damage);
-      }
+      if (damage) {
+        // Only `failure` may change, and only in memory: status needs it, and a restart recomputes it.
+        const rest = recordOf({ ...updated, failure: pool.failure });
+        if (!isDeepStrictEqual(rest, recordOf(pool)))
+          throw new PilotlightError('Unavailable', damage);
+      } else await this.#store(updated);
       this.#index.putPool(updated);
       return updated;
     });
   }
 
-  /** If the pool's folder is still there, a new pool takes the name at the next `retry`. */
+  /** If the pool's folder is still there, a new pool takes the name at the next `resync`. */
   delete(name: string, condition: (pool: Pool) => boolean): Promise<boolean> {
     return this.#mutex.runExclusive(name, async () => {
       const pool = this.#index.pool(name);
@@ -116,17 +114,18 @@ export class PoolRecords implements PoolStore {
     });
   }
 
-  /** Shows the pool as it now is, first minting the keyring of a new one. */
-  async #admit(name: string): Promise<void> {
+  /** Updates the pool's entry in the index. A new pool first gets a record with a token. */
+  async #updateIndex(name: string): Promise<void> {
     const source = this.#sources.get(name);
-    if (source && !this.#stored.has(name) && !this.damage.has(name)) await this.#mint(name, source);
+    if (source && !this.#stored.has(name) && !this.damage.has(name))
+      await this.#create(name, source);
     else this.#unstored.delete(name);
     const pool = this.#poolOf(name, source);
     if (pool) this.#index.putPool(pool);
     else this.#index.removePool(name);
   }
 
-  async #mint(name: string, source: Source): Promise<void> {
+  async #create(name: string, source: Source): Promise<void> {
     try {
       await this.#store({ name, uid: randomUUID(), source, keyring: newKeyring(Date.now()) });
       this.#unstored.delete(name);

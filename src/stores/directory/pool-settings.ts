@@ -4,7 +4,7 @@ import type { RendererName } from '../../pools/source.ts';
 
 export const SETTINGS_FILE = 'pool.yaml';
 
-/** It is parsed on the thread that serves, in time that grows with the square of its keys. */
+/** The file is parsed on the main thread, in time that grows with the square of its key count. */
 const MAX_LENGTH = 16_384;
 const DEFAULT_REFRESH_MS = 300_000;
 const MIN_REFRESH_MS = 1000;
@@ -62,8 +62,9 @@ export async function parsePoolSettings(text: string): Promise<PoolSettings> {
   const { data, error: refusal } = schema.partial().safeParse(value);
   if (!data) {
     const [issue] = refusal.issues;
-    if (issue?.code === 'unrecognized_keys')
-      return invalid(offsetOf(issue.keys[0]), unknown(issue));
+    if (issue?.code === 'unrecognized_keys') {
+      return invalid(offsetOf(issue.keys[0]), unknownKeyMessage(issue));
+    }
     return invalid(offsetOf(issue?.path[0]), [issue?.path[0], issue?.message].join(' ').trim());
   }
 
@@ -77,7 +78,7 @@ export async function parsePoolSettings(text: string): Promise<PoolSettings> {
   return { kind: 'url', url, caFile, refreshMs: refreshEvery ?? DEFAULT_REFRESH_MS };
 }
 
-function unknown({ keys: [key = ''] }: { keys: string[] }): string {
+function unknownKeyMessage({ keys: [key = ''] }: { keys: string[] }): string {
   const named = /^[\w-]{1,40}$/.test(key) ? ` "${key}"` : '';
   return `unknown key${named}; the keys are ${Object.keys(schema.shape).join(', ')}`;
 }

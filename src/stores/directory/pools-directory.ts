@@ -6,10 +6,10 @@ import type { Logger } from 'pino';
 import { inBatches } from '../../base/batches.ts';
 import { causeOf } from '../../base/system-errors.ts';
 import type { Source } from '../../pools/source.ts';
-import { FollowedFolder, SETTLE_MS } from './followed-folder.ts';
-import { Stamps } from './stamps.ts';
+import { StatSnapshot } from './stat-snapshot.ts';
+import { SETTLE_MS, WatchedFolder } from './watched-folder.ts';
 
-/** Bounds the idle cost of looking for what no watch reports, such as a symlink's target. */
+/** Bounds the idle cost of polling for changes that no watch reports, such as a symlink's target. */
 const POLLED_PATHS_PER_CHECK = 40;
 /** Leaves room for the suffix of the pool's record in a file name. */
 const MAX_NAME_BYTES = 250;
@@ -23,21 +23,21 @@ const STILL_CHANGING: Source = {
 interface Options {
   path: string;
   log: Logger;
-  /** The state directory, which is no pool even if it lies among them. */
+  /** The state directory, which is not a pool even if it is inside the pools directory. */
   except: Stats;
   /** `source` is undefined if the pool has no folder. Must not reject. */
   onChange: (name: string, source: Source | undefined) => Promise<void>;
 }
 
-/** Follows the subfolders of `--pools`. Its owner calls `check` again and again, one at a time. */
+/** Watches the subfolders of `--pools`. Call `check` periodically, and never twice at once. */
 export class PoolsDirectory {
   readonly #options: Options;
-  readonly #folders = new Map<string, FollowedFolder>();
+  readonly #folders = new Map<string, WatchedFolder>();
   /** Folders that the next check looks at: reported by a watch, or awaiting a second read. */
-  readonly #suspects = new Set<string>();
-  #rotation: Iterator<[string, FollowedFolder], undefined> = this.#folders.entries();
-  #pollCredit = 0;
-  #stamps = new Stamps();
+  readonly #dirty = new Set<string>();
+  #pollCursor: Iterator<[string, WatchedFolder], undefined> = this.#folders.entries();
+  #pollBudget = 0;
+  #snapshot = new StatSnapshot();
   #listed = new Set<string>();
   #listAgain = false;
   #problem: string | undefined;
@@ -50,17 +50,17 @@ export class PoolsDirectory {
   /** Reports every folder once, and every one of the `known` pools that has none. */
   async open(known: string[], signal: AbortSignal): Promise<void> {
     await this.#list();
-    this.#listAgain = this.#stamps.changedAtMs > Date.now() - SETTLE_MS;
+    this.#listAgain = this.#snapshot.changedAtMs > Date.now() - SETTLE_MS;
     await inBatches(this.#folders.values(), async (folder) => {
       signal.throwIfAborted();
       await folder.checkAtStart();
     });
-    const young = [...this.#folders.values()].filter((folder) => !folder.settled);
+    const unsettled = [...this.#folders.values()].filter((folder) => !folder.settled);
     // A timer may fire a little early.
-    if (young.length > 0) await sleep(SETTLE_MS + 5, undefined, { signal });
-    await inBatches(young, (folder) => folder.check());
-    // One restless folder must not hold up the start, and its last good payload can serve.
-    for (const folder of young) if (!folder.settled) folder.source = STILL_CHANGING;
+    if (unsettled.length > 0) await sleep(SETTLE_MS + 5, undefined, { signal });
+    await inBatches(unsettled, (folder) => folder.check());
+    // A folder that keeps changing must not hold up the start, and its last good payload can serve.
+    for (const folder of unsettled) if (!folder.settled) folder.source = STILL_CHANGING;
 
     await inBatches(new Set([...known, ...this.#folders.keys()]), async (name) => {
       signal.throwIfAborted();
@@ -70,13 +70,13 @@ export class PoolsDirectory {
 
   /** Never rejects. */
   async check(): Promise<void> {
-    const changed = !(await this.#stamps.hold());
+    const changed = !(await this.#snapshot.isCurrent());
     if (changed || this.#listAgain) await this.#list();
-    // A second change within one step of the file system's clock leaves the stamp as it is.
+    // A second change within one tick of the file system's clock does not show in `stat`.
     this.#listAgain = changed;
 
-    const names = new Set([...this.#suspects, ...this.#nextInRotation()]);
-    this.#suspects.clear();
+    const names = new Set([...this.#dirty, ...this.#nextToPoll()]);
+    this.#dirty.clear();
     await inBatches(names, (name) => this.#checkFolder(name));
   }
 
@@ -92,12 +92,12 @@ export class PoolsDirectory {
     const before = folder.source;
     await folder.check();
     if (this.#closed) return;
-    if (!folder.settled) this.#suspects.add(name);
+    if (!folder.settled) this.#dirty.add(name);
     else if (!folder.source && !this.#listed.has(name)) this.#folders.delete(name);
     if (folder.source !== before) await this.#options.onChange(name, folder.source);
   }
 
-  /** Makes every folder a suspect, since one swapped symlink may stand for them all. */
+  /** Lists the folders and marks them all dirty, since one swapped symlink can change them all. */
   async #list(): Promise<void> {
     const { path, log, except } = this.#options;
     const names = await this.#names();
@@ -108,24 +108,24 @@ export class PoolsDirectory {
         if (!this.#listed.has(name)) log.warn({ name }, 'not usable as a pool name; ignored');
         continue;
       }
-      const folder = new FollowedFolder({
+      const folder = new WatchedFolder({
         path: join(path, name),
         isPool: (stats) => stats.isDirectory() && !isSameFile(stats, except),
-        onEvent: () => this.#suspects.add(name),
+        onEvent: () => this.#dirty.add(name),
       });
       this.#folders.set(name, folder);
     }
     this.#listed = new Set(names);
-    for (const name of this.#folders.keys()) this.#suspects.add(name);
+    for (const name of this.#folders.keys()) this.#dirty.add(name);
   }
 
   async #names(): Promise<string[]> {
     const { path, log } = this.#options;
-    this.#stamps = new Stamps();
+    this.#snapshot = new StatSnapshot();
     try {
-      await this.#stamps.stat(path);
+      await this.#snapshot.stat(path);
       const names = await readdir(path).catch((error: unknown) => {
-        this.#stamps.distrust(path);
+        this.#snapshot.invalidate(path);
         throw error;
       });
       if (this.#problem) log.info({ dir: path }, 'pools directory is back');
@@ -139,17 +139,17 @@ export class PoolsDirectory {
     }
   }
 
-  *#nextInRotation(): Generator<string> {
-    // A folder with more paths than one check may poll is paid for by the checks that follow.
-    this.#pollCredit = Math.min(this.#pollCredit, 0) + POLLED_PATHS_PER_CHECK;
-    while (this.#pollCredit > 0) {
-      const { value: next } = this.#rotation.next();
+  *#nextToPoll(): Generator<string> {
+    // A folder with more paths than the budget leaves a debt, which the next checks pay off.
+    this.#pollBudget = Math.min(this.#pollBudget, 0) + POLLED_PATHS_PER_CHECK;
+    while (this.#pollBudget > 0) {
+      const { value: next } = this.#pollCursor.next();
       if (!next) {
-        this.#rotation = this.#folders.entries();
+        this.#pollCursor = this.#folders.entries();
         return;
       }
       const [name, folder] = next;
-      this.#pollCredit -= folder.stamps.size;
+      this.#pollBudget -= folder.snapshot.size;
       yield name;
     }
   }

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setImmediate as breathe } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { z } from 'zod';
 import { causeOf, isAbsent } from '../../base/system-errors.ts';
@@ -8,7 +8,7 @@ import { type Decoded, decodeRecord, encodeRecord, type RecordKind } from '../re
 import type { StateDirectory } from './state-directory.ts';
 
 const SUFFIX = '.json';
-const READS_PER_BREATH = 200;
+const READS_PER_YIELD = 200;
 
 interface Options<T> {
   kind: RecordKind;
@@ -36,26 +36,26 @@ export class RecordFolder<T extends object> {
     return this.#damage;
   }
 
-  /** Every sound record. Rejects with `BadSetting` if a newer version wrote any. */
+  /** Reads every undamaged record. Rejects with `BadSetting` if a newer version wrote any. */
   async readAll(): Promise<T[]> {
     const records: T[] = [];
     for (const [index, file] of (await this.#state.list(this.#options.folder)).entries()) {
-      if (index % READS_PER_BREATH === 0) await breathe();
+      if (index % READS_PER_YIELD === 0) await yieldToEventLoop();
       if (file.startsWith('.') || !file.endsWith(SUFFIX)) continue;
       const name = file.slice(0, -SUFFIX.length);
       const decoded = this.#decode(name);
       if (decoded?.kind === 'newer') {
         throw this.#state.badSetting(`${this.#fileOf(name)} ${decoded.problem}`);
       }
-      const record = this.#accept(name, decoded);
+      const record = this.#trackDamage(name, decoded);
       if (record) records.push(record);
     }
     return records;
   }
 
-  /** Undefined if the record is gone or damaged; `damage` says which. */
+  /** Gives undefined if the record is gone or damaged; `damage` says which. */
   read(name: string): T | undefined {
-    return this.#accept(name, this.#decode(name));
+    return this.#trackDamage(name, this.#decode(name));
   }
 
   async write(record: T): Promise<void> {
@@ -71,7 +71,7 @@ export class RecordFolder<T extends object> {
   #decode(name: string): Decoded<T> | undefined {
     let text: string;
     try {
-      // For thousands of small files at start-up, several times faster than the thread pool.
+      // For thousands of small files at start-up, a synchronous read is several times faster.
       text = readFileSync(join(this.#state.path, this.#fileOf(name)), 'utf8');
     } catch (error) {
       if (isAbsent(error)) return undefined;
@@ -83,7 +83,7 @@ export class RecordFolder<T extends object> {
     return { kind: 'damaged', problem: 'is damaged: it belongs under another name' };
   }
 
-  #accept(name: string, decoded: Decoded<T> | undefined): T | undefined {
+  #trackDamage(name: string, decoded: Decoded<T> | undefined): T | undefined {
     if (!decoded || decoded.kind === 'ok') {
       if (this.#damage.delete(name)) this.#log.info({ file: this.#fileOf(name) }, 'damage cleared');
       return decoded?.value;

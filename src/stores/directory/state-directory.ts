@@ -15,24 +15,20 @@ const UNWRITABLE = ['EROFS', 'ENOSPC', 'EDQUOT', 'EACCES', 'EPERM'];
 const IN_USE = 'the state directory is in use by another Pilotlight server';
 
 /**
- * The files of a state directory, by relative path. It writes only while it holds the directory's
- * lock. Once open, every failure is `Unavailable`.
+ * Reads and writes the files of a state directory, by relative path. It writes only while it holds
+ * the directory's lock. Once it is open, every failure is `Unavailable`.
  */
 export class StateDirectory {
   readonly path: string;
+  /** Says why the directory may not be written and reads may be stale, if that is so. */
+  unusable: string | undefined = 'the store is not open';
   readonly #log: Logger;
   readonly #mutex = new KeyedMutex();
   #lock: Lock | undefined;
-  #barred: string | undefined = 'the store is not open';
 
   constructor(path: string, log: Logger) {
     this.path = resolve(path);
     this.#log = log;
-  }
-
-  /** Why nothing may be written and nothing read can be trusted to be current, if that is so. */
-  get barred(): string | undefined {
-    return this.#barred;
   }
 
   /** A directory that is full or read-only opens without the lock, so that it can still serve. */
@@ -40,8 +36,8 @@ export class StateDirectory {
     try {
       await makeFolders(this.path);
       await this.#keepPrivate();
-      this.#barred = undefined;
-      await this.holdLock().catch((error: unknown) => {
+      this.unusable = undefined;
+      await this.ensureLocked().catch((error: unknown) => {
         if (!hasErrno(error, ...UNWRITABLE)) throw error;
         this.#log.warn({ dir: this.path, cause: causeOf(error) }, 'state directory not writable');
       });
@@ -51,9 +47,9 @@ export class StateDirectory {
   }
 
   /** Takes the lock unless it is held already. Rejects if that cannot be done now. */
-  holdLock(): Promise<void> {
+  ensureLocked(): Promise<void> {
     return this.#mutex.runExclusive(LOCK, async () => {
-      if (this.#barred) throw new Error(this.#barred);
+      if (this.unusable) throw new Error(this.unusable);
       if (this.#lock) return;
       const dir = join(this.path, LOCK);
       try {
@@ -64,8 +60,8 @@ export class StateDirectory {
         if (!(await isLocked(dir))) throw error;
       }
       if (!this.#lock) {
-        // For good: the other server's writes leave what this one has read out of date.
-        this.#barred = IN_USE;
+        // This is permanent, because the other server's writes make what this one has read stale.
+        this.unusable = IN_USE;
         throw new Error(IN_USE);
       }
       await rm(join(this.path, DRAFTS), { recursive: true, force: true });
@@ -73,7 +69,7 @@ export class StateDirectory {
   }
 
   async close(): Promise<void> {
-    this.#barred = 'the store is closed';
+    this.unusable = 'the store is closed';
     await this.#mutex.idle();
     const lock = this.#lock;
     this.#lock = undefined;
@@ -84,7 +80,7 @@ export class StateDirectory {
     return new PilotlightError('BadSetting', `--state-dir ${this.path}: ${cause}`);
   }
 
-  /** Undefined if there is no such file. */
+  /** Resolves to undefined if there is no such file. */
   async read(file: string): Promise<Buffer | undefined> {
     try {
       return await readFile(join(this.path, file));
@@ -107,7 +103,7 @@ export class StateDirectory {
     return this.#change('write', file, async (path) => {
       const drafts = join(this.path, DRAFTS);
       for (const folder of [drafts, dirname(path)]) {
-        // In turn, so that no write goes ahead into a folder that is not flushed yet.
+        // The mutex keeps other writes out of a new folder until it has been flushed.
         if (folder !== this.path) await this.#mutex.runExclusive(folder, () => makeFolder(folder));
       }
       await replaceFile(path, join(drafts, randomUUID()), content);
@@ -121,7 +117,7 @@ export class StateDirectory {
   #change(verb: string, file: string, task: (path: string) => Promise<void>): Promise<void> {
     return this.#mutex.runExclusive(file, async () => {
       try {
-        await this.holdLock();
+        await this.ensureLocked();
         await task(join(this.path, file));
       } catch (error) {
         throw this.#unavailable(verb, file, error);
@@ -129,7 +125,7 @@ export class StateDirectory {
     });
   }
 
-  /** A directory that holds other things too, as /tmp does, is not ours to close to others. */
+  /** Sets mode 0700, unless the directory also holds unknown files, as /tmp does. */
   async #keepPrivate(): Promise<void> {
     const names = await readdir(this.path);
     if (((await stat(this.path)).mode & 0o077) === 0) return;

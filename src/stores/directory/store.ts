@@ -17,7 +17,7 @@ import { isSameFile, PoolsDirectory } from './pools-directory.ts';
 import { StateDirectory } from './state-directory.ts';
 
 const CHECK_EVERY_MS = 250;
-const RETRY_EVERY_MS = 1000;
+const RESYNC_EVERY_MS = 1000;
 
 export interface DirectoryStoreOptions {
   poolsDir: string;
@@ -25,7 +25,7 @@ export interface DirectoryStoreOptions {
   log: Logger;
 }
 
-/** Pools from the subfolders of one directory, and all that is written in another. Opens once. */
+/** Reads pools from the subfolders of one directory, and writes its state in another. Opens once. */
 export class DirectoryStore implements Store {
   readonly index = new PoolIndex();
   readonly pools: PoolRecords;
@@ -67,7 +67,7 @@ export class DirectoryStore implements Store {
       this.#closing.signal.throwIfAborted();
       this.#opened = true;
       void this.#repeat(CHECK_EVERY_MS, () => folders.check());
-      void this.#repeat(RETRY_EVERY_MS, () => this.#retry());
+      void this.#repeat(RESYNC_EVERY_MS, () => this.#resync());
     } catch (error) {
       await this.close();
       throw hasCode(error, 'Unavailable') ? this.#state.badSetting(error.message) : error;
@@ -83,8 +83,10 @@ export class DirectoryStore implements Store {
   /** Only this process makes tokens, so it knows them all unless a record could not be read. */
   sync(): Promise<void> {
     const [damage] = this.pools.damage.size ? this.pools.damage : this.nodeTokens.damage;
-    const doubt = this.#opened ? (this.#state.barred ?? damage?.[1]) : 'the store is not open';
-    return doubt ? Promise.reject(new PilotlightError('Unavailable', doubt)) : Promise.resolve();
+    const problem = this.#opened ? (this.#state.unusable ?? damage?.[1]) : 'the store is not open';
+    return problem
+      ? Promise.reject(new PilotlightError('Unavailable', problem))
+      : Promise.resolve();
   }
 
   /** Gives the names of the stored pools. Writes no file before all are known to be readable. */
@@ -97,17 +99,17 @@ export class DirectoryStore implements Store {
     await this.nodeTokens.load();
     if (usedBefore) return known;
     await writeManifest(this.#state, { poolsDir: this.#poolsDir }).catch((error: unknown) => {
-      // A directory that holds something can serve it, even if it takes no writes.
+      // A state directory that has been used before can serve even if it is read-only.
       if (!manifest) throw error;
     });
     return known;
   }
 
-  async #retry(): Promise<void> {
+  async #resync(): Promise<void> {
     // A directory that was read-only at the start is locked as soon as it can be.
-    await this.#state.holdLock().catch(() => undefined);
-    this.nodeTokens.retry();
-    await this.pools.retry();
+    await this.#state.ensureLocked().catch(() => undefined);
+    this.nodeTokens.resync();
+    await this.pools.resync();
   }
 
   async #repeat(everyMs: number, task: () => Promise<void>): Promise<void> {

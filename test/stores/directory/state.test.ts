@@ -59,7 +59,7 @@ describe('the directories', () => {
     await expect(opening).rejects.toMatchObject(badSetting('--pools'));
   });
 
-  it('writes and confirms nothing once it is closed', async () => {
+  it('refuses to write or sync once it is closed', async () => {
     const store = await makeSite().open();
     await store.close();
     await expect(store.sync()).rejects.toMatchObject({ code: 'Unavailable' });

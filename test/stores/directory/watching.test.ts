@@ -2,7 +2,7 @@ import { mkdirSync, renameSync, rmSync, symlinkSync, utimesSync, writeFileSync }
 import { dirname, join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import type { Store } from '../../../src/pools/store.ts';
-import { FollowedFolder } from '../../../src/stores/directory/followed-folder.ts';
+import { WatchedFolder } from '../../../src/stores/directory/watched-folder.ts';
 import { writeFiles } from '../../support/scratch.ts';
 import { configsOf, currentDigest, nodeTokenFor } from '../contract.ts';
 import { makeSite } from './site.ts';
@@ -73,11 +73,11 @@ it("polls its way to a symlink's target, which no watch reports, among many pool
 it('accepts nothing that two reads do not agree on', async () => {
   const site = makeSite({ 'worker/a.ign': 'part 0' });
   const path = join(site.poolsDir, 'worker');
-  const folder = new FollowedFolder({ path, isPool: () => true, onEvent: () => undefined });
+  const folder = new WatchedFolder({ path, isPool: () => true, onEvent: () => undefined });
   onTestFinished(() => folder.close());
   const readAgain = async () => {
-    const { stamps } = folder;
-    await expect.poll(() => folder.check().then(() => folder.stamps !== stamps)).toBe(true);
+    const { snapshot } = folder;
+    await expect.poll(() => folder.check().then(() => folder.snapshot !== snapshot)).toBe(true);
   };
 
   await readAgain();
@@ -88,7 +88,7 @@ it('accepts nothing that two reads do not agree on', async () => {
   expect(folder.source).toMatchObject({ files: [{ bytes: Buffer.from('whole') }] });
 });
 
-it('opens while a folder is being written, and shows it once it rests', async () => {
+it('opens while a folder is being written, and shows it once it stops changing', async () => {
   const site = makeSite({ 'worker/a.ign': '' });
   let writes = 0;
   const write = () => writeFiles(site.poolsDir, { 'worker/a.ign': `part ${writes++}` });

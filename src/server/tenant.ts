@@ -1,31 +1,26 @@
-import type { Logger } from 'pino';
 import { pause } from '../base/wait.ts';
 import { PayloadCache } from '../delivery/cache.ts';
 import { PayloadResolver } from '../delivery/resolver.ts';
 import type { ConfigEngine } from '../ignition/engine.ts';
-import { gatherer, type Replicas } from '../net/peer-client.ts';
+import { gatherer } from '../net/peer-client.ts';
 import { DOCTOR_USER_AGENT, type NodeEvent, type RequestEvent } from '../nodes/events.ts';
 import { type Gather, Observations } from '../nodes/observations.ts';
 import type { Store } from '../pools/store.ts';
-import { type Renderers, RenderPlanner } from '../render/planner.ts';
+import { RenderPlanner } from '../render/planner.ts';
+import { mergeRenderer } from '../renderers/merge.ts';
+import { urlRenderer } from '../renderers/url.ts';
 import type { Settings } from '../settings/serve.ts';
-import type { Metrics } from '../telemetry/metrics.ts';
-import { addGauges } from './gauges.ts';
+import type { Backend } from './backend.ts';
 import { Leader } from './leader.ts';
+import type { Shared } from './shared.ts';
 
-const ASK_REPLICAS_EVERY_MS = 10_000;
+const POLL_REPLICAS_EVERY_MS = 10_000;
 
-export interface CoreParts {
+/** Everything between an open store and the listeners: what renders and serves its pools. */
+export interface Tenant extends Shared {
   store: Store;
-  replicas: Replicas | undefined;
-  renderers: Renderers;
   engine: ConfigEngine;
-  metrics: Metrics;
-  log: Logger;
-}
-
-/** Everything between an open store and the listeners. */
-export interface Core extends CoreParts {
+  leader: Leader;
   planner: RenderPlanner;
   cache: PayloadCache;
   resolver: PayloadResolver;
@@ -38,12 +33,21 @@ export interface Core extends CoreParts {
   stopped: Promise<unknown>;
 }
 
-/** When `stopping` aborts, rendering and holding end. What is at hand can still be served. */
-export function startCore(settings: Settings, parts: CoreParts, stopping: AbortSignal): Core {
-  const { store, renderers, engine, metrics, log } = parts;
+/**
+ * Builds the tenant of an open backend and starts its background work. When `stopping` aborts, it
+ * stops rendering and holding requests, but still serves the payloads that exist.
+ */
+export function startTenant(
+  settings: Settings,
+  { store, pod, replicas }: Backend,
+  shared: Shared,
+  stopping: AbortSignal,
+): Tenant {
+  const { tasks: engine, metrics, log } = shared;
   const { index } = store;
   const onRotation = (): void => metrics.noteRotation();
 
+  const renderers = { merge: mergeRenderer(engine), url: urlRenderer(), pod };
   const planner = new RenderPlanner(index, renderers, stopping);
   const cache = new PayloadCache({ store, engine, log, maxBytes: settings.cacheSize });
   const leader = new Leader({
@@ -68,12 +72,12 @@ export function startCore(settings: Settings, parts: CoreParts, stopping: AbortS
     stopping,
   );
   const observations = new Observations(index, (pool) => leader.renderController?.progress(pool));
-  const gather = gatherer(observations, parts.replicas, log);
+  const gather = gatherer(observations, replicas, log);
 
   function onRequest(event: RequestEvent): void {
     log.info(event, 'request');
     const pool = index.pool(event.pool ?? '');
-    // A download that outlasts its pool must not bring the pool's series back.
+    // A download that outlasts its pool must not bring the pool's metric series back.
     metrics.noteRequest(pool ? event : { ...event, pool: undefined, nodePool: undefined });
     observations.noteRequest(event);
     const delivered = event.outcome === 'served' && event.method === 'GET';
@@ -87,18 +91,17 @@ export function startCore(settings: Settings, parts: CoreParts, stopping: AbortS
     observations.noteRequest(event);
   }
 
-  const core = { ...parts, planner, cache, resolver, observations, gather };
-  addGauges({ ...core, leader }, stopping);
   const stopped = Promise.all([
     leader.run(stopping),
     cache.follow(stopping),
-    parts.replicas && hearOfWaitingNodes(leader, gather, stopping),
+    replicas && pollWaitingNodes(leader, gather, stopping),
   ]);
-  return { ...core, onRequest, onFailedHandshake, onRotation, stopped };
+  const parts = { store, engine, leader, planner, cache, resolver, observations, gather };
+  return { ...shared, ...parts, onRequest, onFailedHandshake, onRotation, stopped };
 }
 
-/** A node may be waiting at another replica than the one that renders. */
-async function hearOfWaitingNodes(
+/** Tells the render controller about nodes that wait at other replicas, while this one leads. */
+async function pollWaitingNodes(
   leader: Leader,
   gather: Gather,
   signal: AbortSignal,
@@ -109,6 +112,6 @@ async function hearOfWaitingNodes(
       const { items } = await gather('waiting');
       for (const { pool = '' } of items) renderController.noteWaitingNode(pool);
     }
-    await pause(ASK_REPLICAS_EVERY_MS, signal);
+    await pause(POLL_REPLICAS_EVERY_MS, signal);
   }
 }

@@ -3,9 +3,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { isAbsent } from '../../base/system-errors.ts';
 import type { Source } from '../../pools/source.ts';
 import { readPoolFolder } from './pool-folder.ts';
-import { Stamps } from './stamps.ts';
+import { StatSnapshot } from './stat-snapshot.ts';
 
-/** A change counts when two reads this far apart agree. */
+/** A change is accepted when two reads this far apart agree. */
 export const SETTLE_MS = 500;
 
 interface Options {
@@ -16,12 +16,12 @@ interface Options {
   onEvent: () => void;
 }
 
-/** One entry of the pools directory, and what it is known to define. */
-export class FollowedFolder {
-  /** What two reads last agreed on. Undefined if that is: no pool folder here. */
+/** Watches one entry of the pools directory, and keeps the source that it defines. */
+export class WatchedFolder {
+  /** The last source that two reads agreed on, or undefined if the entry is not a pool folder. */
   source: Source | undefined;
-  /** Of the last read. */
-  stamps = new Stamps();
+  /** The paths that the last read depended on. */
+  snapshot = new StatSnapshot();
   readonly #options: Options;
   #unconfirmed: { source: Source | undefined; readAt: number } | undefined;
   #watcher: FSWatcher | undefined;
@@ -44,11 +44,12 @@ export class FollowedFolder {
     else this.#unconfirmed = { source, readAt: performance.now() };
   }
 
-  /** The first read. What has not been touched for as long as two reads take needs no second. */
+  /** Does the first read. A folder that has not changed for `SETTLE_MS` needs no second one. */
   async checkAtStart(): Promise<void> {
-    const longAgo = Date.now() - SETTLE_MS;
+    const settledBefore = Date.now() - SETTLE_MS;
     const source = await this.#read();
-    if (this.stamps.changedAtMs < longAgo && (await this.stamps.hold())) this.#accept(source);
+    if (this.snapshot.changedAtMs < settledBefore && (await this.snapshot.isCurrent()))
+      this.#accept(source);
     else this.#unconfirmed = { source, readAt: performance.now() };
   }
 
@@ -58,7 +59,7 @@ export class FollowedFolder {
   }
 
   async #unchanged(): Promise<boolean> {
-    return this.stamps.size > 0 && (await this.stamps.hold());
+    return this.snapshot.size > 0 && (await this.snapshot.isCurrent());
   }
 
   #accept(source: Source | undefined): void {
@@ -70,15 +71,16 @@ export class FollowedFolder {
     const { path, isPool } = this.#options;
     // A watch stays with the folder that it began on, and another may have taken the path since.
     this.#watcher?.close();
-    this.stamps = new Stamps();
+    this.snapshot = new StatSnapshot();
     // A folder that is there and cannot be read is invalid, not missing: its payload still serves.
-    if (!(await this.stamps.stat(path).then(isPool, (error: unknown) => !isAbsent(error)))) return;
+    if (!(await this.snapshot.stat(path).then(isPool, (error: unknown) => !isAbsent(error))))
+      return;
     if (!this.#closed) this.#watcher = tryWatch(path, this.#options.onEvent);
-    return readPoolFolder(path, this.stamps);
+    return readPoolFolder(path, this.snapshot);
   }
 }
 
-/** Watches only speed things up. Without one, past the system's limit say, polling finds changes. */
+/** A watch only speeds things up. If it fails, as at the system's limit, polling finds changes. */
 function tryWatch(path: string, onEvent: () => void): FSWatcher | undefined {
   try {
     return watch(path, { persistent: false }, onEvent).on('error', onEvent);

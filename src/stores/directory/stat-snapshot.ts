@@ -1,0 +1,46 @@
+import type { Stats } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { causeOf } from '../../base/system-errors.ts';
+
+/**
+ * Records the `stat` of each path that a read depended on, taken before the path was read.
+ * While none of them has changed, another read would give the same result.
+ */
+export class StatSnapshot {
+  /** The latest ctime among the paths. Unlike an mtime, no tool can set it back. */
+  changedAtMs = 0;
+  readonly #byPath = new Map<string, string>();
+
+  get size(): number {
+    return this.#byPath.size;
+  }
+
+  /** Calls `stat`, which follows symlinks, and records the result. A failure is also rethrown. */
+  async stat(path: string): Promise<Stats> {
+    try {
+      const stats = await stat(path);
+      this.#byPath.set(path, fingerprintOf(stats));
+      this.changedAtMs = Math.max(this.changedAtMs, stats.ctimeMs);
+      return stats;
+    } catch (error) {
+      this.#byPath.set(path, causeOf(error));
+      throw error;
+    }
+  }
+
+  /** Forces another read, after a failure that can end with no change to the path, such as EIO. */
+  invalidate(path: string): void {
+    this.#byPath.set(path, '');
+  }
+
+  async isCurrent(): Promise<boolean> {
+    for (const [path, fingerprint] of this.#byPath) {
+      if ((await stat(path).then(fingerprintOf, causeOf)) !== fingerprint) return false;
+    }
+    return true;
+  }
+}
+
+function fingerprintOf({ dev, ino, size, mtimeMs, ctimeMs }: Stats): string {
+  return [dev, ino, size, mtimeMs, ctimeMs].join();
+}
