@@ -4,10 +4,12 @@ import { digestOf } from '../../src/base/digest.ts';
 import type { Pool, PoolRecord } from '../../src/pools/pool.ts';
 import type { Store } from '../../src/pools/store.ts';
 import type { NodeToken } from '../../src/pools/token-records.ts';
+import { PayloadGc } from '../../src/render/payload-gc.ts';
 import { createAuthority } from '../../src/tls/issue.ts';
 import { rotate } from '../../src/tokens/keyring.ts';
 import { spend } from '../../src/tokens/node-token.ts';
 import { mintSecret } from '../../src/tokens/token.ts';
+import { captureLog, type LogLine } from '../support/log.ts';
 
 /** An empty place for one test's pools. It cleans up after itself, open stores included. */
 export interface StoreHarness {
@@ -17,6 +19,13 @@ export interface StoreHarness {
   putPool(name: string, config: string): Promise<void> | void;
   /** Takes the pool's definition away, as its owner would. */
   removePool(name: string): Promise<void> | void;
+  /**
+   * Stores `text` as a newer server would store a record of a new kind. Gives a function that reads
+   * it back, with whatever else would show that it was written again.
+   */
+  putUnknownRecord(kind: string, name: string, text: string): Promise<() => unknown>;
+  /** What the stores have logged. */
+  lines: LogLine[];
 }
 
 export const configWith = (user: string) =>
@@ -259,6 +268,44 @@ export function describeStoreContract(makeHarness: () => Promise<StoreHarness> |
       expect(first?.cert).toContain('BEGIN CERTIFICATE');
       expect(second).toEqual(first);
       expect(await (await reopen()).credentials.authority(createAuthority)).toEqual(first);
+    });
+  });
+
+  describe('a kind of record that this version does not know', () => {
+    it('is not listed, collected, deleted or reported as damage', async () => {
+      const { harness, pool, reopen } = await start();
+      const token = nodeTokenFor(pool);
+      const digest = digestOf('{}');
+      // Each has the name or the content of a known record, so that only its kind tells it apart.
+      const readers = await Promise.all([
+        harness.putUnknownRecord('future-pool', 'worker', '{"format":7}'),
+        harness.putUnknownRecord(
+          'future-token',
+          token.digest,
+          JSON.stringify({ format: 1, ...token }),
+        ),
+        harness.putUnknownRecord('future-payload', digest, '{}'),
+        harness.putUnknownRecord('future-note', 'worker', 'not JSON'),
+      ]);
+      const readAll = () => Promise.all(readers.map((read) => read()));
+      const before = await readAll();
+
+      const store = await reopen();
+      await expect(store.sync()).resolves.toBeUndefined();
+      expect(store.index.pools()).toEqual([pool]);
+      expect(store.index.nodeTokens()).toEqual([]);
+      expect(await store.payloads.list()).toEqual([]);
+
+      await store.payloads.put(digest, Buffer.from('{}'));
+      const gc = new PayloadGc(store, captureLog().log);
+      for (const now of [0, 3_600_000]) await gc.sweep(now);
+      expect(await store.payloads.list()).toEqual([]);
+      await store.nodeTokens.create(token);
+      expect(await store.pools.delete('worker', () => true)).toBe(true);
+      await store.close();
+
+      expect(await readAll()).toEqual(before);
+      expect(harness.lines.filter(({ level }) => level >= 40)).toEqual([]);
     });
   });
 

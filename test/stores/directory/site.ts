@@ -30,6 +30,14 @@ export function makeSite(files: Record<string, string> = {}) {
     removePool(name: string) {
       rmSync(join(poolsDir, name), { recursive: true });
     },
+    putUnknownRecord(kind: string, name: string, text: string) {
+      const files = { [`${kind}s/${name}`]: text, [`${kind}s/${name}.json`]: text };
+      writeFiles(stateDir, files);
+      const paths = Object.keys(files).map((file) => join(stateDir, file));
+      return Promise.resolve(() =>
+        paths.map((path) => [readFileSync(path), statSync(path).ctimeMs]),
+      );
+    },
   };
 }
 

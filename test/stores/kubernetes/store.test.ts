@@ -11,7 +11,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('the Kubernetes s
   const api = useApiServer();
 
   describeStoreContract(async () => {
-    const { secrets, open } = await newNamespace(api());
+    const { secrets, open, lines } = await newNamespace(api());
     return {
       open: () => open(),
       async putPool(name, config) {
@@ -19,6 +19,19 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('the Kubernetes s
         if (!edited) await secrets.create(nodePoolSecret(name, config));
       },
       removePool: (name) => secrets.delete(name),
+      async putUnknownRecord(kind, key, text) {
+        const name = `pilotlight-${kind}-${key}`;
+        await secrets.create({
+          metadata: {
+            name,
+            labels: { 'app.kubernetes.io/managed-by': 'pilotlight', 'pilotlight.dev/kind': kind },
+            annotations: { 'pilotlight.dev/format': '1' },
+          },
+          stringData: { 'pilotlight.json': text, part: text },
+        });
+        return () => secrets.get(name);
+      },
+      lines,
     };
   });
 });
