@@ -1,5 +1,4 @@
 import type { NodeEntry } from '../nodes/node-record.ts';
-import type { Store } from '../pools/store.ts';
 import { poolState } from '../render/pool-state.ts';
 import { bindingState } from '../tokens/binding.ts';
 import { bindingsOf } from '../tokens/service.ts';
@@ -10,7 +9,7 @@ export function addGauges(tenant: Tenant, signal: AbortSignal): void {
   const { metrics, store, planner, cache, resolver, leader, observations } = tenant;
   metrics.followPools(store.index, (pool) => poolState(pool, planner.planFor(pool)), signal);
   metrics.gauge('payload_cache_total', 'Tokens that would get a payload now.', () =>
-    servableTokens(store),
+    servableTokens(tenant),
   );
   metrics.gauge('cache_bytes', 'Memory taken by payloads.', () => cache.bytes);
   metrics.gauge('held_requests', 'Requests held open for a payload.', () => resolver.held);
@@ -41,7 +40,7 @@ export function addGauges(tenant: Tenant, signal: AbortSignal): void {
   );
 }
 
-function servableTokens(store: Store): number {
+function servableTokens({ store }: Tenant): number {
   return store.index
     .pools()
     .filter(({ render, source }) => render && source.kind !== 'missing')

@@ -13,6 +13,7 @@ type Collect = (options: { type: 'major'; execution: 'sync'; flavor: 'last-resor
 export function collectGarbageWhenIdle(): void {
   const collect = (globalThis as { gc?: Collect }).gc;
   if (!collect) return;
+  const heapBytes = (): number => getHeapStatistics().total_physical_size;
   let before = performance.eventLoopUtilization();
   let bytesAfterGc = 0;
   setInterval(() => {
@@ -22,8 +23,4 @@ export function collectGarbageWhenIdle(): void {
     collect({ type: 'major', execution: 'sync', flavor: 'last-resort' });
     bytesAfterGc = heapBytes();
   }, CHECK_EVERY_MS).unref();
-}
-
-function heapBytes(): number {
-  return getHeapStatistics().total_physical_size;
 }

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
+import { hasErrno } from '../base/system-errors.ts';
 import { unlessAborted } from '../base/wait.ts';
 import type { Deferred } from '../ignition/engine.ts';
 import { RenderError } from '../render/renderer.ts';
@@ -72,7 +73,7 @@ class ThreadPool {
       [reply] = (await once(thread, 'message', { signal })) as [TaskReply];
     } catch (error) {
       await thread.terminate();
-      if ((error as NodeJS.ErrnoException).code !== 'ERR_WORKER_OUT_OF_MEMORY') throw error;
+      if (!hasErrno(error, 'ERR_WORKER_OUT_OF_MEMORY')) throw error;
       const message = `the configs take more than the limit of ${this.#heapLimitMb} MiB to read`;
       throw new RenderError('InvalidConfig', message, { permanent: true });
     }

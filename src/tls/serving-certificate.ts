@@ -3,26 +3,18 @@ import { isIP } from 'node:net';
 import { bareHost } from '../base/host.ts';
 import type { KeyPair } from '../pools/store.ts';
 
-/** What the listeners present, and what nodes are told to trust. Both can change while serving. */
+/** What the listeners present, and what nodes are told to trust. Only `replace` changes either. */
 export class ServingCertificate {
-  #pair: KeyPair;
-  #ca: string | undefined;
+  pair: KeyPair;
+  /** The CA for user data, in PEM. If it is undefined, nodes trust their system's CAs. */
+  ca: string | undefined;
   #leaf: X509Certificate;
   readonly #listeners: (() => void)[] = [];
 
   constructor(pair: KeyPair, ca: string | undefined) {
     this.#leaf = new X509Certificate(pair.cert);
-    this.#pair = pair;
-    this.#ca = ca;
-  }
-
-  get pair(): KeyPair {
-    return this.#pair;
-  }
-
-  /** The CA for user data, in PEM. If it is undefined, nodes trust their system's CAs. */
-  get ca(): string | undefined {
-    return this.#ca;
+    this.pair = pair;
+    this.ca = ca;
   }
 
   /** When the certificate expires, in milliseconds since the epoch. */
@@ -47,8 +39,8 @@ export class ServingCertificate {
 
   replace(pair: KeyPair, ca: string | undefined): void {
     this.#leaf = new X509Certificate(pair.cert);
-    this.#pair = pair;
-    this.#ca = ca;
+    this.pair = pair;
+    this.ca = ca;
     for (const listener of this.#listeners) listener();
   }
 }

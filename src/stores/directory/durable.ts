@@ -46,14 +46,12 @@ export async function makeFolder(path: string): Promise<void> {
 }
 
 /** Makes a private folder, and any missing parents. */
-export async function makeFolders(path: string): Promise<void> {
-  try {
-    await makeFolder(path);
-  } catch (error) {
+export function makeFolders(path: string): Promise<void> {
+  return makeFolder(path).catch(async (error: unknown) => {
     if (!hasErrno(error, 'ENOENT')) throw error;
     await makeFolders(dirname(path));
     await makeFolder(path);
-  }
+  });
 }
 
 async function syncFolder(path: string): Promise<void> {

@@ -12,9 +12,7 @@ const NAME_LENGTH = 12;
 const SOCKET_NAME = new RegExp(`^[0-9a-f]{${NAME_LENGTH}}$`);
 const ATTEMPTS = 5;
 
-export interface Lock {
-  release(): Promise<void>;
-}
+export type ReleaseLock = () => Promise<void>;
 
 /**
  * Takes the lock in `dir`. Resolves to undefined if a running process holds it.
@@ -23,12 +21,12 @@ export interface Lock {
  * others, so at least one of any two finds the other. The kernel closes a socket however its
  * process ends, so there is no stale pid and no lease to wait out. It works across containers too.
  */
-export async function takeLock(dir: string): Promise<Lock | undefined> {
+export async function takeLock(dir: string): Promise<ReleaseLock | undefined> {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     // Two processes that start together may both back off. A random delay breaks the tie.
     if (attempt > 0) await sleep(randomInt(10, 100));
-    const lock = await tryLock(dir);
-    if (lock) return lock;
+    const release = await tryLock(dir);
+    if (release) return release;
   }
   return undefined;
 }
@@ -44,7 +42,7 @@ export async function isLocked(dir: string): Promise<boolean> {
   }
 }
 
-async function tryLock(dir: string): Promise<Lock | undefined> {
+async function tryLock(dir: string): Promise<ReleaseLock | undefined> {
   const folder = await openSocketFolder(dir);
   const own = randomBytes(NAME_LENGTH / 2).toString('hex');
   const server = createServer((socket) => socket.destroy()).unref();
@@ -61,7 +59,7 @@ async function tryLock(dir: string): Promise<Lock | undefined> {
     if (!(await anyListening(folder.path, others))) {
       await chmod(join(dir, own), 0o600);
       await Promise.all(others.map((name) => rm(join(dir, name), { force: true })));
-      return { release };
+      return release;
     }
   } catch (error) {
     await release();

@@ -11,6 +11,7 @@ import type { StateDirectory } from './state-directory.ts';
 
 /** Stores node tokens, one file each, so that spending one costs the same however many there are. */
 export class NodeTokenRecords implements NodeTokenStore {
+  readonly damage: ReadonlyMap<string, string>;
   readonly #index: PoolIndex;
   readonly #damagedPools: ReadonlyMap<string, string>;
   readonly #files: RecordFolder<NodeToken>;
@@ -30,10 +31,7 @@ export class NodeTokenRecords implements NodeTokenStore {
       schema: nodeTokenSchema,
       nameOf: ({ digest }) => digest,
     });
-  }
-
-  get damage(): ReadonlyMap<string, string> {
-    return this.#files.damage;
+    this.damage = this.#files.damage;
   }
 
   async load(): Promise<void> {

@@ -23,6 +23,7 @@ type StoredPool = z.infer<typeof schema>;
 
 /** Joins what the pool folders define with what is stored for them, and keeps the index current. */
 export class PoolRecords implements PoolStore {
+  readonly damage: ReadonlyMap<string, string>;
   readonly #index: PoolIndex;
   readonly #log: Logger;
   readonly #onDeleted: (pool: Pool) => Promise<void>;
@@ -49,10 +50,7 @@ export class PoolRecords implements PoolStore {
       schema,
       nameOf: ({ name }) => name,
     });
-  }
-
-  get damage(): ReadonlyMap<string, string> {
-    return this.#files.damage;
+    this.damage = this.#files.damage;
   }
 
   /** Reads the records, and gives their names. A pool enters the index at its first `setSource`. */

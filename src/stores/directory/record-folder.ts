@@ -20,20 +20,16 @@ interface Options<T> {
 
 /** A folder of the state directory with one JSON file per record. */
 export class RecordFolder<T extends object> {
+  /** What is wrong with each record that could not be read, by name. */
+  readonly damage = new Map<string, string>();
   readonly #state: StateDirectory;
   readonly #log: Logger;
   readonly #options: Options<T>;
-  readonly #damage = new Map<string, string>();
 
   constructor(state: StateDirectory, log: Logger, options: Options<T>) {
     this.#state = state;
     this.#log = log;
     this.#options = options;
-  }
-
-  /** What is wrong with each record that could not be read, by name. */
-  get damage(): ReadonlyMap<string, string> {
-    return this.#damage;
   }
 
   /** Reads every undamaged record. Rejects with `BadSetting` if a newer version wrote any. */
@@ -65,7 +61,7 @@ export class RecordFolder<T extends object> {
 
   async remove(name: string): Promise<void> {
     await this.#state.remove(this.#fileOf(name));
-    this.#damage.delete(name);
+    this.damage.delete(name);
   }
 
   #decode(name: string): Decoded<T> | undefined {
@@ -85,13 +81,13 @@ export class RecordFolder<T extends object> {
 
   #trackDamage(name: string, decoded: Decoded<T> | undefined): T | undefined {
     if (!decoded || decoded.kind === 'ok') {
-      if (this.#damage.delete(name)) this.#log.info({ file: this.#fileOf(name) }, 'damage cleared');
+      if (this.damage.delete(name)) this.#log.info({ file: this.#fileOf(name) }, 'damage cleared');
       return decoded?.value;
     }
     const file = this.#fileOf(name);
     const message = `${file} in the state directory ${decoded.problem}; restore or delete it`;
-    if (!this.#damage.has(name)) this.#log.error({ file, cause: message }, 'record unreadable');
-    this.#damage.set(name, message);
+    if (!this.damage.has(name)) this.#log.error({ file, cause: message }, 'record unreadable');
+    this.damage.set(name, message);
     return undefined;
   }
 

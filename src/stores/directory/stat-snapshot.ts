@@ -33,11 +33,12 @@ export class StatSnapshot {
     this.#byPath.set(path, '');
   }
 
+  /** Whether the read is still valid. An empty snapshot stands for no read, and never is. */
   async isCurrent(): Promise<boolean> {
     for (const [path, fingerprint] of this.#byPath) {
       if ((await stat(path).then(fingerprintOf, causeOf)) !== fingerprint) return false;
     }
-    return true;
+    return this.size > 0;
   }
 }
 

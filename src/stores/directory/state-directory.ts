@@ -6,7 +6,7 @@ import { PilotlightError } from '../../base/errors.ts';
 import { KeyedMutex } from '../../base/keyed-mutex.ts';
 import { causeOf, hasErrno, isAbsent } from '../../base/system-errors.ts';
 import { makeFolder, makeFolders, removeFile, replaceFile } from './durable.ts';
-import { isLocked, type Lock, takeLock } from './lock.ts';
+import { isLocked, type ReleaseLock, takeLock } from './lock.ts';
 
 const LOCK = '.lock';
 const DRAFTS = '.drafts';
@@ -24,7 +24,7 @@ export class StateDirectory {
   unusable: string | undefined = 'the store is not open';
   readonly #log: Logger;
   readonly #mutex = new KeyedMutex();
-  #lock: Lock | undefined;
+  #releaseLock: ReleaseLock | undefined;
 
   constructor(path: string, log: Logger) {
     this.path = resolve(path);
@@ -50,16 +50,16 @@ export class StateDirectory {
   ensureLocked(): Promise<void> {
     return this.#mutex.runExclusive(LOCK, async () => {
       if (this.unusable) throw new Error(this.unusable);
-      if (this.#lock) return;
+      if (this.#releaseLock) return;
       const dir = join(this.path, LOCK);
       try {
         await makeFolder(dir);
-        this.#lock = await takeLock(dir);
+        this.#releaseLock = await takeLock(dir);
       } catch (error) {
         // What is read-only here may be writable for another server, through another mount.
         if (!(await isLocked(dir))) throw error;
       }
-      if (!this.#lock) {
+      if (!this.#releaseLock) {
         // This is permanent, because the other server's writes make what this one has read stale.
         this.unusable = IN_USE;
         throw new Error(IN_USE);
@@ -71,9 +71,9 @@ export class StateDirectory {
   async close(): Promise<void> {
     this.unusable = 'the store is closed';
     await this.#mutex.idle();
-    const lock = this.#lock;
-    this.#lock = undefined;
-    await lock?.release();
+    const release = this.#releaseLock;
+    this.#releaseLock = undefined;
+    await release?.();
   }
 
   badSetting(cause: string): PilotlightError {

@@ -38,7 +38,8 @@ export class WatchedFolder {
   /** Reads the folder if it may have changed, or if a second read is due. Never rejects. */
   async check(): Promise<void> {
     const first = this.#unconfirmed;
-    if (first ? performance.now() < first.readAt + SETTLE_MS : await this.#unchanged()) return;
+    if (first ? performance.now() < first.readAt + SETTLE_MS : await this.snapshot.isCurrent())
+      return;
     const source = await this.#read();
     if (first && isDeepStrictEqual(first.source, source)) this.#accept(source);
     else this.#unconfirmed = { source, readAt: performance.now() };
@@ -56,10 +57,6 @@ export class WatchedFolder {
   close(): void {
     this.#closed = true;
     this.#watcher?.close();
-  }
-
-  async #unchanged(): Promise<boolean> {
-    return this.snapshot.size > 0 && (await this.snapshot.isCurrent());
   }
 
   #accept(source: Source | undefined): void {
