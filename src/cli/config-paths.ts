@@ -1,4 +1,3 @@
-import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { PilotlightError } from '../base/errors.ts';
@@ -6,15 +5,22 @@ import { causeOf } from '../base/system-errors.ts';
 import { type Composed, composePayload } from '../ignition/compose.ts';
 import type { Finding } from '../ignition/finding.ts';
 import type { ConfigFile } from '../ignition/folder.ts';
-import { MAX_CONFIG_BYTES } from '../ignition/limits.ts';
+import { list } from '../settings/values.ts';
 import { readPoolFolder } from '../stores/directory/pool-folder.ts';
+import { readInput } from './read-input.ts';
 
-const STANDARD_INPUT = '-';
+export const ROLES_FLAG = {
+  roles: {
+    value: 'ROLE,…',
+    help: 'The MachineConfig roles to use, in place of those in pool.yaml',
+    parse: list,
+  },
+};
 
-/** What makes one payload: a pool folder, or config files that merge. */
+/** The input of one payload: a pool folder, or config files to merge. */
 export type Target = { folder: string } | { files: string[] };
 
-/** Each folder is a pool of its own. All the other paths together are one more. */
+/** Makes each folder a target of its own, and all other paths together one more. */
 export async function targetsOf(paths: string[]): Promise<Target[]> {
   if (paths.length === 0) {
     throw new PilotlightError('BadSetting', 'name a pool folder or config files');
@@ -29,7 +35,7 @@ export async function targetsOf(paths: string[]): Promise<Target[]> {
   return files.length > 0 ? [...targets, { files }] : targets;
 }
 
-/** Findings name files as the user did. A pool that merges nothing has no payload and no error. */
+/** Findings name files as the user did. A url or pod pool gives a warning and no payload. */
 export function composeTarget(target: Target, roles?: string[]): Promise<Composed> {
   return 'folder' in target
     ? composeFolder(target.folder, roles)
@@ -67,18 +73,9 @@ async function composeFiles(paths: string[], roles?: string[]): Promise<Composed
   return { findings: [...failures, ...others] };
 }
 
-/** Reads no further than is needed to tell that a file, or a pipe, is over the limit. */
 async function readConfigFile(path: string): Promise<ConfigFile> {
-  const isPiped = path === STANDARD_INPUT;
-  const chunks: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of isPiped ? process.stdin : createReadStream(path)) {
-    chunks.push(chunk as Buffer);
-    length += (chunk as Buffer).length;
-    if (length > MAX_CONFIG_BYTES) break;
-  }
-  const bytes = Buffer.concat(chunks);
-  if (isPiped) return { name: 'stdin', bytes };
+  const bytes = await readInput(path);
+  if (path === '-') return { name: 'stdin', bytes };
   return { name: path, bytes, modifiedAtMs: (await stat(path)).mtimeMs };
 }
 

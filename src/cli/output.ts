@@ -1,25 +1,29 @@
-// What commands print. Results go to standard output, remarks to standard error, and text from
-// clients or configs cannot steer the terminal.
+// Results go to standard output and everything else to standard error. Control characters are
+// escaped, so that text from clients or configs cannot control the terminal.
 import { formatDuration } from '../base/duration.ts';
 import { printable } from '../base/escape.ts';
+import { toggle } from '../settings/values.ts';
+import { PARTIAL_WARNING } from '../telemetry/advice.ts';
+
+export const JSON_FLAG = { json: toggle('Print JSON, for scripts') };
 
 export function print(...lines: string[]): void {
   process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(''));
 }
 
-export function remark(...lines: string[]): void {
+export function printStderr(...lines: string[]): void {
   process.stderr.write(lines.map((line) => `${printable(line)}\n`).join(''));
 }
 
 export function warn(line: string): void {
-  remark(`warning: ${line}`);
+  printStderr(`warning: ${line}`);
 }
 
 export function warnIfPartial({ partial }: { partial?: true | undefined }): void {
-  if (partial) warn('a replica did not reply, so what only it has seen is missing');
+  if (partial) warn(PARTIAL_WARNING);
 }
 
-/** Control characters stay valid JSON, since `printable` spells them as JSON does. */
+/** The output stays valid JSON, since `printable` uses JSON's escapes. */
 export function printJson(value: unknown): void {
   print(...JSON.stringify(value, undefined, 2).split('\n'));
 }
@@ -39,17 +43,10 @@ export function printTable<Row>(
   for (const line of cells) print(line.map(pad).join('  ').trimEnd());
 }
 
-/** `3m ago` or `in 5h30m`. */
-export function relative(time: string | undefined): string | undefined {
+/** Formats a timestamp as `3m ago` or `in 5h30m`. */
+export function relativeTime(time: string | undefined): string | undefined {
   if (time === undefined) return undefined;
   const ms = Date.parse(time) - Date.now();
   if (Math.abs(ms) < 1000) return 'now';
   return ms < 0 ? `${formatDuration(-ms)} ago` : `in ${formatDuration(ms)}`;
-}
-
-export function formatSize(bytes: number): string {
-  if (bytes < 1024) return `${bytes} B`;
-  return bytes < 2 ** 20
-    ? `${(bytes / 1024).toFixed(1)} KiB`
-    : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 }

@@ -1,120 +1,70 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { addFlags, type Flags, type Values } from '../settings/flags.ts';
-import { checkSettings, SERVE_FLAGS } from '../settings/serve.ts';
-import { text, toggle } from '../settings/values.ts';
-import * as shared from './flags.ts';
-import { EPILOGUE, notesOn, usageOf } from './help.ts';
+import { addFlags } from '../settings/flags.ts';
+import type { CommandGroup, CommandSpec } from './command.ts';
 
-const { CLIENT_FLAGS, JSON_FLAG, ROLES_FLAG, USER_DATA_FLAGS } = shared;
+/** To add a command, write its file in `commands/` and list it here. Help keeps this order. */
+const COMMANDS = Object.entries({
+  serve: () => import('./commands/serve.ts'),
+  render: () => import('./commands/render.ts'),
+  validate: () => import('./commands/validate.ts'),
+  status: () => import('./commands/status.ts'),
+  nodes: () => import('./commands/nodes.ts'),
+  doctor: () => import('./commands/doctor.ts'),
+  'user-data': () => import('./commands/user-data.ts'),
+  pool: () => import('./commands/pool.ts'),
+  token: () => import('./commands/token.ts'),
+});
 
-/** The command line. A command's code is loaded only when it runs, and gives the exit code. */
-export function buildProgram(env: NodeJS.ProcessEnv, onExitCode: (code: number) => void): Command {
+const EPILOGUE = `
+A pool is a group of nodes with one config. To begin, put Ignition files in
+pools/worker, and run these in two terminals:
+  pilotlight serve --pools pools --welcome
+  pilotlight user-data worker > worker.ign
+
+Add --help to any command for its flags and examples. Every flag is also an
+environment variable: --render-timeout is PILOTLIGHT_RENDER_TIMEOUT.
+Exit codes: 0 for success, 1 for a failure, 2 for wrong usage.`;
+
+/** Builds the command line. If `only` names a command, no other command's code is loaded. */
+export async function buildProgram(env: NodeJS.ProcessEnv, only?: string): Promise<Command> {
   const program = new Command('pilotlight')
     .description(manifest.description)
     .version(manifest.version)
     .exitOverride()
     .configureHelp({ subcommandTerm: usageOf, minWidthToWrap: 30 })
     .addHelpText('after', EPILOGUE);
-
-  function add<F extends Flags>(
-    parent: Command,
-    [usage, summary]: [usage: string, summary: string],
-    flags: F,
-    run: (values: Values<F>, ...args: string[]) => Promise<number>,
-  ): void {
-    const command = parent.command(usage).description(summary);
-    command.addHelpText('after', notesOn(command));
-    const values = addFlags(command, flags, env);
-    command.action(async () => onExitCode(await run(values(), ...command.args)));
+  const named = COMMANDS.find(([name]) => name === only);
+  for (const [, load] of named ? [named] : COMMANDS) {
+    addCommand(program, (await load()).command, env);
   }
-
-  add(program, ['serve', 'Run the server'], SERVE_FLAGS, async (settings) => {
-    checkSettings(settings);
-    return (await import('../server/serve.ts')).serve(settings, env);
-  });
-  add(
-    program,
-    ['render <path...>', 'Print the payload that a pool folder or config files merge to'],
-    {
-      spec: { value: 'VERSION', help: 'Translate to an older spec, such as 3.2', parse: text },
-      ...ROLES_FLAG,
-    },
-    async (values, ...paths) => (await import('./commands/render.ts')).render(paths, values),
-  );
-  add(
-    program,
-    ['validate <path...>', 'List the errors and warnings of a pool folder or config files'],
-    { ...ROLES_FLAG, ...JSON_FLAG },
-    async (values, ...paths) => (await import('./commands/validate.ts')).validate(paths, values),
-  );
-  add(
-    program,
-    ['status [pool]', 'Show the state of the pools'],
-    {
-      wait: toggle('Show the stages live until ready; exit 1 if that needs a person'),
-      ...JSON_FLAG,
-      ...CLIENT_FLAGS,
-    },
-    async (values, pool) => (await import('./commands/status.ts')).status(values, pool),
-  );
-  add(
-    program,
-    ['nodes', 'Show who asked for a payload, and how it went'],
-    { ...shared.NODES_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
-    async (values) => (await import('./commands/nodes.ts')).nodes(values),
-  );
-  add(
-    program,
-    ['doctor <user-data-file>', "Walk a node's path, and say where it breaks; - reads stdin"],
-    shared.DOCTOR_FLAGS,
-    async (values, file) => (await import('./commands/doctor.ts')).doctor(values, file),
-  );
-  add(
-    program,
-    ['user-data <pool>', 'Print what to boot a node with: URL, token and CA'],
-    { ...USER_DATA_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
-    async (values, pool) => (await import('./commands/user-data.ts')).userData(values, pool),
-  );
-
-  const pool = program.command('pool').description('Render or delete a pool');
-  add(
-    pool,
-    ['render <pool>', 'Render again, while the old payload serves'],
-    CLIENT_FLAGS,
-    async (values, name) => (await import('./commands/pool.ts')).renderPool(values, name),
-  );
-  add(
-    pool,
-    ['delete <pool>', 'Drop the tokens and payload of a pool whose folder is gone'],
-    CLIENT_FLAGS,
-    async (values, name) => (await import('./commands/pool.ts')).deletePool(values, name),
-  );
-
-  const token = program.command('token').description('List, create, rotate and revoke tokens');
-  add(
-    token,
-    ['list <pool>', "List a pool's tokens, and when each was last used"],
-    { all: toggle('Also list those that have ended'), ...JSON_FLAG, ...CLIENT_FLAGS },
-    async (values, name) => (await import('./commands/token.ts')).listTokens(values, name),
-  );
-  add(
-    token,
-    ['create <pool>', 'Make a node token, and print its user data'],
-    { ...shared.NODE_TOKEN_FLAGS, ...USER_DATA_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
-    async (values, name) => (await import('./commands/token.ts')).createToken(values, name),
-  );
-  add(
-    token,
-    ['rotate <pool>', 'Replace the current token, and print the new user data'],
-    { ...shared.ROTATE_FLAGS, ...USER_DATA_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS },
-    async (values, name) => (await import('./commands/token.ts')).rotateToken(values, name),
-  );
-  add(
-    token,
-    ['revoke <pool> <id>', 'End a token now, given its id or the token itself'],
-    { ...JSON_FLAG, ...CLIENT_FLAGS },
-    async (values, name, id) => (await import('./commands/token.ts')).revokeToken(values, name, id),
-  );
   return program;
+}
+
+function addCommand(
+  parent: Command,
+  spec: CommandSpec | CommandGroup,
+  env: NodeJS.ProcessEnv,
+): void {
+  const command = parent.command(spec.usage).description(spec.summary);
+  if ('subcommands' in spec) {
+    for (const subcommand of spec.subcommands) addCommand(command, subcommand, env);
+    return;
+  }
+  const examples = spec.examples.map((args) => `  pilotlight ${fullName(command)} ${args}`);
+  const readSettings = addFlags(command, spec.flags, env);
+  command.addHelpText('after', ['', 'Examples:', ...examples].join('\n')).action(async () => {
+    process.exitCode = (await spec.run(readSettings(), ...command.args)) ?? 0;
+  });
+}
+
+/** Returns a command's name with its group, such as `token create`. */
+export function fullName(command: Command): string {
+  const { parent } = command;
+  return parent?.parent ? `${fullName(parent)} ${command.name()}` : command.name();
+}
+
+/** Returns a command's name and arguments, such as `revoke <pool> <id>`. */
+export function usageOf(command: Command): string {
+  return `${command.name()} ${command.usage().replace('[options]', '').trim()}`.trim();
 }

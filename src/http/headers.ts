@@ -5,9 +5,9 @@ import { plainAddress } from '../net/addresses.ts';
 const BEARER = /^Bearer[ \t]+(\S.*)$/i;
 const MAX_CREDENTIAL_LENGTH = 8192;
 
-/** Why a request for a payload got none, since the answer to a HEAD has no body to say so. */
+/** Says why no payload was served, since the response to a HEAD has no body to say so. */
 export const REASON_HEADER = 'pilotlight-reason';
-/** `limited` or `unlimited`, for a known token. Its absence promises nothing: proxies drop headers. */
+/** `limited` or `unlimited`, for a known token. A proxy may drop it, so absence means nothing. */
 export const USES_HEADER = 'pilotlight-token-uses';
 
 /** The credential in `Authorization: Bearer …`, or undefined for any other header. */

@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify';
 import type { Metrics } from '../telemetry/metrics.ts';
 
-/** `notReady` says why the server should get no traffic, or gives undefined. */
+/** `notReady` says why the server should get no traffic, or returns undefined. */
 export function healthRoutes(app: FastifyInstance, notReady: () => string | undefined): void {
   app.get('/healthz', () => 'ok\n');
   app.get('/readyz', (_request, reply) => {
@@ -16,7 +16,7 @@ export function metricsRoute(app: FastifyInstance, metrics: Metrics): void {
   );
 }
 
-/** In place of Fastify's answer, which repeats the URL and any token in it. */
+/** Replaces Fastify's 404, which repeats the URL and any token in it. */
 export function plainNotFound(app: FastifyInstance, hint: string): void {
   app.setNotFoundHandler((_request, reply) => reply.code(404).send(`Not found. ${hint}\n`));
 }

@@ -16,9 +16,9 @@ import type { TokenBinding } from '../pools/pool-index.ts';
 import { tokenId } from '../tokens/token.ts';
 import { addressOf, asksForGzip, bearerCredential, REASON_HEADER, USES_HEADER } from './headers.ts';
 
-/** Ignition ignores it and waits as long. `curl --retry 10` then outlasts a render of 50 s. */
+/** Ignition ignores this, but also waits 5 s. `curl --retry 10` then outlasts a 50 s render. */
 const RETRY_AFTER_SECONDS = 5;
-const USER_AGENT_KEPT = 120;
+const MAX_USER_AGENT_LENGTH = 120;
 const TEXT = 'text/plain; charset=utf-8';
 
 export interface IgnitionRouteOptions {
@@ -30,10 +30,10 @@ export interface IgnitionRouteOptions {
   onRequest: (event: RequestEvent) => void;
 }
 
-type Parts = IgnitionRouteOptions & { downloads: BodyWriter };
+type Context = IgnitionRouteOptions & { bodyWriter: BodyWriter };
 
 /** `file` is gzip as content, for user data that says so; `encoding` is gzip in transit. */
-type Packing = 'none' | 'file' | 'encoding';
+type Compression = 'none' | 'file' | 'encoding';
 
 interface Answer {
   status: number;
@@ -42,20 +42,20 @@ interface Answer {
 }
 
 export function ignitionRoutes(app: FastifyInstance, options: IgnitionRouteOptions): void {
-  const parts = { ...options, downloads: new BodyWriter() };
-  const plain = (request: FastifyRequest): Packing =>
+  const context = { ...options, bodyWriter: new BodyWriter() };
+  const negotiated = (request: FastifyRequest): Compression =>
     asksForGzip(request.headers['accept-encoding']) ? 'encoding' : 'none';
-  const packings = {
-    '/ignition': plain,
-    '/ignition.gz': (): Packing => 'file',
+  const compressions = {
+    '/ignition': negotiated,
+    '/ignition.gz': (): Compression => 'file',
     // A stray slash must not end a boot, and a token put in the path deserves its explanation.
-    '/ignition/*': plain,
+    '/ignition/*': negotiated,
   };
-  for (const [url, packing] of Object.entries(packings)) {
+  for (const [url, compression] of Object.entries(compressions)) {
     app.route({
       method: ['GET', 'HEAD'],
       url,
-      handler: (request, reply) => answer(request, reply, packing(request), parts),
+      handler: (request, reply) => answer(request, reply, compression(request), context),
     });
   }
 }
@@ -63,20 +63,20 @@ export function ignitionRoutes(app: FastifyInstance, options: IgnitionRouteOptio
 async function answer(
   request: FastifyRequest,
   reply: FastifyReply,
-  packing: Packing,
-  { resolver, limiter, downloads, unknownToken, onHeld, onRequest }: Parts,
+  compression: Compression,
+  { resolver, limiter, bodyWriter, unknownToken, onHeld, onRequest }: Context,
 ): Promise<void> {
   const arrivedAt = performance.now();
   const { headers, method, socket } = request;
   const response = reply.hijack().raw;
-  // Read now: a closed socket has forgotten its peer.
+  // The address is read first, since a closed socket has none.
   const address = addressOf(request);
-  const userAgent = shortened(headers['user-agent'] ?? '');
-  const doctorsGet = method === 'GET' && userAgent === DOCTOR_USER_AGENT;
+  const userAgent = truncateUserAgent(headers['user-agent'] ?? '');
+  const isDoctorGet = method === 'GET' && userAgent === DOCTOR_USER_AGENT;
   const credential = bearerCredential(headers.authorization);
-  const seat = limiter.offer(address, () => socket.destroy());
-  // A response that is queued behind another never hears that its connection closed.
-  for (const message of [response, request.raw]) message.once('close', seat.leave);
+  const permit = limiter.createPermit(address, () => socket.destroy());
+  // A pipelined response emits no `close` when its connection closes, but its request does.
+  for (const message of [response, request.raw]) message.once('close', permit.release);
 
   let decision: Decision =
     credential === undefined
@@ -85,10 +85,10 @@ async function answer(
           .resolve({
             credential,
             spec: clientSpec(headers.accept, userAgent),
-            gzip: packing !== 'none',
+            gzip: compression !== 'none',
             hold: isIgnition(userAgent),
-            wantsBody: method === 'GET' && !doctorsGet,
-            reserve: seat.take,
+            wantsBody: method === 'GET' && !isDoctorGet,
+            reserve: permit.reserve,
             gone: () => socket.destroyed,
             onHeld: (held) => onHeld(eventOf(held, address, userAgent)),
           })
@@ -97,14 +97,14 @@ async function answer(
           });
 
   // A caching proxy may turn a doctor's HEAD into a GET. No use was spent, so no payload may go.
-  if (doctorsGet && decision.outcome === 'served' && isLimited(decision.binding)) {
+  if (isDoctorGet && decision.outcome === 'served' && isLimited(decision.binding)) {
     decision = { outcome: 'refused', binding: decision.binding, reason: 'use-withheld' };
   }
 
   const retry = unknownToken === 'retry' && credential !== undefined;
-  const { status, headers: extra, body } = answerTo(decision, packing, userAgent, retry);
-  const report = (whole: boolean): void => {
-    const broken = decision.outcome === 'served' && !whole;
+  const { status, headers: extra, body } = answerTo(decision, compression, userAgent, retry);
+  const report = (complete: boolean): void => {
+    const broken = decision.outcome === 'served' && !complete;
     onRequest({
       ...eventOf(decision, address, userAgent),
       ...(broken && { outcome: 'refused', reason: 'download-broken' }),
@@ -119,8 +119,8 @@ async function answer(
     return;
   }
 
-  let whole = false;
-  response.once('close', () => report(whole));
+  let complete = false;
+  response.once('close', () => report(complete));
   response.writeHead(status, {
     'cache-control': 'no-store',
     'content-length': Buffer.byteLength(body),
@@ -131,21 +131,21 @@ async function answer(
     ...extra,
   });
   if (decision.outcome === 'served' && method === 'GET') {
-    downloads.send(response, decision.bytes, {
-      onSlice: seat.progress,
-      onWhole: () => (whole = true),
+    bodyWriter.send(response, decision.bytes, {
+      onSlice: permit.progress,
+      onComplete: () => (complete = true),
     });
     return;
   }
   // A response also "finishes" when its write fails, and the socket is then destroyed.
-  response.prependListener('finish', () => (whole = !socket.destroyed && !socket.errored));
+  response.prependListener('finish', () => (complete = !socket.destroyed && !socket.errored));
   response.end(body);
 }
 
-/** Copies, since a slice would keep the whole header alive in the node record. */
-function shortened(userAgent: string): string {
-  if (userAgent.length <= USER_AGENT_KEPT) return userAgent;
-  return Buffer.from(userAgent, 'latin1').toString('latin1', 0, USER_AGENT_KEPT);
+/** Truncates by copying, since a slice would keep the whole header alive in the node record. */
+function truncateUserAgent(userAgent: string): string {
+  if (userAgent.length <= MAX_USER_AGENT_LENGTH) return userAgent;
+  return Buffer.from(userAgent, 'latin1').toString('latin1', 0, MAX_USER_AGENT_LENGTH);
 }
 
 function isLimited(binding: TokenBinding): boolean {
@@ -167,14 +167,14 @@ function eventOf(decision: Decision, address: string, userAgent: string): NodeEv
 
 function answerTo(
   decision: Decision,
-  packing: Packing,
+  compression: Compression,
   userAgent: string,
   retryRefusal: boolean,
 ): Answer {
   if (decision.outcome === 'served') {
     const headers = {
-      'content-type': packing === 'file' ? 'application/gzip' : 'application/json',
-      ...(packing === 'encoding' && { 'content-encoding': 'gzip' }),
+      'content-type': compression === 'file' ? 'application/gzip' : 'application/json',
+      ...(compression === 'encoding' && { 'content-encoding': 'gzip' }),
     };
     return { status: 200, headers, body: decision.bytes };
   }
@@ -187,12 +187,12 @@ function answerTo(
   return {
     status: waiting ? 503 : 511,
     headers: { 'content-type': TEXT, 'retry-after': String(RETRY_AFTER_SECONDS) },
-    // Ignition shows no body, and drops a connection that brought one.
+    // Ignition shows no body, and does not reuse a connection that carried one.
     body: isIgnition(userAgent) ? '' : `${line}\n`,
   };
 }
 
-/** A query, a path after the route, or `user:password@`, which clients send as Basic. */
+/** Detects a query, a path after the route, or `user:password@`, which clients send as Basic. */
 function hasTokenInUrl({ url, headers }: FastifyRequest): boolean {
   return /\?.|^\/ignition\/./.test(url) || /^Basic /i.test(headers.authorization ?? '');
 }

@@ -1,4 +1,4 @@
-/** An IPv4 client of a dual-stack listener, as its operator knows it. */
+/** Strips the prefix that a dual-stack listener puts before an IPv4 address. */
 export function plainAddress(address: string | undefined): string {
   return address?.startsWith('::ffff:') ? address.slice(7) : (address ?? 'unknown');
 }

@@ -3,13 +3,13 @@ import type { ServerResponse } from 'node:http';
 /** The most that one TLS record holds. */
 const RECORD_BYTES = 16 * 1024;
 const LARGE_SLICE_BYTES = 8 * RECORD_BYTES;
-const LARGE_AT_ONCE = 256;
+const MAX_LARGE_SLICE_DOWNLOADS = 256;
 
 export interface Progress {
   /** The kernel has taken one more slice. */
   onSlice: () => void;
-  /** It has taken them all. */
-  onWhole: () => void;
+  /** The kernel has taken the whole body. */
+  onComplete: () => void;
 }
 
 /**
@@ -17,15 +17,15 @@ export interface Progress {
  * has taken it. Large slices cost less CPU, so downloads get them while there are few.
  */
 export class BodyWriter {
-  #large = 0;
+  #largeSliceDownloads = 0;
 
-  send(response: ServerResponse, body: Buffer, { onSlice, onWhole }: Progress): void {
+  send(response: ServerResponse, body: Buffer, { onSlice, onComplete }: Progress): void {
     const { socket } = response;
-    // An answer that is queued behind another may never hear that its connection closed.
-    const large = socket !== null && this.#large < LARGE_AT_ONCE;
+    // A pipelined response has no socket yet, and may never emit the `close` that is counted on.
+    const large = socket !== null && this.#largeSliceDownloads < MAX_LARGE_SLICE_DOWNLOADS;
     if (large) {
-      this.#large++;
-      response.once('close', () => this.#large--);
+      this.#largeSliceDownloads++;
+      response.once('close', () => this.#largeSliceDownloads--);
     }
     const sliceBytes = large ? LARGE_SLICE_BYTES : RECORD_BYTES;
     let sent = 0;
@@ -35,8 +35,8 @@ export class BodyWriter {
       if (sent < body.length) {
         response.write(body.subarray(sent, (sent += sliceBytes)), next);
       } else {
-        onWhole();
-        // Not with the last slice: a connection whose answer has ended may be evicted.
+        onComplete();
+        // This waits for the last slice, since a connection whose response has ended may be evicted.
         response.end();
       }
     };

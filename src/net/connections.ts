@@ -1,32 +1,32 @@
 import type { ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 
-/** No node sends a request before it has its last answer, and each unread answer takes memory. */
-const MAX_ANSWERS_OWED = 16;
+/** Limits pipelining per connection. Nodes never pipeline, and unread responses take memory. */
+const MAX_PENDING_RESPONSES = 16;
 
 interface Connection {
-  /** What requests are read from, once there has been one. With TLS, not the accepted socket. */
+  /** The socket that carries HTTP, set at the first request. With TLS it wraps the accepted one. */
   stream?: Socket;
-  /** Oldest first. */
-  owed: ServerResponse[];
+  /** The unfinished responses, oldest first. */
+  pending: ServerResponse[];
 }
 
-/** Node links a TLS socket to the one that was accepted. */
+/** Returns the TCP socket under a TLS socket, or else the socket itself. */
 export function acceptedSocket(socket: Socket & { _parent?: Socket | null }): Socket {
   return socket._parent ?? socket;
 }
 
 /**
- * A listener's connections. Beyond `max`, a new one takes the place of the one that has gone
- * longest without a request, so that silent peers cannot keep others out. A node retries a
- * connection that closes before its answer, and one that is being answered is never chosen.
+ * A listener's connections. Beyond `max`, a new one evicts the one that has been idle longest, so
+ * that silent peers cannot keep others out. That is safe: a node retries when a connection closes
+ * before its response, and a connection with a response in progress is never evicted.
  */
 export class Connections {
-  /** By accepted socket, the next to make way first. */
+  /** By accepted socket, in eviction order. */
   readonly #open = new Map<Socket, Connection>();
   readonly #max: number;
   #evicted = 0;
-  /** Called when an answer or a connection has ended. */
+  /** Called when a response or a connection has ended. */
   onEnd: (() => void) | undefined;
 
   constructor(max: number) {
@@ -41,14 +41,14 @@ export class Connections {
     return this.#evicted;
   }
 
-  /** Whether any connection is owed an answer. */
-  get answering(): boolean {
-    for (const { owed } of this.#open.values()) if (owed.length > 0) return true;
+  /** Whether any response is unfinished. */
+  get busy(): boolean {
+    for (const { pending } of this.#open.values()) if (pending.length > 0) return true;
     return false;
   }
 
-  get answersOwed(): number {
-    return [...this.#open.values()].reduce((sum, { owed }) => sum + owed.length, 0);
+  get pendingResponses(): number {
+    return [...this.#open.values()].reduce((sum, { pending }) => sum + pending.length, 0);
   }
 
   /** Whether any connection has carried a request. */
@@ -58,7 +58,7 @@ export class Connections {
   }
 
   accept(socket: Socket): void {
-    this.#open.set(socket, { owed: [] });
+    this.#open.set(socket, { pending: [] });
     socket.on('close', () => {
       this.#open.delete(socket);
       this.onEnd?.();
@@ -66,28 +66,28 @@ export class Connections {
     if (this.#open.size > this.#max) this.#evictOne();
   }
 
-  /** Notes a request. False if its connection may have no further answer. */
-  owe(response: ServerResponse): boolean {
+  /** Tracks a response. Returns false if its connection is gone or has too many pending. */
+  track(response: ServerResponse): boolean {
     const stream = response.req.socket;
     const socket = acceptedSocket(stream);
     const connection = this.#open.get(socket);
-    if (!connection || connection.owed.length >= MAX_ANSWERS_OWED) return false;
+    if (!connection || connection.pending.length >= MAX_PENDING_RESPONSES) return false;
     connection.stream = stream;
-    connection.owed.push(response);
+    connection.pending.push(response);
     this.#moveToBack(socket, connection);
     response.on('close', () => {
-      connection.owed.shift();
+      connection.pending.shift();
       this.onEnd?.();
     });
     return true;
   }
 
-  /** The answer that has begun on a connection, and is not yet over. */
+  /** Returns the response that a connection has begun to send and not finished. */
   beingSent(socket: Socket): ServerResponse | undefined {
-    return this.#open.get(socket)?.owed.find(({ headersSent }) => headersSent);
+    return this.#open.get(socket)?.pending.find(({ headersSent }) => headersSent);
   }
 
-  /** Tells each peer that has had an answer that there will be no more. */
+  /** Half-closes each connection that has carried a request. */
   endUsed(): void {
     for (const { stream } of this.#open.values()) stream?.end();
   }
@@ -96,10 +96,10 @@ export class Connections {
     for (const socket of this.#open.keys()) socket.destroy();
   }
 
-  /** Ends at the newest connection, at the latest. */
+  /** Closes the longest-idle connection. There always is one, since the new connection is idle. */
   #evictOne(): void {
     for (const [socket, connection] of this.#open) {
-      const [current] = connection.owed;
+      const [current] = connection.pending;
       if (current?.req.complete && !current.writableEnded) {
         this.#moveToBack(socket, connection);
         continue;

@@ -4,12 +4,12 @@ import type { NodeEvent } from '../nodes/events.ts';
 import { plainAddress } from './addresses.ts';
 import { acceptedSocket } from './connections.ts';
 
-/** The alerts with which a client turns a certificate down. Go, and so Ignition, sends the first. */
+/** The alerts with which a client rejects a certificate. Go, and so Ignition, sends the first. */
 const REJECTION = /ALERT_(BAD_CERTIFICATE|UNKNOWN_CA|CERTIFICATE_\w+|UNSUPPORTED_CERTIFICATE)$/;
 
 /** Reports failed TLS handshakes: a node that distrusts the certificate never sends a request. */
 export function watchHandshakes(server: Server, report: (event: NodeEvent) => void): void {
-  // A TLS socket has forgotten a peer that has gone.
+  // Addresses are saved early, since a closed socket has no `remoteAddress`.
   const addresses = new WeakMap<Socket, string | undefined>();
   server.on('connection', (socket: Socket) => addresses.set(socket, socket.remoteAddress));
 
@@ -21,7 +21,7 @@ export function watchHandshakes(server: Server, report: (event: NodeEvent) => vo
       report({
         address: plainAddress(addresses.get(acceptedSocket(socket)) ?? socket.remoteAddress),
         userAgent: '',
-        // Ignition tries again, but no amount of waiting will cure it.
+        // Ignition tries again, but waiting will not fix this.
         outcome: 'refused',
         reason: REJECTION.test(code) ? 'tls-certificate-rejected' : 'tls-failed',
         detail: code.slice('ERR_SSL_'.length).toLowerCase().replaceAll('_', ' '),

@@ -1,109 +1,107 @@
 import type { Server, Socket } from 'node:net';
 
-/** Enough to keep a core busy, at any round-trip time that nodes are likely to have. */
-const TURNS = 512;
-/** A slow peer goes on after this, but no longer keeps another waiting. */
-const TURN_MS = 2000;
-/** Handshakes in one round of the event loop, which probes and other requests must wait out. */
-const AT_A_TIME = 8;
-
-type Begin = (socket: Socket) => void;
+/** This many concurrent handshakes keep a core busy at any likely round-trip time. */
+const MAX_SLOTS = 512;
+/** After this long a slow handshake continues, but its slot is given to another. */
+const SLOT_TIMEOUT_MS = 2000;
+/** Handshakes begun per event loop iteration. Probes and other requests wait behind them. */
+const BATCH_SIZE = 8;
 
 /**
- * Where connections wait for their TLS handshake, since that is when they begin to take memory.
- * A burst is let in a few hundred at a time, and only peers that have spoken and not hung up:
- * a server that is short of CPU would otherwise spend it all on clients that have given up.
+ * Limits concurrent TLS handshakes, since that is when a connection begins to take memory. Only
+ * peers that have sent data and not hung up are admitted: a server that is short of CPU would
+ * otherwise spend it all on clients that have given up.
  */
 export class HandshakeQueue {
-  readonly #begin: Begin;
-  /** Addresses take turns, and of each the newest goes first, so that a flood buries only itself. */
-  readonly #waiting = new Map<string | undefined, Arrival[]>();
-  readonly #turns = new Map<Socket, NodeJS.Timeout>();
+  readonly #begin: (socket: Socket) => void;
+  /** Served round-robin by address and newest first, so that a flood delays only itself. */
+  readonly #waiting = new Map<string | undefined, PendingConnection[]>();
+  readonly #slots = new Map<Socket, NodeJS.Timeout>();
   #admitting = false;
 
   /** Takes over the `connection` listeners that the server has now, which begin the handshake. */
   constructor(server: Server, timeoutMs: number) {
-    const listeners = server.listeners('connection') as Begin[];
+    const listeners = server.listeners('connection');
     this.#begin = (socket) => listeners.forEach((listener) => listener.call(server, socket));
     server.removeAllListeners('connection').on('connection', (socket: Socket) => {
-      const arrival = new Arrival(socket, timeoutMs, () => this.#enqueue(arrival));
-      socket.on('close', () => this.endTurn(socket));
+      const pending = new PendingConnection(socket, timeoutMs, () => this.#enqueue(pending));
+      socket.on('close', () => this.release(socket));
     });
   }
 
-  /** Lets the next one in. Safe to repeat. */
-  endTurn(socket: Socket): void {
-    clearTimeout(this.#turns.get(socket));
-    if (this.#turns.delete(socket)) this.#admitSoon();
+  /** Frees a connection's slot for the next one. Idempotent. */
+  release(socket: Socket): void {
+    clearTimeout(this.#slots.get(socket));
+    if (this.#slots.delete(socket)) this.#admitSoon();
   }
 
-  #enqueue(arrival: Arrival): void {
-    const address = arrival.socket.remoteAddress;
-    const line = this.#waiting.get(address) ?? [];
-    // Those that have timed out are at the front, which a lasting flood never reaches.
-    while (line[0]?.socket.destroyed) line.shift();
-    line.push(arrival);
-    this.#waiting.set(address, line);
+  #enqueue(pending: PendingConnection): void {
+    const address = pending.socket.remoteAddress;
+    const queue = this.#waiting.get(address) ?? [];
+    // Timed-out connections collect at the front, which `#admit` never reaches during a flood.
+    while (queue[0]?.socket.destroyed) queue.shift();
+    queue.push(pending);
+    this.#waiting.set(address, queue);
     this.#admitSoon();
   }
 
   #admitSoon(): void {
-    if (this.#admitting || this.#waiting.size === 0 || this.#turns.size >= TURNS) return;
+    if (this.#admitting || this.#waiting.size === 0 || this.#slots.size >= MAX_SLOTS) return;
     this.#admitting = true;
     setImmediate(() => {
       this.#admitting = false;
-      this.#admit(Math.min(this.#turns.size + AT_A_TIME, TURNS));
+      this.#admit(Math.min(this.#slots.size + BATCH_SIZE, MAX_SLOTS));
       this.#admitSoon();
     });
   }
 
-  #admit(upToTurns: number): void {
-    for (const [address, line] of this.#waiting) {
-      if (this.#turns.size >= upToTurns) return;
-      const arrival = line.pop();
+  #admit(upToSlots: number): void {
+    for (const [address, queue] of this.#waiting) {
+      if (this.#slots.size >= upToSlots) return;
+      const pending = queue.pop();
       this.#waiting.delete(address);
-      if (line.length > 0) this.#waiting.set(address, line);
-      if (!arrival || arrival.socket.destroyed) continue;
-      const socket = arrival.handOver();
-      this.#turns.set(
+      if (queue.length > 0) this.#waiting.set(address, queue);
+      if (!pending || pending.socket.destroyed) continue;
+      const socket = pending.detach();
+      this.#slots.set(
         socket,
-        setTimeout(() => this.endTurn(socket), TURN_MS),
+        setTimeout(() => this.release(socket), SLOT_TIMEOUT_MS),
       );
       this.#begin(socket);
     }
   }
 }
 
-/** More than any client says before it hears from the server. */
+/** No client sends this much before the server replies. */
 const MAX_HELLO_BYTES = 32 * 1024;
 
-/** A connection that is read ahead of TLS, to learn whether its peer speaks or hangs up. */
-class Arrival {
+/** A connection that is read ahead of TLS, to learn whether its peer sends data or hangs up. */
+class PendingConnection {
   readonly socket: Socket;
-  readonly #onSpoken: () => void;
+  readonly #onHello: () => void;
   readonly #timer: NodeJS.Timeout;
-  #heard = Buffer.alloc(0);
+  #received = Buffer.alloc(0);
 
-  constructor(socket: Socket, timeoutMs: number, onSpoken: () => void) {
+  constructor(socket: Socket, timeoutMs: number, onHello: () => void) {
     this.socket = socket;
-    this.#onSpoken = onSpoken;
+    this.#onHello = onHello;
     this.#timer = setTimeout(this.#drop, timeoutMs);
-    socket.on('data', this.#hear).on('end', this.#drop).on('error', this.#drop);
+    socket.on('data', this.#onData).on('end', this.#drop).on('error', this.#drop);
     socket.on('close', () => clearTimeout(this.#timer));
   }
 
-  /** Gives the socket, with what was read put back. */
-  handOver(): Socket {
+  /** Stops reading and returns the socket, with the bytes that were read put back. */
+  detach(): Socket {
     clearTimeout(this.#timer);
-    this.socket.off('data', this.#hear).off('end', this.#drop).pause().unshift(this.#heard);
+    this.socket.off('data', this.#onData).off('end', this.#drop).pause().unshift(this.#received);
     return this.socket;
   }
 
-  readonly #hear = (chunk: Buffer): void => {
-    // Not at once: a hang-up that followed these bytes is read in the event loop's next round.
-    if (this.#heard.length === 0) setImmediate(this.#onSpoken);
-    this.#heard = Buffer.concat([this.#heard, chunk]);
-    if (this.#heard.length > MAX_HELLO_BYTES) this.#drop();
+  readonly #onData = (chunk: Buffer): void => {
+    // This is deferred, so that a hang-up right behind these bytes is seen first.
+    if (this.#received.length === 0) setImmediate(this.#onHello);
+    this.#received = Buffer.concat([this.#received, chunk]);
+    if (this.#received.length > MAX_HELLO_BYTES) this.#drop();
   };
 
   readonly #drop = (): void => void this.socket.destroy();

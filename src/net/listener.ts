@@ -19,7 +19,7 @@ const TIMEOUTS = {
   headersTimeout: 15_000,
   requestTimeout: 30_000,
   connectionsCheckingInterval: 2500,
-  // Longer than the 5 s between Ignition's retries, which then share one handshake.
+  // This is longer than the 5 s between Ignition's retries, which then share one handshake.
   keepAliveTimeout: 15_000,
 };
 const TLS = {
@@ -30,10 +30,10 @@ const TLS = {
 };
 const HANDSHAKE_TIMEOUT_MS = 15_000;
 /** TCP probes find a peer that vanished in mid-download. One that reads slowly is left alone. */
-const PROBES = { keepAlive: true, keepAliveInitialDelay: 30_000 };
-/** Enough for operators, scrapers and other replicas. */
+const TCP_KEEPALIVE = { keepAlive: true, keepAliveInitialDelay: 30_000 };
+/** The default limit is enough for operators, scrapers and other replicas. */
 const MAX_CONNECTIONS = 256;
-/** A node's request follows its handshake at once. */
+/** A node's request arrives within this time of its handshake. */
 const REQUEST_DUE_MS = 50;
 const BACKLOG = 8192;
 const LINGER_MS = 2000;
@@ -54,7 +54,7 @@ export class Listener {
   readonly app: FastifyInstance;
   readonly #scheme: string;
   readonly connections: Connections;
-  #hangingUp = false;
+  #closing = false;
 
   constructor({ certificate, maxConnections = MAX_CONNECTIONS, ...options }: ListenerOptions = {}) {
     this.connections = new Connections(maxConnections);
@@ -69,15 +69,16 @@ export class Listener {
       serverFactory: (route) =>
         this.#createServer(certificate, (request, response) => {
           // A node retries a request that got no answer, but not one whose answer was cut.
-          if (this.#hangingUp || !this.connections.owe(response)) request.socket.destroy();
+          if (this.#closing || !this.connections.track(response)) request.socket.destroy();
           else route(request, response);
         }),
     });
   }
 
-  /** Resolves to the base URL. `setting` is the flag to blame if the address cannot be had. */
+  /** Resolves to the base URL. `setting` is the flag that an error names. */
   async listen({ host, port }: Address, setting: string): Promise<string> {
-    const { server } = await this.app.ready().then(() => ({ server: this.app.server }));
+    await this.app.ready();
+    const { server } = this.app;
     try {
       await once(server.listen({ host, port, backlog: BACKLOG }), 'listening');
     } catch (cause) {
@@ -90,15 +91,15 @@ export class Listener {
     return `${this.#scheme}://${address}:${bound.port}`;
   }
 
-  /** Lets answers in progress finish, for up to `timeoutMs`. Resolves to the number that were cut. */
+  /** Lets responses finish for up to `timeoutMs`. Resolves to the number that were cut short. */
   async close(timeoutMs: number): Promise<number> {
     // The HTTP server's own `close` destroys a connection whose body is queued but not yet sent.
     if (this.app.server.listening) NetServer.prototype.close.call(this.app.server);
     const deadline = performance.now() + timeoutMs;
     const { connections } = this;
-    await this.#until(() => !connections.answering, timeoutMs);
-    const cut = connections.answersOwed;
-    this.#hangingUp = true;
+    await this.#until(() => !connections.busy, timeoutMs);
+    const cut = connections.pendingResponses;
+    this.#closing = true;
 
     // The end of a body may still be in the kernel. A client that hangs up has read it all.
     connections.endUsed();
@@ -108,13 +109,13 @@ export class Listener {
   }
 
   #createServer(certificate: ServingCertificate | undefined, handle: RequestListener): Server {
-    const options = { ...TIMEOUTS, ...PROBES };
+    const options = { ...TIMEOUTS, ...TCP_KEEPALIVE };
     let server: Server;
     if (certificate) {
       const tls = { ...certificate.pair, ...TLS, handshakeTimeout: HANDSHAKE_TIMEOUT_MS };
       const secure = createTlsServer({ ...options, ...tls }, handle);
       certificate.subscribe(() => secure.setSecureContext({ ...certificate.pair, ...TLS }));
-      this.#pace(secure);
+      this.#limitHandshakes(secure);
       server = secure;
     } else {
       server = createServer(options, handle);
@@ -122,15 +123,15 @@ export class Listener {
     return server.on('connection', (socket: Socket) => this.connections.accept(socket));
   }
 
-  /** A connection's turn lasts through its handshake, and through a download that follows at once. */
-  #pace(server: Server): void {
-    const lobby = new HandshakeQueue(server, HANDSHAKE_TIMEOUT_MS);
+  /** A connection keeps its slot through its handshake and any download that follows at once. */
+  #limitHandshakes(server: Server): void {
+    const queue = new HandshakeQueue(server, HANDSHAKE_TIMEOUT_MS);
     server.on('secureConnection', (stream: Socket) => {
       const socket = acceptedSocket(stream);
       setTimeout(() => {
         const download = this.connections.beingSent(socket);
-        if (download) download.on('close', () => lobby.endTurn(socket));
-        else lobby.endTurn(socket);
+        if (download) download.on('close', () => queue.release(socket));
+        else queue.release(socket);
       }, REQUEST_DUE_MS);
     });
   }

@@ -1,99 +1,96 @@
-/** About the memory of one TLS connection in mid-download. */
+/** One slot is about the memory of a TLS connection in mid-download. */
 export const SLOT_BYTES = 100 * 1024;
-/** The share of the seats that is kept for addresses that have none. */
+/** This share of the slots is reserved for addresses that hold none. */
 const RESERVE = 1 / 8;
-/** Long, because the kernel takes megabytes at once and then says nothing until much is read. */
+/** This is long because the kernel buffers megabytes, and reports nothing until much is read. */
 const STALLED_MS = 5 * 60_000;
 
 /** One request's claim on the server's memory, while it is held or its payload is sent. */
 export interface Permit {
-  /** Sits down, or stays seated, with room for `ownBytes` of its own. False if there is none. */
-  take: (ownBytes: number) => boolean;
-  /** Notes that the client has read on. */
+  /** Reserves a slot and `ownBytes` of memory. Idempotent. Returns false if the server is full. */
+  reserve: (ownBytes: number) => boolean;
+  /** Records that the client has read more of the body. */
   progress: () => void;
-  /** For good. Safe to repeat. */
-  leave: () => void;
+  /** Frees the slots, after which `reserve` takes none. Idempotent. */
+  release: () => void;
 }
 
-interface Guest {
+interface Reservation {
   address: string;
-  cut: () => void;
-  seats: number;
-  movedAt: number;
-  left: boolean;
+  abort: () => void;
+  slots: number;
+  progressAt: number;
+  released: boolean;
 }
 
 /**
- * Bounds the requests that last. When it is full a newcomer is turned away, unless a download
- * has stalled for minutes: only then is one cut, since that ends its node's boot.
+ * Limits held requests and downloads. When it is full a new request is rejected, unless a download
+ * has stalled for minutes. Only then is one aborted, since that ends its node's boot.
  */
 export class RequestLimiter {
-  readonly #count: number;
+  readonly #capacity: number;
   readonly #now: () => number;
-  /** The longest without progress first. */
-  readonly #seated = new Set<Guest>();
+  /** Ordered by last progress, oldest first. */
+  readonly #active = new Set<Reservation>();
   readonly #byAddress = new Map<string, number>();
-  #taken = 0;
+  #used = 0;
 
-  constructor(count: number, now = () => performance.now()) {
-    this.#count = count;
+  constructor(capacity: number, now = () => performance.now()) {
+    this.#capacity = capacity;
     this.#now = now;
   }
 
-  get taken(): number {
-    return this.#taken;
-  }
-
-  /** A seat that is not yet taken. `cut` closes the request's connection. */
-  offer(address: string, cut: () => void): Permit {
-    const guest = { address, cut, seats: 0, movedAt: 0, left: false };
+  /** Returns a permit that holds no slot yet. `abort` closes the request's connection. */
+  createPermit(address: string, abort: () => void): Permit {
+    const entry = { address, abort, slots: 0, progressAt: 0, released: false };
     return {
-      take: (ownBytes) => guest.left || this.#take(guest, 1 + Math.floor(ownBytes / SLOT_BYTES)),
+      reserve: (ownBytes) =>
+        entry.released || this.#reserve(entry, 1 + Math.floor(ownBytes / SLOT_BYTES)),
       progress: () => {
-        if (guest.seats > 0) this.#moved(guest);
+        if (entry.slots > 0) this.#touch(entry);
       },
-      leave: () => this.#leave(guest),
+      release: () => this.#release(entry),
     };
   }
 
-  #take(guest: Guest, seats: number): boolean {
-    if (seats <= guest.seats) return true;
-    while (!this.#fits(guest, seats)) {
-      const [stillest] = this.#seated;
-      if (!stillest || stillest === guest) return false;
-      if (this.#now() - stillest.movedAt < STALLED_MS) return false;
-      this.#leave(stillest);
-      stillest.cut();
+  #reserve(entry: Reservation, slots: number): boolean {
+    if (slots <= entry.slots) return true;
+    while (!this.#fits(entry, slots)) {
+      const [oldest] = this.#active;
+      if (!oldest || oldest === entry) return false;
+      if (this.#now() - oldest.progressAt < STALLED_MS) return false;
+      this.#release(oldest);
+      oldest.abort();
     }
-    this.#resize(guest, seats);
-    this.#moved(guest);
+    this.#resize(entry, slots);
+    this.#touch(entry);
     return true;
   }
 
-  #fits({ address, seats: own }: Guest, seats: number): boolean {
-    const others = this.#taken - own;
-    const hasCompany = (this.#byAddress.get(address) ?? 0) > own;
-    // However large a body is, it must get its turn.
-    return others === 0 || others + seats <= this.#count * (hasCompany ? 1 - RESERVE : 1);
+  #fits({ address, slots: own }: Reservation, slots: number): boolean {
+    const others = this.#used - own;
+    const addressHoldsMore = (this.#byAddress.get(address) ?? 0) > own;
+    // However large a body is, it is admitted when nothing else is.
+    return others === 0 || others + slots <= this.#capacity * (addressHoldsMore ? 1 - RESERVE : 1);
   }
 
-  #moved(guest: Guest): void {
-    guest.movedAt = this.#now();
-    this.#seated.delete(guest);
-    this.#seated.add(guest);
+  #touch(entry: Reservation): void {
+    entry.progressAt = this.#now();
+    this.#active.delete(entry);
+    this.#active.add(entry);
   }
 
-  #leave(guest: Guest): void {
-    guest.left = true;
-    if (this.#seated.delete(guest)) this.#resize(guest, 0);
+  #release(entry: Reservation): void {
+    entry.released = true;
+    if (this.#active.delete(entry)) this.#resize(entry, 0);
   }
 
-  #resize(guest: Guest, seats: number): void {
-    const change = seats - guest.seats;
-    const ofAddress = (this.#byAddress.get(guest.address) ?? 0) + change;
-    if (ofAddress > 0) this.#byAddress.set(guest.address, ofAddress);
-    else this.#byAddress.delete(guest.address);
-    this.#taken += change;
-    guest.seats = seats;
+  #resize(entry: Reservation, slots: number): void {
+    const change = slots - entry.slots;
+    const ofAddress = (this.#byAddress.get(entry.address) ?? 0) + change;
+    if (ofAddress > 0) this.#byAddress.set(entry.address, ofAddress);
+    else this.#byAddress.delete(entry.address);
+    this.#used += change;
+    entry.slots = slots;
   }
 }

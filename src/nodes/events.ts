@@ -6,7 +6,7 @@ import {
   type WaitReason,
 } from '../delivery/decision.ts';
 
-/** What went wrong below HTTP, where there is nobody to tell. */
+/** Failures below HTTP, for which the client gets no response. */
 const CONNECTION_REASONS = ['download-broken', 'tls-certificate-rejected', 'tls-failed'] as const;
 
 export type Reason = WaitReason | RefusalReason | (typeof CONNECTION_REASONS)[number];
@@ -17,7 +17,7 @@ export const REASONS = [
   ...CONNECTION_REASONS,
 ] as Reason[];
 
-/** Who came, and how it went. It holds nothing secret. */
+/** A client and the outcome of its attempt. It holds nothing secret. */
 export interface NodeEvent {
   address: string;
   /** Empty if the client sent none, or never got as far as a request. */
@@ -42,7 +42,7 @@ export function isIgnition(userAgent: string): boolean {
   return userAgent.startsWith('Ignition/');
 }
 
-/** The `User-Agent` of `pilotlight doctor`, which tries a node's user data but is no node. */
+/** The `User-Agent` of `pilotlight doctor`, which tests a node's user data but is not a node. */
 export const DOCTOR_USER_AGENT = 'pilotlight-doctor';
 
 /** Whether a caller without a known token may yet be a node, and not a scanner. */

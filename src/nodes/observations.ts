@@ -1,12 +1,11 @@
-import { LRUCache } from 'lru-cache';
 import type { PoolIndex } from '../pools/pool-index.ts';
 import type { RenderProgress } from '../render/controller.ts';
 import { DOCTOR_USER_AGENT, type NodeEvent } from './events.ts';
-import { type NodeEntry, NodeRecord } from './node-record.ts';
+import { boundedCache, type NodeEntry, NodeRecord } from './node-record.ts';
 import { type Bucket, Traffic } from './traffic.ts';
 
-/** Only tokens that the store knows are noted, so junk cannot fill this. */
-const TOKENS_REMEMBERED = 50_000;
+/** Only tokens that the store knows are recorded, so invalid ones cannot fill the cache. */
+const MAX_LAST_USES = 50_000;
 
 export interface LastUse {
   tokenId: string;
@@ -30,22 +29,19 @@ export function isTopic(name: string): name is Topic {
   return Object.hasOwn(topics, name);
 }
 
-/** One topic from every replica, for one pool or all. `partial` if a replica did not reply. */
+/** Reads a topic from all replicas, for one pool or all. `partial` is set if one did not reply. */
 export type Gather = <T extends Topic>(
   topic: T,
   pool?: string,
 ) => Promise<{ items: Observed[T]; partial?: true | undefined }>;
 
-/** What this process has seen. */
+/** This replica's in-memory record of nodes, token uses, traffic and render progress. */
 export class Observations {
   readonly #index: PoolIndex;
   readonly #progressOf: (pool: string) => RenderProgress | undefined;
   readonly #nodes = new NodeRecord();
   readonly #traffic = new Traffic();
-  readonly #lastUses = new LRUCache<string, LastUse>({
-    maxSize: TOKENS_REMEMBERED,
-    sizeCalculation: () => 1,
-  });
+  readonly #lastUses = boundedCache<LastUse>(MAX_LAST_USES);
 
   constructor(index: PoolIndex, progressOf: (pool: string) => RenderProgress | undefined) {
     this.#index = index;
@@ -57,7 +53,7 @@ export class Observations {
     this.#nodes.note(event, 0);
   }
 
-  /** A doctor is no node, but its use of a token shows: anyone can claim to be one. */
+  /** `pilotlight doctor` is not listed as a node. Its token use is, since anyone can pose as it. */
   noteRequest(event: NodeEvent): void {
     const { tokenId, pool, address, outcome } = event;
     if (event.userAgent !== DOCTOR_USER_AGENT) this.#nodes.note(event);

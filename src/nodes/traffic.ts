@@ -3,7 +3,7 @@ import type { Decision } from '../delivery/decision.ts';
 export const BUCKET_MS = 15_000;
 const BUCKETS = 60;
 
-/** The requests that ended in one stretch of time, by outcome. */
+/** The requests that ended in one interval, by outcome. */
 export type Bucket = { startedAt: number } & Record<Decision['outcome'], number>;
 
 /** The last quarter of an hour of requests. Buckets begin at the same times on every replica. */
@@ -18,24 +18,24 @@ export class Traffic {
     bucket[outcome]++;
   }
 
-  /** In no order, and with gaps. */
+  /** Returns the buckets unordered, and without the empty ones. */
   buckets(): Bucket[] {
     return this.#ring.filter(Boolean);
   }
 }
 
-/** The sum of any replicas' buckets, as an unbroken row that ends now. */
+/** Sums the replicas' buckets into a series without gaps that ends now. */
 export function recentTraffic(buckets: Bucket[], now = Date.now()): Bucket[] {
   const first = Math.floor(now / BUCKET_MS) - BUCKETS + 1;
-  const row = Array.from({ length: BUCKETS }, (_, index) => emptyBucket(first + index));
+  const series = Array.from({ length: BUCKETS }, (_, index) => emptyBucket(first + index));
   for (const { startedAt, served, waiting, refused } of buckets) {
-    const sum = row[startedAt / BUCKET_MS - first];
+    const sum = series[startedAt / BUCKET_MS - first];
     if (!sum) continue;
     sum.served += served;
     sum.waiting += waiting;
     sum.refused += refused;
   }
-  return row;
+  return series;
 }
 
 function emptyBucket(number: number): Bucket {

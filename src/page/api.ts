@@ -1,3 +1,4 @@
+import { API_PREFIX } from '../http/admin/route.ts';
 import type { NodeList, PoolList, PoolView, TrafficView } from '../http/admin/schemas.ts';
 
 const TIMEOUT_MS = 15_000;
@@ -5,7 +6,7 @@ const NODES_SHOWN = 50;
 
 /** All that the page shows, as of one refresh. */
 export interface Snapshot {
-  /** By the server's clock, since ages are worked out from it. */
+  /** The server's time, since ages are computed from the server's timestamps. */
   now: number;
   pools: PoolView[];
   waiting: NodeList;
@@ -14,17 +15,17 @@ export interface Snapshot {
   partial: boolean;
 }
 
-/** The credential is of no use, and sending it again would count as another failed login. */
-export class TurnedAway extends Error {}
+/** The credential does not work, and sending it again would count as another failed login. */
+export class CredentialRefused extends Error {}
 
 export async function readSnapshot(credential: string, stop: AbortSignal): Promise<Snapshot> {
-  if (!/^[ -~]+$/.test(credential)) throw new TurnedAway('this is not an admin credential');
+  if (!/^[ -~]+$/.test(credential)) throw new CredentialRefused('this is not an admin credential');
   const signal = AbortSignal.any([stop, AbortSignal.timeout(TIMEOUT_MS)]);
   let now = Date.now();
 
   async function get<Answer>(route: string): Promise<Answer> {
     const headers = { authorization: `Bearer ${credential}` };
-    const response = await fetch(`api/v1/${route}`, { headers, signal }).catch(() => {
+    const response = await fetch(`.${API_PREFIX}/${route}`, { headers, signal }).catch(() => {
       throw new Error('The server cannot be reached');
     });
     if (!response.ok) throw await errorOf(response);
@@ -32,7 +33,7 @@ export async function readSnapshot(credential: string, stop: AbortSignal): Promi
     return (await response.json()) as Answer;
   }
 
-  // This one goes alone, so that a wrong credential costs one failed login and not four.
+  // This request goes first, so that a wrong credential costs one failed login and not four.
   const list = await get<PoolList>('pools');
   const [waiting, refused, traffic] = await Promise.all([
     get<NodeList>(`nodes?outcome=waiting&limit=${NODES_SHOWN}`),
@@ -48,6 +49,6 @@ async function errorOf(response: Response): Promise<Error> {
   const problem = (await response.json().catch(() => null)) as { detail?: string } | null;
   const detail = problem?.detail ?? `status ${response.status}`;
   return [401, 403, 429].includes(response.status)
-    ? new TurnedAway(detail)
+    ? new CredentialRefused(detail)
     : new Error(`The server could not answer: ${detail}`);
 }

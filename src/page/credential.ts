@@ -1,6 +1,6 @@
 const KEY = 'pilotlight-credential';
 
-/** The credential in a link such as `/#token=…`, which it takes out of the address bar. */
+/** Returns the credential in a link such as `/#token=…`, and removes it from the address bar. */
 export function takeFromLink(): string | undefined {
   const credential = new URLSearchParams(location.hash.slice(1)).get('token');
   if (credential === null) return undefined;
@@ -12,7 +12,7 @@ export function recall(): string | undefined {
   return inStorage((storage) => storage.getItem(KEY)) ?? undefined;
 }
 
-/** Until the tab is closed. */
+/** Stores the credential until the tab is closed. */
 export function remember(credential: string): void {
   inStorage((storage) => storage.setItem(KEY, credential));
 }

@@ -1,11 +1,11 @@
 export type Child = Element | string | false | undefined;
-/** One that is false or undefined is left out. `data-key` names an element among its siblings. */
+/** A false or undefined attribute is omitted. `data-key` identifies an element among its siblings. */
 type Attributes = Record<string, string | number | false | undefined>;
 
-/** What would be invisible, or would turn the text around it backwards. */
+/** Characters that are invisible, or that reverse the direction of the text around them. */
 const UNPRINTABLE = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu;
 
-/** `tag` is such as `p.note.quiet`. A string always becomes text, never markup. */
+/** `tag` may carry classes, as in `p.note.quiet`. A string always becomes text, never markup. */
 export function html(tag: string, attributes: Attributes = {}, ...children: Child[]): Element {
   return element('http://www.w3.org/1999/xhtml', tag, attributes, children);
 }

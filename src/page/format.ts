@@ -3,17 +3,11 @@ export function number(value: number): string {
 }
 
 /** `count(2, 'node')` is "2 nodes". */
-export function count(value: number, one: string, many = `${one}s`): string {
-  return `${number(value)} ${value === 1 ? one : many}`;
+export function count(value: number, noun: string): string {
+  return `${number(value)} ${noun}${value === 1 ? '' : 's'}`;
 }
 
-export function size(bytes: number): string {
-  if (bytes < 1024) return `${bytes} B`;
-  const kib = bytes / 1024;
-  return kib < 1024 ? `${kib.toFixed(1)} KiB` : `${(kib / 1024).toFixed(1)} MiB`;
-}
-
-/** In its largest unit, and never below zero. */
+/** Formats a duration in its largest unit, and never below zero. */
 export function span(ms: number): string {
   const seconds = Math.max(0, Math.round(ms / 1000));
   if (seconds < 90) return `${seconds} s`;
@@ -22,7 +16,7 @@ export function span(ms: number): string {
   return `${Math.round(seconds / 86_400)} days`;
 }
 
-/** `span` for what may take less than a second. */
+/** Formats a duration that may be under a second. */
 export function fineSpan(ms: number): string {
   if (ms < 1000) return `${ms} ms`;
   return ms < 10_000 ? `${(ms / 1000).toFixed(1)} s` : span(ms);
@@ -36,7 +30,7 @@ export function clock(time: number): string {
   return new Date(time).toLocaleTimeString(undefined, { hourCycle: 'h23' });
 }
 
-/** The parts that there are, on one line. */
+/** Joins the parts that are present into one line. */
 export function line(...parts: (string | false | undefined)[]): string {
   return parts.filter(Boolean).join(' · ');
 }

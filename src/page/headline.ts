@@ -8,7 +8,7 @@ export interface Finding {
   text: string;
 }
 
-/** What someone who looks for a second should know, the worst first. */
+/** Returns the findings for the page's headline, the worst first. */
 export function findings({ pools, traffic }: Snapshot): [Finding, ...Finding[]] {
   const inState = (state: PoolView['state']): number =>
     pools.filter((pool) => pool.state === state).length;

@@ -1,3 +1,4 @@
+import { PARTIAL_WARNING } from '../telemetry/advice.ts';
 import type { Snapshot } from './api.ts';
 import { mark } from './badges.ts';
 import { html } from './dom.ts';
@@ -9,7 +10,7 @@ import { trafficSection } from './traffic.ts';
 
 export interface SignedOut {
   kind: 'signed-out';
-  /** Why the last credential was turned away. */
+  /** Why the last credential was refused. */
   refusal?: string;
 }
 
@@ -23,7 +24,7 @@ export interface SignedIn {
 
 export type State = SignedOut | SignedIn;
 
-/** Says enough to be left in a row of tabs. */
+/** The title carries the worst finding, so that it shows while the tab is in the background. */
 export function titleOf(state: State): string {
   if (state.kind === 'signed-out') return 'Pilotlight';
   if (state.outage) return 'No answer · Pilotlight';
@@ -82,8 +83,7 @@ function status({ snapshot, outage, choices }: SignedIn): Element {
       'div.notices',
       { role: 'alert' },
       outage && notice('bad', `${outage}. Still trying.${age}`),
-      snapshot?.partial &&
-        notice('warn', 'A replica did not reply, so what only it has seen is missing here.'),
+      snapshot?.partial && notice('warn', `Incomplete: ${PARTIAL_WARNING}.`),
     ),
     html('p.headline', { role: 'status' }, ...headline, !snapshot && !outage && 'Loading…'),
     snapshot && trafficSection(snapshot.traffic),

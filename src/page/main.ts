@@ -1,4 +1,4 @@
-import { readSnapshot, TurnedAway } from './api.ts';
+import { CredentialRefused, readSnapshot } from './api.ts';
 import { forget, recall, remember, takeFromLink } from './credential.ts';
 import { patch } from './dom.ts';
 import { bodyOf, type SignedIn, type State, titleOf } from './layout.ts';
@@ -16,18 +16,18 @@ function signIn(credential: string): void {
   session.abort();
   const { signal } = (session = new AbortController());
   const choices = { filter: '', all: false, open: new Map<string, boolean>() };
-  const mine: SignedIn = (state = { kind: 'signed-in', choices });
+  const signedIn: SignedIn = (state = { kind: 'signed-in', choices });
   remember(credential);
   draw();
 
   void poll(async () => {
     try {
-      mine.snapshot = await readSnapshot(credential, signal);
-      mine.outage = undefined;
+      signedIn.snapshot = await readSnapshot(credential, signal);
+      signedIn.outage = undefined;
     } catch (error) {
       if (signal.aborted) return;
-      if (error instanceof TurnedAway) signOut(error.message);
-      else mine.outage = (error as Error).message;
+      if (error instanceof CredentialRefused) signOut(error.message);
+      else signedIn.outage = (error as Error).message;
     }
     draw();
   }, signal);

@@ -1,11 +1,9 @@
 import type { NodeView } from '../http/admin/schemas.ts';
+import { RETRY_WINDOW_MS } from '../nodes/retry-window.ts';
 import type { Snapshot } from './api.ts';
 import { advice, badge } from './badges.ts';
 import { html } from './dom.ts';
 import { ago, count, line, number, span } from './format.ts';
-
-/** Ignition asks more often than this for as long as it waits. */
-const STILL_THERE_MS = 30_000;
 
 /** The nodes that wait or were refused, grouped by reason, so that advice is given once. */
 export function nodeSection({ waiting, refused, now }: Snapshot): Element {
@@ -20,7 +18,7 @@ export function nodeSection({ waiting, refused, now }: Snapshot): Element {
     if (members) members.push(node);
     else groups.set(key, [node]);
   }
-  const rows = [...groups].map(([key, members]) => group(key, members, now));
+  const rows = [...groups].map(([key, members]) => reasonGroup(key, members, now));
   const total = waiting.total + refused.total;
 
   return html(
@@ -40,7 +38,7 @@ export function nodeSection({ waiting, refused, now }: Snapshot): Element {
   );
 }
 
-function group(key: string, members: [NodeView, ...NodeView[]], now: number): Element {
+function reasonGroup(key: string, members: [NodeView, ...NodeView[]], now: number): Element {
   const [{ outcome, reason, detail, advice: remedy }] = members;
   const shared = members.every((node) => node.detail === detail) && detail;
   return html(
@@ -58,12 +56,12 @@ function group(key: string, members: [NodeView, ...NodeView[]], now: number): El
       {},
       shared && html('p.message', {}, shared),
       remedy && advice(remedy),
-      html('ul.members', {}, ...members.map((node) => member(node, !shared, now))),
+      html('ul.members', {}, ...members.map((node) => nodeRow(node, !shared, now))),
     ),
   );
 }
 
-function member(node: NodeView, withDetail: boolean, now: number): Element {
+function nodeRow(node: NodeView, withDetail: boolean, now: number): Element {
   const { address, userAgent, pool, tokenId, detail, attempts, firstSeen } = node;
   const when = stillWaits(node, now)
     ? `for ${span(now - Date.parse(node.since))}`
@@ -91,5 +89,5 @@ function urgency(node: NodeView, now: number): number {
 }
 
 function stillWaits({ outcome, lastSeen }: NodeView, now: number): boolean {
-  return outcome === 'waiting' && now - Date.parse(lastSeen) < STILL_THERE_MS;
+  return outcome === 'waiting' && now - Date.parse(lastSeen) < RETRY_WINDOW_MS;
 }

@@ -1,21 +1,21 @@
-const EVERY_MS = 3000;
+const INTERVAL_MS = 3000;
 
-/** Runs `refresh` now and then again and again, one at a time, and never while the tab is hidden. */
+/** Runs `refresh` at once and then at intervals, one call at a time, except while the tab is hidden. */
 export async function poll(refresh: () => Promise<void>, signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
     if (!document.hidden) await refresh();
-    await nextTurn();
+    await nextInterval();
   }
 }
 
-/** Comes early when the tab is shown again. */
-function nextTurn(): Promise<void> {
+/** Resolves after the interval, or earlier if the tab's visibility changes. */
+function nextInterval(): Promise<void> {
   return new Promise((resolve) => {
-    const timer = setTimeout(go, EVERY_MS);
-    document.addEventListener('visibilitychange', go);
-    function go(): void {
+    const timer = setTimeout(done, INTERVAL_MS);
+    document.addEventListener('visibilitychange', done);
+    function done(): void {
       clearTimeout(timer);
-      document.removeEventListener('visibilitychange', go);
+      document.removeEventListener('visibilitychange', done);
       resolve();
     }
   });

@@ -1,14 +1,16 @@
+import { formatSize } from '../base/size.ts';
 import type { PoolView } from '../http/admin/schemas.ts';
+import { POOL_MISSING_ADVICE } from '../telemetry/advice.ts';
 import { advice, badge, type Tone } from './badges.ts';
 import { html } from './dom.ts';
-import { ago, count, line, number, size, span } from './format.ts';
+import { ago, count, line, number, span } from './format.ts';
 import { timeline } from './timeline.ts';
 
 const SHOWN_AT_FIRST = 25;
 const OPEN_AT_FIRST = 3;
-const FILTER_FROM = 8;
+const MIN_POOLS_FOR_FILTER = 8;
 
-/** The most urgent first. */
+/** The states are listed with the most urgent first. */
 const TONES: Record<PoolView['state'], Tone> = {
   failed: 'bad',
   missing: 'bad',
@@ -35,8 +37,9 @@ export function poolSection(pools: PoolView[], choices: PoolChoices, now: number
         STATES.indexOf(a.state) - STATES.indexOf(b.state) || b.nodesWaiting - a.nodesWaiting,
     );
   const rows = matching.slice(0, choices.all ? undefined : SHOWN_AT_FIRST).map((pool, index) => {
-    const notable = matching.length === 1 || (pool.state !== 'ready' && index < OPEN_AT_FIRST);
-    return poolRow(pool, choices.open.get(pool.name) ?? notable, now);
+    const openByDefault =
+      matching.length === 1 || (pool.state !== 'ready' && index < OPEN_AT_FIRST);
+    return poolRow(pool, choices.open.get(pool.name) ?? openByDefault, now);
   });
   const label = 'Filter by name or state';
   const nothing = filter
@@ -51,7 +54,7 @@ export function poolSection(pools: PoolView[], choices: PoolChoices, now: number
       {},
       html('h2', {}, 'Pools'),
       html('span.quiet', {}, number(pools.length)),
-      (pools.length >= FILTER_FROM || choices.filter !== '') &&
+      (pools.length >= MIN_POOLS_FOR_FILTER || choices.filter !== '') &&
         html('input', { type: 'search', name: 'filter', placeholder: label, 'aria-label': label }),
     ),
     rows.length > 0 ? html('ul.rows', {}, ...rows) : html('p.nothing', {}, nothing),
@@ -73,7 +76,7 @@ function poolRow(pool: PoolView, open: boolean, now: number): Element {
   const summary = line(
     !open && failure?.code,
     stage && `now: ${stage}`,
-    payload && `${size(payload.bytes)}, rendered ${ago(payload.renderedAt, now)}`,
+    payload && `${formatSize(payload.bytes)}, rendered ${ago(payload.renderedAt, now)}`,
     !!payload?.warnings.length && count(payload.warnings.length, 'warning'),
   );
   return html(
@@ -103,8 +106,7 @@ function poolDetails(pool: PoolView, now: number): Element {
     {},
     failure && failureNote(failure, now),
     state === 'stale' && html('p.meaning', {}, 'Nodes get the last good payload meanwhile.'),
-    state === 'missing' &&
-      advice('Its folder is gone, and its nodes wait. Bring it back, or delete the pool.'),
+    state === 'missing' && advice(`Its folder is gone, and its nodes wait. ${POOL_MISSING_ADVICE}`),
     timeline(pool, now),
     warnings.length > 0 &&
       html('div.warnings', {}, html('h4', {}, 'Warnings'), html('ul.message', {}, ...warnings)),

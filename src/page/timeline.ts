@@ -2,8 +2,8 @@ import type { PoolView } from '../http/admin/schemas.ts';
 import { html, svg } from './dom.ts';
 import { fineSpan } from './format.ts';
 
-/** In percent, so that the quickest stage still shows. */
-const NARROWEST = 1;
+/** A bar is at least this wide, so that the quickest stage still shows. */
+const MIN_WIDTH_PERCENT = 1;
 
 /** The stages of a pool's present or last render, as bars on one time axis. */
 export function timeline({ stages = [], stage, failure }: PoolView, now: number): Element | false {
@@ -18,7 +18,7 @@ export function timeline({ stages = [], stage, failure }: PoolView, now: number)
 
   const rows = spans.map(({ name, detail, from, to, running }, index) => {
     const failed = !stage && index === spans.length - 1 && name === failure?.stage;
-    const width = Math.max(NARROWEST, ((to - from) / wholeMs) * 100);
+    const width = Math.max(MIN_WIDTH_PERCENT, ((to - from) / wholeMs) * 100);
     const x = Math.min(100 - width, ((from - start) / wholeMs) * 100);
     const bar = svg('rect', { x: `${x}%`, width: `${width}%`, height: '100%', rx: 2 });
     const [tone, word] = running ? ['busy', 'running, '] : failed ? ['bad', 'failed, '] : ['none'];

@@ -1,22 +1,22 @@
 import { type Command, Option } from 'commander';
 import { messageOf, PilotlightError } from '../base/errors.ts';
 
-/** One setting. It is given as a flag, or else as the environment variable of that name. */
+/** One setting. It is given as a flag, or else as the matching environment variable. */
 export interface Flag<T = unknown> {
   /** The placeholder in help. A switch has none. */
   value?: string;
-  /** Given bare, the flag has the value `true`. */
+  /** If set, the flag without a value means `true`. */
   valueIsOptional?: boolean;
   help: string;
-  /** The heading that it has in help. */
+  /** The heading under which help lists the flag. */
   group?: string;
-  /** As it would be typed. */
+  /** The default, written as a user would type it. */
   default?: string;
   /** Throws an error that says what is expected. */
   parse: (text: string) => T;
 }
 
-/** By name in camel case: `renderTimeout` is `--render-timeout`. */
+/** Flags by name in camel case: `renderTimeout` is `--render-timeout`. */
 export type Flags = Record<string, Flag>;
 
 export type Values<F extends Flags> = {
@@ -43,27 +43,27 @@ export function addFlags<F extends Flags>(
   flags: F,
   env: NodeJS.ProcessEnv,
 ): () => Values<F> {
-  const typed = new Map<string, string>();
+  const given = new Map<string, string>();
   for (const [name, flag] of Object.entries(flags)) {
-    const { value, valueIsOptional, help, group, default: preset } = flag;
-    const text = value && preset ? `${help} (default: ${preset})` : help;
+    const { value, valueIsOptional, help, group, default: byDefault } = flag;
+    const text = value && byDefault ? `${help} (default: ${byDefault})` : help;
     const placeholder = value && (valueIsOptional ? ` [${value}]` : ` <${value}>`);
     const option = new Option(flagName(name) + (placeholder ?? ''), text);
     command.addOption(group ? option.helpGroup(`${group}:`) : option);
-    command.on(`option:${option.name()}`, (given?: string | null) =>
-      typed.set(name, given ?? 'true'),
+    command.on(`option:${option.name()}`, (argument?: string | null) =>
+      given.set(name, argument ?? 'true'),
     );
   }
 
   return () => {
     const values = Object.entries(flags).map(([name, flag]) => {
-      // An empty variable is how templates say "not set".
+      // An empty variable counts as unset, because templates often leave one so.
       const inherited = env[variableName(name)] === '' ? undefined : env[variableName(name)];
-      const text = typed.get(name) ?? inherited ?? flag.default;
+      const text = given.get(name) ?? inherited ?? flag.default;
       try {
         return [name, text === undefined ? undefined : flag.parse(text)];
       } catch (error) {
-        const origin = typed.has(name) ? '' : ` (from ${variableName(name)})`;
+        const origin = given.has(name) ? '' : ` (from ${variableName(name)})`;
         throw new PilotlightError('BadSetting', `${flagName(name)}${origin}: ${messageOf(error)}`);
       }
     });

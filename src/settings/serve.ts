@@ -21,20 +21,20 @@ export const SERVE_FLAGS = {
     pools: { value: 'DIR', help: 'Serve each subfolder of DIR as a pool', parse: text },
     stateDir: {
       value: 'DIR',
-      help: 'Where tokens, payloads and the self-made CA are kept',
+      help: 'Where tokens, payloads and the generated CA are kept',
       default: './state',
       parse: text,
     },
     namespace: {
       value: 'NAME',
-      help: 'Serve the token Secrets of this Kubernetes namespace; else MY_NAMESPACE names it',
+      help: 'Serve the token Secrets of this Kubernetes namespace; by default the one in MY_NAMESPACE',
       parse: text,
     },
   }),
   ...grouped('Listeners', {
     publicUrl: {
       value: 'URL',
-      help: 'The URL at which nodes reach this server, for user data; else loopback',
+      help: 'The URL at which nodes reach this server, for user data; by default loopback',
       parse: baseUrl,
     },
     addr: {
@@ -57,56 +57,62 @@ export const SERVE_FLAGS = {
     },
     peerHost: {
       value: 'HOST',
-      help: "Where other replicas reach this one's admin listener; else its own address",
+      help: "Where other replicas reach this one's admin listener; by default its own address",
       parse: text,
     },
     maxConnections: {
       value: 'N',
-      help: 'How many connections of nodes to keep open; else 10000, or what memory and open files allow',
+      help: 'The most node connections to keep open; by default 10000, or fewer if memory or the open file limit is low',
       parse: count(),
     },
     trustProxy: {
       value: 'CIDR,…',
       valueIsOptional: true,
-      help: 'Believe X-Forwarded-For from these addresses; with no value, from whoever connects',
+      help: 'Trust X-Forwarded-For from these addresses; with no value, from any direct peer',
       default: 'false',
       parse: networks,
     },
   }),
   ...grouped('TLS', {
-    certHosts: { value: 'HOST,…', help: 'More names for the self-made certificate', parse: list },
+    certHosts: {
+      value: 'HOST,…',
+      help: 'Extra host names for the generated certificate',
+      parse: list,
+    },
     certFile: {
       value: 'FILE',
-      help: 'The serving certificate, in place of a self-made one; reloaded on change',
+      help: 'The serving certificate, in place of a generated one; reloaded on change',
       parse: text,
     },
     keyFile: { value: 'FILE', help: 'The key of --cert-file', parse: text },
     caFile: { value: 'FILE', help: 'The CA that user data tells nodes to trust', parse: text },
-    noTls: toggle('Serve plain HTTP, behind a proxy that ends TLS'),
+    noTls: toggle('Serve plain HTTP, behind a proxy that terminates TLS'),
   }),
   ...grouped('Tokens and logins', {
     unknownToken: {
       value: 'refuse|retry',
-      help: 'Answer a token that does not work with 401, or with 511 so that its node keeps trying',
+      help: 'How to answer an invalid token: refuse sends 401, and retry sends 511 so that the node keeps trying',
       default: 'refuse',
       parse: oneOf(['refuse', 'retry']),
     },
     rotateEvery: {
       value: 'DURATION',
-      help: "Rotate every pool's token this often; 0 is never. Unset, only NodePools' Secrets rotate, every 5h30m",
+      help: "Rotate every pool's token this often; 0 is never. By default only the tokens of NodePools rotate, every 5h30m",
       parse: duration(),
     },
     adminTokenFile: {
       value: 'FILE',
-      help: 'The admin token, in place of the self-made one; reloaded on change',
+      help: 'The admin token, in place of the generated one; reloaded on change',
       parse: text,
     },
-    rbacLogin: toggle('Also let in Kubernetes identities, by TokenReview and RBAC'),
+    rbacLogin: toggle(
+      'Also accept Kubernetes identities at the admin API, by TokenReview and RBAC',
+    ),
   }),
   ...grouped('Payloads', {
     hold: {
       value: 'DURATION',
-      help: 'How long an Ignition request waits for a payload before its 503',
+      help: 'How long an Ignition request waits for a payload before it gets a 503',
       default: '8s',
       parse: duration({ maxMs: 600_000 }),
     },
@@ -132,7 +138,7 @@ export const SERVE_FLAGS = {
   ...grouped('Pod renderer', {
     platform: {
       value: 'NAME',
-      help: "The cluster's platform; with Azure or OpenStack, pod renders take in its cloud config",
+      help: "The cluster's platform; with Azure or OpenStack, pod renders include its cloud config",
       parse: String,
     },
     registryOverrides: {
@@ -166,13 +172,13 @@ export const SERVE_FLAGS = {
     welcome: toggle('Print a first command to try, token included, on standard error'),
     shutdownDelay: {
       value: 'DURATION',
-      help: 'How long to keep accepting after a stop signal, for a load balancer to notice',
+      help: 'How long to keep accepting connections after a stop signal, so that a load balancer notices',
       default: '0s',
       parse: duration({ maxMs: DAY_MS }),
     },
     shutdownTimeout: {
       value: 'DURATION',
-      help: 'How long downloads may then take to finish',
+      help: 'How long downloads may take to finish after --shutdown-delay',
       default: '20s',
       parse: duration({ maxMs: DAY_MS }),
     },
@@ -181,8 +187,8 @@ export const SERVE_FLAGS = {
 
 export type Settings = Values<typeof SERVE_FLAGS>;
 
-/** Refuses settings that are each fine but do not go together. */
-export function checkSettings(settings: Settings): Settings {
+/** Throws if settings that are each valid conflict with one another. */
+export function checkSettings(settings: Settings): void {
   const refuse = (name: keyof Settings, why: string): never => {
     throw new PilotlightError('BadSetting', `${flagName(name)}: ${why}`);
   };
@@ -200,5 +206,4 @@ export function checkSettings(settings: Settings): Settings {
   if (publicUrl && /\/ignition(\.gz)?\/?$/.test(publicUrl.pathname)) {
     refuse('publicUrl', 'leave out /ignition, which user data adds');
   }
-  return settings;
 }

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { PilotlightError } from '../base/errors.ts';
 import { causeOf } from '../base/system-errors.ts';
 
-/** The one credential in a file, without the space or newline around it. */
+/** Reads the credential in a file, without the whitespace around it. */
 export async function readTokenFile(file: string): Promise<string> {
   const content = await readFile(file, 'utf8').catch((cause: unknown) => {
     const message = `the admin token file ${file} cannot be read: ${causeOf(cause)}`;

@@ -6,6 +6,8 @@ import type { Flag } from './flags.ts';
 
 type Parser<T> = (text: string) => T;
 
+const BOOLEAN = /^(true|false|1|0)$/i;
+const TRUE = /^(true|1)$/i;
 const SIZE_UNITS: Record<string, number> = { '': 1, K: 2 ** 10, M: 2 ** 20, G: 2 ** 30 };
 
 function expected(what: string, text: string): Error {
@@ -15,8 +17,8 @@ function expected(what: string, text: string): Error {
 /** A flag with no value. Its variable takes `true` or `false`. */
 export function toggle(help: string): Flag<boolean> & { default: string } {
   const parse = (text: string): boolean => {
-    if (!/^(true|false|1|0)$/i.test(text)) throw expected('true or false', text);
-    return /^(true|1)$/i.test(text);
+    if (!BOOLEAN.test(text)) throw expected('true or false', text);
+    return TRUE.test(text);
   };
   return { help, default: 'false', parse };
 }
@@ -48,7 +50,7 @@ export function count(max = Number.MAX_SAFE_INTEGER): Parser<number> {
   };
 }
 
-/** Gives milliseconds. */
+/** Parses a duration into milliseconds. */
 export function duration({ minMs = 0, maxMs = Infinity } = {}): Parser<number> {
   return (value) => {
     const ms = parseDuration(value);
@@ -59,7 +61,7 @@ export function duration({ minMs = 0, maxMs = Infinity } = {}): Parser<number> {
   };
 }
 
-/** Gives bytes. */
+/** Parses a size into bytes. */
 export function size(value: string): number {
   const [, amount, unit = ''] = /^([1-9]\d{0,11})(?:([KMG])iB?|B)?$/.exec(value) ?? [];
   if (!amount) throw expected('a size such as 512KiB, 256MiB or 1GiB', value);
@@ -75,9 +77,9 @@ export function address(value: string): Address {
   return { host: bracketed ?? (name || '0.0.0.0'), port: Number(port) };
 }
 
-/** Addresses and CIDR ranges, or `true` for any and `false` for none. */
+/** Parses addresses and CIDR ranges, or `true` for any and `false` for none. */
 export function networks(value: string): string[] | boolean {
-  if (/^(true|false|1|0)$/i.test(value)) return /^(true|1)$/i.test(value);
+  if (BOOLEAN.test(value)) return TRUE.test(value);
   return list(value).map((network) => {
     const [, host = '', bits = '1'] = /^([^/%]+)(?:\/([1-9]\d{0,2}))?$/.exec(network) ?? [];
     if (isIP(host) && Number(bits) <= (isIPv6(host) ? 128 : 32)) return network;
@@ -85,7 +87,7 @@ export function networks(value: string): string[] | boolean {
   });
 }
 
-/** Never repeats the text, which may hold a password. */
+/** Its errors never repeat the value, which may hold a password. */
 export function baseUrl(value: string): URL {
   const url = URL.canParse(value) ? new URL(value) : undefined;
   if (!url || !/^https?:$/.test(url.protocol)) {

@@ -1,6 +1,6 @@
 import { type LevelWithSilent, type Logger, pino } from 'pino';
 
-/** JSON lines on standard output. */
+/** Creates a logger that writes JSON lines to standard output. */
 export function createLog(level: LevelWithSilent): Logger {
   return pino({
     level,

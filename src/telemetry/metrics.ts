@@ -3,17 +3,17 @@ import type { NodeEvent, RequestEvent } from '../nodes/events.ts';
 import type { PoolIndex } from '../pools/pool-index.ts';
 import { FAILURE_CODES, type Pool, POOL_STATES, type PoolState } from '../pools/pool.ts';
 import type { AttemptReport } from '../render/controller.ts';
-import { RequestCounts } from './request-counts.ts';
+import { RequestCounts, type Sample } from './request-counts.ts';
 
 const PREFIX = 'ign_server_';
 
-/** Everything behind `/metrics`. No label value comes from a request. */
+/** The Prometheus metrics that `/metrics` serves. No label value comes from a request. */
 export class Metrics {
   readonly #registry = new Registry();
   readonly #requests = new RequestCounts();
   readonly #latency = this.#histogram(
     'request_duration_seconds',
-    'Time from a request for a payload to the end of its answer, the hold included.',
+    'Time from a request for a payload to the end of its answer, including any hold.',
     [0.005, 0.025, 0.1, 0.5, 2, 10, 60],
     ['outcome'],
   );
@@ -41,10 +41,10 @@ export class Metrics {
     for (const code of FAILURE_CODES) this.#failures.inc({ code }, 0);
     for (const reason of ['tls-certificate-rejected', 'tls-failed'])
       this.#handshakes.inc({ reason }, 0);
-    this.#gauge('process_resident_memory_bytes', 'Resident memory.', () =>
-      process.memoryUsage.rss(),
-    );
-    this.#sampledCounter('process_cpu_seconds_total', 'User and system CPU time.', [], () => {
+    this.#sampled(Gauge, 'process_resident_memory_bytes', 'Resident memory.', [], () => [
+      [{}, process.memoryUsage.rss()],
+    ]);
+    this.#sampled(Counter, 'process_cpu_seconds_total', 'User and system CPU time.', [], () => {
       const { user, system } = process.cpuUsage();
       return [[{}, (user + system) / 1e6]];
     });
@@ -60,55 +60,43 @@ export class Metrics {
 
   /** Adds a gauge that is read at each scrape. */
   gauge(name: string, help: string, read: () => number): void {
-    this.#gauge(PREFIX + name, help, read);
+    this.#sampled(Gauge, PREFIX + name, help, [], () => [[{}, read()]]);
   }
 
   /** Adds a counter that is read at each scrape. */
   count(name: string, help: string, read: () => number): void {
-    this.#sampledCounter(PREFIX + name, help, [], () => [[{}, read()]]);
+    this.#sampled(Counter, PREFIX + name, help, [], () => [[{}, read()]]);
   }
 
-  /** Adds the series that exist for each pool. They go when their pool does. */
+  /** Adds the series that exist for each pool. They are removed with their pool. */
   followPools(index: PoolIndex, stateOf: (pool: Pool) => PoolState, signal: AbortSignal): void {
     index.subscribe((name) => {
       if (!index.pool(name)) this.#requests.forget(name);
     }, signal);
-    this.#sampledCounter(
+    this.#sampled(
+      Counter,
       `${PREFIX}requests_total`,
       'Requests for a payload.',
       ['pool', 'outcome', 'reason'],
       () => this.#requests.byReason(index.pools()),
     );
-    this.#sampledCounter(`${PREFIX}get_request`, 'Payloads served.', ['nodePool'], () =>
+    this.#sampled(Counter, `${PREFIX}get_request`, 'Payloads served.', ['nodePool'], () =>
       this.#requests.servedByNodePool(),
     );
-    new Gauge({
-      name: `${PREFIX}pool_state`,
-      help: '1 for the state that a pool is in, 0 for the others.',
-      labelNames: ['pool', 'state'],
-      registers: [this.#registry],
-      collect() {
-        this.reset();
-        for (const pool of index.pools()) {
-          const now = stateOf(pool);
-          for (const state of POOL_STATES) this.set({ pool: pool.name, state }, +(state === now));
-        }
-      },
+    const help = '1 for the state that a pool is in, 0 for the others.';
+    this.#sampled(Gauge, `${PREFIX}pool_state`, help, ['pool', 'state'], function* () {
+      for (const pool of index.pools()) {
+        const current = stateOf(pool);
+        for (const state of POOL_STATES) yield [{ pool: pool.name, state }, +(state === current)];
+      }
     });
   }
 
   /** Adds a gauge by pool that is read at each scrape. */
   poolGauge(name: string, help: string, read: () => Iterable<[pool: string, value: number]>): void {
-    new Gauge({
-      name: PREFIX + name,
-      help,
-      labelNames: ['pool'],
-      registers: [this.#registry],
-      collect() {
-        this.reset();
-        for (const [pool, value] of read()) this.set({ pool }, value);
-      },
-    });
+    this.#sampled(Gauge, PREFIX + name, help, ['pool'], () =>
+      Array.from(read(), ([pool, value]) => [{ pool }, value]),
+    );
   }
 
   noteFailedHandshake({ reason }: NodeEvent): void {
@@ -145,33 +133,18 @@ export class Metrics {
     return new Histogram({ name: PREFIX + name, help, buckets, labelNames, registers });
   }
 
-  #gauge(name: string, help: string, read: () => number): void {
-    new Gauge({
-      name,
-      help,
-      registers: [this.#registry],
-      collect() {
-        this.set(read());
-      },
-    });
-  }
-
-  /** A counter that is kept elsewhere, and copied at each scrape. */
-  #sampledCounter(
+  /** Adds a metric whose values are kept elsewhere, and copied at each scrape. */
+  #sampled(
+    Metric: typeof Counter | typeof Gauge,
     name: string,
     help: string,
     labelNames: string[],
-    read: () => Iterable<[labels: Record<string, string>, value: number]>,
+    read: () => Iterable<Sample>,
   ): void {
-    new Counter({
-      name,
-      help,
-      labelNames,
-      registers: [this.#registry],
-      collect() {
-        this.reset();
-        for (const [labels, value] of read()) this.inc(labels, value);
-      },
-    });
+    const collect = (): void => {
+      metric.reset();
+      for (const [labels, value] of read()) metric.inc(labels, value);
+    };
+    const metric = new Metric({ name, help, labelNames, registers: [this.#registry], collect });
   }
 }

@@ -1,13 +1,13 @@
 import type { RequestEvent } from '../nodes/events.ts';
 import type { Pool } from '../pools/pool.ts';
 
-type Sample = [labels: Record<string, string>, value: number];
+export type Sample = [labels: Record<string, string>, value: number];
 
-/** The series that each pool has from the start, so that a first request shows as a rise. */
-const USUAL = ['served ', 'waiting warming'];
-const USUAL_WITHOUT_POOL = ['refused token-unknown', 'refused bad-header'];
+/** These series start at zero, so that the first request shows as an increase. */
+const INITIAL_SERIES = ['served ', 'waiting warming'];
+const INITIAL_SERIES_WITHOUT_POOL = ['refused token-unknown', 'refused bad-header'];
 
-/** Request counts in plain maps, which cost a request less than labelled counters do. */
+/** Request counts in plain maps, which are cheaper per request than labelled counters. */
 export class RequestCounts {
   /** By pool name, then by `outcome reason`. Requests of no known pool are under ''. */
   readonly #byPool = new Map<string, Map<string, number>>();
@@ -32,7 +32,9 @@ export class RequestCounts {
 
   *byReason(pools: Pool[]): Iterable<Sample> {
     for (const pool of ['', ...pools.map(({ name }) => name)]) {
-      const zeroes = (pool ? USUAL : USUAL_WITHOUT_POOL).map((key) => [key, 0] as const);
+      const zeroes = (pool ? INITIAL_SERIES : INITIAL_SERIES_WITHOUT_POOL).map(
+        (key) => [key, 0] as const,
+      );
       for (const [key, count] of new Map([...zeroes, ...(this.#byPool.get(pool) ?? [])])) {
         const [outcome = '', reason = ''] = key.split(' ');
         yield [{ pool, outcome, reason }, count];

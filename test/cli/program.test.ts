@@ -17,7 +17,7 @@ async function expectFailure(args: string[], cause: string) {
   expect(stderr).toContain(cause);
 }
 
-test('status --wait ends with 0 when ready, and with 1 on a config that needs mending', async () => {
+test('status --wait ends with 0 when ready, and with 1 on a config that needs fixing', async () => {
   expect((await site.cli('status', 'worker', '--wait')).code).toBe(0);
   const { code, stdout } = await site.cli('status', '--wait');
   expect(code).toBe(1);

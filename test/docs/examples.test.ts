@@ -1,11 +1,10 @@
 import type { Command } from 'commander';
 import { expect, it } from 'vitest';
-import { fullName, notesOn } from '../../src/cli/help.ts';
-import { buildProgram } from '../../src/cli/program.ts';
+import { buildProgram, fullName } from '../../src/cli/program.ts';
 import { leavesOf } from './commands.ts';
 import { PAGES, read } from './pages.ts';
 
-const COMMANDS = leavesOf(buildProgram({}, () => undefined));
+const COMMANDS = leavesOf(await buildProgram({}));
 
 /** What follows `pilotlight` on each line that runs it, up to any pipe, redirection or comment. */
 function invocations(script: string) {
@@ -31,7 +30,9 @@ it('shows only commands and flags that exist, in the manual and the systemd unit
 it.each(COMMANDS.map((command): [string, Command] => [fullName(command), command]))(
   'ends the help of %s with an example that uses its own flags',
   (_name, command) => {
-    const lines = invocations(notesOn(command));
+    let help = '';
+    command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
+    const lines = invocations(help.split('Examples:')[1]);
     expect(lines).not.toEqual([]);
     expect(lines.filter((line) => !isKnown(line))).toEqual([]);
   },

@@ -4,8 +4,7 @@ import type { Command, Option } from 'commander';
 import { format } from 'prettier';
 import { expect, it } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
-import { fullName, usageOf } from '../../src/cli/help.ts';
-import { buildProgram } from '../../src/cli/program.ts';
+import { buildProgram, fullName, usageOf } from '../../src/cli/program.ts';
 import { leavesOf } from './commands.ts';
 
 const PAGE = fileURLToPath(new URL('../../docs/settings.md', import.meta.url));
@@ -51,7 +50,7 @@ function reference(commands: Command[]) {
 
 it(`lists every command and flag as the code has them; to renew it: ${REGENERATE}`, async () => {
   const [preface] = readFileSync(PAGE, 'utf8').split(/(?<=-->)/);
-  const page = `${preface}\n\n${reference(leavesOf(buildProgram({}, () => undefined)))}`;
+  const page = `${preface}\n\n${reference(leavesOf(await buildProgram({})))}`;
   const formatted = await format(page, { ...manifest.prettier, parser: 'markdown' });
   await expect(formatted).toMatchFileSnapshot(PAGE);
 });

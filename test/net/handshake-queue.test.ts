@@ -3,7 +3,7 @@ import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { HandshakeQueue } from '../../src/net/handshake-queue.ts';
 
-/** A server that notes what each connection has said by the time that it is let in. */
+/** A server that notes what each connection has sent by the time that it is admitted. */
 async function listen(timeoutMs = 600_000) {
   const admitted: string[] = [];
   const server = createServer((socket) => admitted.push(`${socket.read()}`));
@@ -20,7 +20,7 @@ async function listen(timeoutMs = 600_000) {
   return { admitted, accepted, dial };
 }
 
-test('a connection is let in once it has spoken, with its bytes intact', async () => {
+test('a connection is admitted once it has sent data, with its bytes intact', async () => {
   const { admitted, accepted, dial } = await listen();
   const client = dial();
   await expect.poll(() => accepted).toHaveLength(1);
@@ -29,7 +29,7 @@ test('a connection is let in once it has spoken, with its bytes intact', async (
   await expect.poll(() => admitted).toEqual(['hello']);
 });
 
-test('a client that spoke and gave up is not let in', async () => {
+test('a client that sent data and gave up is not admitted', async () => {
   const { admitted, accepted, dial } = await listen();
   const client = dial();
   await expect.poll(() => accepted).toHaveLength(1);

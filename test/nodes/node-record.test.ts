@@ -6,7 +6,7 @@ import { BUCKET_MS, recentTraffic, Traffic } from '../../src/nodes/traffic.ts';
 const node = { address: '192.0.2.1', userAgent: 'Ignition/2.14.0', pool: 'a', tokenId: 't' };
 const waiting: NodeEvent = { ...node, outcome: 'waiting', reason: 'warming' };
 const served: NodeEvent = { ...node, outcome: 'served' };
-const stranger = { address: '192.0.2.9', outcome: 'refused' } as const;
+const unknownClient = { address: '192.0.2.9', outcome: 'refused' } as const;
 
 function recordOf(...seen: [NodeEvent, atMs: number][]) {
   const record = new NodeRecord();
@@ -36,7 +36,7 @@ test('a node stops waiting when it is served or falls silent, and is forgotten a
   expect(record.entries(86_400_000 + 2000)).toMatchObject([{ outcome: 'served' }]);
 });
 
-test("a curl from the node's address does not overwrite what its Ignition met", () => {
+test("a curl from the node's address does not overwrite the outcome of its Ignition", () => {
   const record = recordOf([waiting, 0], [{ ...served, userAgent: 'curl/8' }, 1]);
   expect(record.waiting(1)).toHaveLength(1);
 });
@@ -44,7 +44,7 @@ test("a curl from the node's address does not overwrite what its Ignition met", 
 test('one address makes few entries, whatever it calls itself', () => {
   const record = new NodeRecord();
   for (let count = 0; count < 1000; count++) {
-    record.note({ ...stranger, userAgent: `Ignition/${count}`, reason: 'token-unknown' });
+    record.note({ ...unknownClient, userAgent: `Ignition/${count}`, reason: 'token-unknown' });
   }
   expect(record.entries()).toMatchObject([{ attempts: 1000 }]);
 });
@@ -54,14 +54,14 @@ const KINDS: [kind: string, NodeEvent, limit: number][] = [
   ['ended tokens', { ...node, tokenId: 'u', outcome: 'refused', reason: 'token-revoked' }, 2000],
   [
     'rejected certificates',
-    { ...stranger, userAgent: '', reason: 'tls-certificate-rejected' },
+    { ...unknownClient, userAgent: '', reason: 'tls-certificate-rejected' },
     1000,
   ],
-  ['unknown tokens', { ...stranger, userAgent: 'Ignition/2', reason: 'token-unknown' }, 1000],
-  ['scanners', { ...stranger, userAgent: '', reason: 'tls-failed' }, 200],
+  ['unknown tokens', { ...unknownClient, userAgent: 'Ignition/2', reason: 'token-unknown' }, 1000],
+  ['scanners', { ...unknownClient, userAgent: '', reason: 'tls-failed' }, 200],
 ];
 
-test.each(KINDS)('a flood of %s is bounded, and pushes out no other kind', (_kind, junk, limit) => {
+test.each(KINDS)('a flood of %s is bounded, and evicts no other kind', (_kind, junk, limit) => {
   const others = KINDS.map(([, event]) => event).filter((event) => event !== junk);
   const record = new NodeRecord();
   for (const event of others) record.note(event);

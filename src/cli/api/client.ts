@@ -4,12 +4,11 @@ import { request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { messageOf, PilotlightError } from '../../base/errors.ts';
 import { tryParseJson } from '../../base/json.ts';
-import { type ClientSettings, type Target, targetOf } from './connection.ts';
+import { API_PREFIX } from '../../http/admin/route.ts';
 import { warn } from '../output.ts';
+import { type ClientSettings, type Connection, resolveConnection } from './connection.ts';
 
 const TIMEOUT_MS = 30_000;
-
-export type { ClientSettings };
 
 export interface ApiCall {
   method?: 'GET' | 'POST' | 'DELETE';
@@ -17,19 +16,21 @@ export interface ApiCall {
   path: string[];
   query?: Record<string, string | boolean | undefined>;
   body?: object;
-  /** What the user called each field, for an error that names it. */
+  /** The flag or file that each field came from, which an error names in place of the field. */
   names?: Record<string, string | undefined>;
 }
 
 /** Calls the admin API and prints its warnings. Any failure is an error of one line. */
 export async function callApi<Answer>(settings: ClientSettings, call: ApiCall): Promise<Answer> {
-  const target = await targetOf(settings);
-  const { server, origin } = target;
-  const [response, body] = await send(urlOf(server, call), call, target).catch((error: unknown) => {
-    const what = `cannot reach the admin API at ${server.origin}`;
-    const hint = 'is the server running, and is --server right?';
-    throw new PilotlightError('Unavailable', `${what}: ${causeOf(error)}; ${hint}`);
-  });
+  const connection = await resolveConnection(settings);
+  const { server, origin } = connection;
+  const [response, body] = await send(urlOf(server, call), call, connection).catch(
+    (error: unknown) => {
+      const what = `cannot reach the admin API at ${server.origin}`;
+      const hint = 'is the server running, and is --server right?';
+      throw new PilotlightError('Unavailable', `${what}: ${describeFailure(error)}; ${hint}`);
+    },
+  );
   response.headersDistinct['pilotlight-warning']?.forEach(warn);
 
   const { statusCode = 0, headers } = response;
@@ -58,7 +59,7 @@ function renameFields(detail: string, { names = {} }: ApiCall): string {
 
 function urlOf(server: URL, { path, query = {} }: ApiCall): URL {
   const base = server.href.replace(/\/+$/, '');
-  const url = new URL(`${base}/api/v1/${path.map(encodeURIComponent).join('/')}`);
+  const url = new URL(`${base}${API_PREFIX}/${path.map(encodeURIComponent).join('/')}`);
   for (const [name, value] of Object.entries(query)) {
     if (value) url.searchParams.set(name, String(value));
   }
@@ -68,7 +69,7 @@ function urlOf(server: URL, { path, query = {} }: ApiCall): URL {
 async function send(
   url: URL,
   { method = 'GET', body }: ApiCall,
-  { token, tls }: Target,
+  { token, tls }: Connection,
 ): Promise<[IncomingMessage, string]> {
   const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, {
     method,
@@ -79,13 +80,12 @@ async function send(
     },
     signal: AbortSignal.timeout(TIMEOUT_MS),
   });
-  const [response] = (await once(request.end(body && JSON.stringify(body)), 'response')) as [
-    IncomingMessage,
-  ];
+  request.end(body && JSON.stringify(body));
+  const [response] = (await once(request, 'response')) as [IncomingMessage];
   return [response, await text(response)];
 }
 
-function causeOf(error: unknown): string {
+function describeFailure(error: unknown): string {
   const { code } = error as NodeJS.ErrnoException;
   if (code === 'ECONNREFUSED') return 'connection refused';
   if (code === 'ABORT_ERR') return `no answer within ${TIMEOUT_MS / 1000} s`;

@@ -3,29 +3,54 @@ import type { RequestOptions } from 'node:https';
 import { join } from 'node:path';
 import { messageOf, PilotlightError } from '../../base/errors.ts';
 import { causeOf } from '../../base/system-errors.ts';
-import type { Values } from '../../settings/flags.ts';
+import { grouped, type Values } from '../../settings/flags.ts';
 import { readTokenFile } from '../../settings/token-file.ts';
+import { baseUrl, text } from '../../settings/values.ts';
 import { ADMIN_TOKEN, CA_CERT } from '../../stores/directory/credentials.ts';
-import type { CLIENT_FLAGS } from '../flags.ts';
-import type { Access, Credential } from './kubernetes.ts';
+import type { ApiAccess, Credential } from './kubernetes.ts';
+
+/** How a command reaches the admin API. The defaults match those of `serve`. */
+export const CLIENT_FLAGS = grouped('Connection', {
+  server: {
+    value: 'URL',
+    help: 'The URL of the admin API; by default port 9091 of 127.0.0.1',
+    parse: baseUrl,
+  },
+  adminTokenFile: {
+    value: 'FILE',
+    help: 'The file with the admin credential; by default admin-token in the state directory',
+    parse: text,
+  },
+  serverCaFile: {
+    value: 'FILE',
+    help: 'The CA of an https --server; by default tls/ca.crt in the state directory, if it exists',
+    parse: text,
+  },
+  namespace: {
+    value: 'NAME',
+    help: 'Read the admin token and the CA from this Kubernetes namespace; by default the one in MY_NAMESPACE',
+    parse: text,
+  },
+  stateDir: { value: 'DIR', help: "The server's state directory", default: './state', parse: text },
+});
 
 export type ClientSettings = Values<typeof CLIENT_FLAGS>;
 
-/** Where the admin API is, what opens it, and whom to trust there. */
-export interface Target extends Credential {
+/** The admin API's URL, with the credential and the TLS trust to use there. */
+export interface Connection extends Credential {
   server: URL;
   tls: RequestOptions;
 }
 
-/** A command that polls asks Kubernetes once. */
-const fromKubernetes = new WeakMap<ClientSettings, Promise<Access>>();
+/** Caches the lookup, so that a command that polls asks Kubernetes only once. */
+const fromKubernetes = new WeakMap<ClientSettings, Promise<ApiAccess>>();
 
-/** What the flags leave open comes from the server's namespace, or else its state directory. */
-export async function targetOf(settings: ClientSettings): Promise<Target> {
+/** Whatever the flags omit is read from the server's namespace, or else its state directory. */
+export async function resolveConnection(settings: ClientSettings): Promise<Connection> {
   const { namespace = process.env.MY_NAMESPACE, adminTokenFile, serverCaFile } = settings;
-  const needsNothing = adminTokenFile && settings.server;
+  const fullySpecified = adminTokenFile && settings.server;
   const { scheme, ...access } =
-    namespace && !needsNothing
+    namespace && !fullySpecified
       ? await inNamespace(namespace, settings)
       : await inStateDirectory(settings);
   const server = settings.server ?? new URL(`${scheme}://127.0.0.1:9091`);
@@ -37,7 +62,7 @@ export async function targetOf(settings: ClientSettings): Promise<Target> {
   return { ...access, server, tls: { ca } };
 }
 
-async function inNamespace(namespace: string, settings: ClientSettings): Promise<Access> {
+async function inNamespace(namespace: string, settings: ClientSettings): Promise<ApiAccess> {
   const { adminTokenFile } = settings;
   const given = adminTokenFile === undefined ? undefined : await credentialIn(adminTokenFile);
   const { accessInNamespace } = await import('./kubernetes.ts');
@@ -46,7 +71,7 @@ async function inNamespace(namespace: string, settings: ClientSettings): Promise
   return access;
 }
 
-async function inStateDirectory({ stateDir, adminTokenFile }: ClientSettings): Promise<Access> {
+async function inStateDirectory({ stateDir, adminTokenFile }: ClientSettings): Promise<ApiAccess> {
   const credential = await credentialIn(adminTokenFile ?? join(stateDir, ADMIN_TOKEN));
   const ca = await readFile(join(stateDir, CA_CERT), 'utf8').catch(() => undefined);
   return { ...credential, scheme: 'http', tls: { ca } };

@@ -12,18 +12,18 @@ import { createLog } from '../../telemetry/log.ts';
 
 export interface Credential {
   token: string;
-  /** Where it was found, for an error. */
+  /** Where the token was found, for error messages. */
   origin: string;
 }
 
-export interface Access extends Credential {
+export interface ApiAccess extends Credential {
   /** What the admin listener is expected to speak. */
   scheme: 'http' | 'https';
   tls: RequestOptions;
 }
 
-/** Learns the way in from the server's namespace. A credential that is `given` is not looked up. */
-export async function accessInNamespace(namespace: string, given?: Credential): Promise<Access> {
+/** Reads the admin token, unless one is `given`, and the TLS trust from the server's namespace. */
+export async function accessInNamespace(namespace: string, given?: Credential): Promise<ApiAccess> {
   const log = createLog('silent');
   const client = await connect({ env: process.env, namespace, log });
   const read = async (name: string, key: string): Promise<string | undefined> => {
@@ -34,7 +34,7 @@ export async function accessInNamespace(namespace: string, given?: Credential): 
   try {
     const [token, ca, replicas = []] = await Promise.all([
       given?.token ?? read(ADMIN_TOKEN, 'token'),
-      // Either of these two is enough to know the server by.
+      // Either the CA or the replicas' certificates is enough to verify the server.
       read(CA, 'ca.crt').catch(ignoreStatus(403)),
       new PeerDiscovery(client, { identity: '', log }).peers().catch(ignoreStatus(403)),
     ]);
@@ -51,8 +51,8 @@ export async function accessInNamespace(namespace: string, given?: Credential): 
 }
 
 /**
- * Trusts the self-made CA, and the very certificates that the replicas announce. One that an
- * operator supplied seldom covers loopback, where `kubectl exec` and a port-forward both lead.
+ * Trusts the self-made CA, and the exact certificates that the replicas announce. An operator's
+ * own certificate seldom covers loopback, where `kubectl exec` and a port-forward both lead.
  */
 function trust(ca: string | undefined, replicas: Peer[]): RequestOptions {
   const announced = replicas.flatMap(({ cert }) => cert ?? []);
@@ -62,7 +62,9 @@ function trust(ca: string | undefined, replicas: Peer[]): RequestOptions {
   return {
     ca: trusted,
     allowPartialTrustChain: true,
-    checkServerIdentity: (host, shown) =>
-      fingerprints.includes(shown.fingerprint256) ? undefined : checkServerIdentity(host, shown),
+    checkServerIdentity: (host, presented) =>
+      fingerprints.includes(presented.fingerprint256)
+        ? undefined
+        : checkServerIdentity(host, presented),
   };
 }

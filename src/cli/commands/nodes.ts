@@ -1,18 +1,32 @@
+import { OUTCOMES } from '../../delivery/decision.ts';
 import type { NodeList } from '../../http/admin/schemas.ts';
-import type { Values } from '../../settings/flags.ts';
-import type { NODES_FLAGS } from '../flags.ts';
-import { callApi, type ClientSettings } from '../api/client.ts';
-import { print, printJson, printTable, relative, warnIfPartial } from '../output.ts';
+import { oneOf, text } from '../../settings/values.ts';
+import { callApi } from '../api/client.ts';
+import { CLIENT_FLAGS } from '../api/connection.ts';
+import { type CommandSpec, defineCommand } from '../command.ts';
+import { JSON_FLAG, print, printJson, printTable, relativeTime, warnIfPartial } from '../output.ts';
 
-type Settings = ClientSettings & Values<typeof NODES_FLAGS> & { json: boolean };
-
-export async function nodes(settings: Settings): Promise<number> {
-  const query = { pool: settings.pool, outcome: settings.outcome };
-  const list = await callApi<NodeList>(settings, { path: ['nodes'], query });
-  if (settings.json) printJson(list);
-  else printNodes(list, (query.pool ?? query.outcome) !== undefined);
-  return 0;
-}
+export const command: CommandSpec = defineCommand({
+  usage: 'nodes',
+  summary: 'List the nodes that requested a payload, with their last outcome',
+  examples: ['--pool worker --outcome waiting'],
+  flags: {
+    pool: { value: 'POOL', help: 'Only the nodes of this pool', parse: text },
+    outcome: {
+      value: OUTCOMES.join('|'),
+      help: 'Only the nodes with this last outcome',
+      parse: oneOf(OUTCOMES),
+    },
+    ...JSON_FLAG,
+    ...CLIENT_FLAGS,
+  },
+  async run(settings) {
+    const query = { pool: settings.pool, outcome: settings.outcome };
+    const list = await callApi<NodeList>(settings, { path: ['nodes'], query });
+    if (settings.json) printJson(list);
+    else printNodes(list, (query.pool ?? query.outcome) !== undefined);
+  },
+});
 
 function printNodes(list: NodeList, filtered: boolean): void {
   warnIfPartial(list);
@@ -33,8 +47,8 @@ function printNodes(list: NodeList, filtered: boolean): void {
     OUTCOME: (node) => node.outcome,
     REASON: (node) => node.reason,
     ATTEMPTS: (node) => node.attempts,
-    FIRST: (node) => relative(node.firstSeen),
-    LAST: (node) => relative(node.lastSeen),
+    FIRST: (node) => relativeTime(node.firstSeen),
+    LAST: (node) => relativeTime(node.lastSeen),
   });
 
   for (const reason of new Set(list.nodes.map((node) => node.reason))) {

@@ -1,14 +1,32 @@
-import { callApi, type ClientSettings } from '../api/client.ts';
+import { callApi } from '../api/client.ts';
+import { CLIENT_FLAGS } from '../api/connection.ts';
+import { type CommandGroup, defineCommand } from '../command.ts';
 import { print } from '../output.ts';
 
-export async function renderPool(settings: ClientSettings, name: string): Promise<number> {
-  await callApi(settings, { method: 'POST', path: ['pools', name, 'render'] });
-  print(`Pool ${name} is rendering. "pilotlight status --wait" follows it.`);
-  return 0;
-}
+const render = defineCommand({
+  usage: 'render <pool>',
+  summary: 'Render a pool again; the old payload is served meanwhile',
+  examples: ['worker'],
+  flags: CLIENT_FLAGS,
+  async run(settings, name) {
+    await callApi(settings, { method: 'POST', path: ['pools', name, 'render'] });
+    print(`Pool ${name} is rendering. "pilotlight status --wait" follows it.`);
+  },
+});
 
-export async function deletePool(settings: ClientSettings, name: string): Promise<number> {
-  await callApi(settings, { method: 'DELETE', path: ['pools', name] });
-  print(`Pool ${name} and its tokens are deleted.`);
-  return 0;
-}
+const remove = defineCommand({
+  usage: 'delete <pool>',
+  summary: 'Delete the tokens and payload of a pool whose folder is gone',
+  examples: ['worker'],
+  flags: CLIENT_FLAGS,
+  async run(settings, name) {
+    await callApi(settings, { method: 'DELETE', path: ['pools', name] });
+    print(`Pool ${name} and its tokens are deleted.`);
+  },
+});
+
+export const command: CommandGroup = {
+  usage: 'pool',
+  summary: 'Render or delete a pool',
+  subcommands: [render, remove],
+};

@@ -2,39 +2,50 @@ import { PilotlightError } from '../../base/errors.ts';
 import { formatFinding } from '../../ignition/finding.ts';
 import { lowerPayload } from '../../ignition/lower.ts';
 import { type Spec, SPECS } from '../../ignition/spec.ts';
-import { composeTarget, targetsOf } from '../config-paths.ts';
-import { remark } from '../output.ts';
+import { text } from '../../settings/values.ts';
+import { type CommandSpec, defineCommand } from '../command.ts';
+import { composeTarget, ROLES_FLAG, targetsOf } from '../config-paths.ts';
+import { printStderr } from '../output.ts';
 
-export interface RenderOptions {
-  /** Print what a client gets that reads nothing newer. */
-  spec?: string;
-  roles?: string[];
-}
+export const command: CommandSpec = defineCommand({
+  usage: 'render <path...>',
+  summary: 'Merge a pool folder or config files, and print the payload',
+  examples: ['pools/worker > payload.ign', 'base.ign extra.yaml --spec 3.2'],
+  flags: {
+    spec: { value: 'VERSION', help: 'Translate to an older spec, such as 3.2', parse: text },
+    ...ROLES_FLAG,
+  },
+  async run(settings, ...paths) {
+    const spec = settings.spec === undefined ? undefined : parseSpec(settings.spec);
+    const [target, ...others] = await targetsOf(paths);
+    if (!target || others.length > 0) {
+      throw new PilotlightError(
+        'BadSetting',
+        'render takes either one pool folder or config files',
+      );
+    }
 
-/** Prints the payload, and the findings on standard error. Returns the exit code. */
-export async function render(paths: string[], options: RenderOptions): Promise<number> {
-  const spec = options.spec === undefined ? undefined : parseSpec(options.spec);
-  const [target, ...others] = await targetsOf(paths);
-  if (!target || others.length > 0) {
-    throw new PilotlightError('BadSetting', 'render takes either one pool folder or config files');
-  }
+    const composed = await composeTarget(target, settings.roles);
+    const lowered = spec && composed.payload ? lowerPayload(composed.payload, spec) : undefined;
+    // These findings' positions refer to the merged payload, which the user has not seen.
+    const blockers = lowered?.findings.map((one) => ({
+      ...one,
+      line: undefined,
+      column: undefined,
+    }));
+    printStderr(...[...(blockers ?? []), ...composed.findings].map(formatFinding));
 
-  const composed = await composeTarget(target, options.roles);
-  const lowered = spec && composed.payload ? lowerPayload(composed.payload, spec) : undefined;
-  // The lines of a lowering's findings are those of a payload that nobody has seen.
-  const blockers = lowered?.findings.map((one) => ({ ...one, line: undefined, column: undefined }));
-  remark(...[...(blockers ?? []), ...composed.findings].map(formatFinding));
+    const { payload } = lowered ?? composed;
+    if (!payload) return 1;
+    process.stdout.write(payload);
+    // A file or a pipe gets exactly the bytes that a node would.
+    if (process.stdout.isTTY) process.stdout.write('\n');
+    return 0;
+  },
+});
 
-  const { payload } = lowered ?? composed;
-  if (!payload) return 1;
-  process.stdout.write(payload);
-  // A file or a pipe gets exactly the bytes that a node would.
-  if (process.stdout.isTTY) process.stdout.write('\n');
-  return 0;
-}
-
-function parseSpec(text: string): Spec {
-  const spec = SPECS.find((known) => known === text || known === `${text}.0`);
+function parseSpec(version: string): Spec {
+  const spec = SPECS.find((known) => known === version || known === `${version}.0`);
   if (spec) return spec;
   throw new PilotlightError('BadSetting', `--spec must be one of ${SPECS.join(', ')}`);
 }

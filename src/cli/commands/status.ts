@@ -1,43 +1,55 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { formatSize } from '../../base/size.ts';
 import type { PoolList, PoolView } from '../../http/admin/schemas.ts';
-import { callApi, type ClientSettings } from '../api/client.ts';
+import { toggle } from '../../settings/values.ts';
+import { POOL_MISSING_ADVICE } from '../../telemetry/advice.ts';
+import { callApi } from '../api/client.ts';
+import { CLIENT_FLAGS } from '../api/connection.ts';
+import { type CommandSpec, defineCommand } from '../command.ts';
 import {
-  formatSize,
+  JSON_FLAG,
   print,
   printJson,
+  printStderr,
   printTable,
-  relative,
-  remark,
+  relativeTime,
   warnIfPartial,
 } from '../output.ts';
 
 const POLL_MS = 250;
-const MISSING_ADVICE = 'Bring the folder back, or drop the pool with "pilotlight pool delete".';
 const WAITING_ADVICE = 'Nodes wait although there is a payload. "pilotlight nodes" says why.';
 
-type Settings = ClientSettings & { json: boolean; wait: boolean };
+export const command: CommandSpec = defineCommand({
+  usage: 'status [pool]',
+  summary: 'Show the state of the pools',
+  examples: ['worker --wait', '--state-dir /var/lib/pilotlight'],
+  flags: {
+    wait: toggle('Follow renders until the pools are ready; exit 1 if one needs fixing first'),
+    ...JSON_FLAG,
+    ...CLIENT_FLAGS,
+  },
+  async run(settings, name?: string) {
+    const read = async (): Promise<PoolList> => {
+      if (name === undefined) return callApi<PoolList>(settings, { path: ['pools'] });
+      const pool = await callApi<PoolView>(settings, { path: ['pools', name] });
+      return { pools: [pool], partial: pool.partial };
+    };
+    const list = settings.wait ? await untilSettled(read) : await read();
 
-export async function status(settings: Settings, name?: string): Promise<number> {
-  const read = async (): Promise<PoolList> => {
-    if (name === undefined) return callApi<PoolList>(settings, { path: ['pools'] });
-    const pool = await callApi<PoolView>(settings, { path: ['pools', name] });
-    return { pools: [pool], partial: pool.partial };
-  };
-  const list = settings.wait ? await untilSettled(read) : await read();
+    if (settings.json) printJson(name === undefined ? list : list.pools[0]);
+    else printPools(list);
+    return settings.wait && list.pools.some(({ state }) => state !== 'ready') ? 1 : 0;
+  },
+});
 
-  if (settings.json) printJson(name === undefined ? list : list.pools[0]);
-  else printPools(list);
-  return settings.wait && list.pools.some(({ state }) => state !== 'ready') ? 1 : 0;
-}
-
-/** Reports each change until every pool is ready, or is stuck on something that needs a person. */
+/** Reports each change until every pool is ready, or has a problem that a retry cannot fix. */
 async function untilSettled(read: () => Promise<PoolList>): Promise<PoolList> {
   const shown = new Map<string, string>();
   for (;;) {
     const list = await read();
     for (const pool of list.pools) {
       const line = progressLine(pool);
-      if (line !== shown.get(pool.name)) remark(line);
+      if (line !== shown.get(pool.name)) printStderr(line);
       shown.set(pool.name, line);
     }
     if (list.pools.every(isSettled)) return list;
@@ -68,10 +80,10 @@ function printPools(list: PoolList): void {
     STAGE: (pool) => pool.stage,
     SPEC: ({ payload }) => payload?.spec,
     SIZE: ({ payload }) => payload && formatSize(payload.bytes),
-    RENDERED: ({ payload }) => relative(payload?.renderedAt),
+    RENDERED: ({ payload }) => relativeTime(payload?.renderedAt),
     WAITING: (pool) => pool.nodesWaiting,
     FAILURE: ({ failure }) => failure?.code,
-    RETRY: ({ failure }) => relative(failure?.retryAt),
+    RETRY: ({ failure }) => relativeTime(failure?.retryAt),
   });
   for (const { name, failure, payload } of list.pools) {
     const notes = (payload?.warnings ?? []).map((warning) => `  ${warning}`);
@@ -79,7 +91,7 @@ function printPools(list: PoolList): void {
     if (notes.length > 0) print('', `${name}:`, ...notes);
   }
   const advice = list.pools.flatMap(({ state, failure, payload, nodesWaiting }) => {
-    if (state === 'missing') return [`  missing: ${MISSING_ADVICE}`];
+    if (state === 'missing') return [`  missing: ${POOL_MISSING_ADVICE}`];
     return [
       ...(failure ? [`  ${failure.code}: ${failure.advice}`] : []),
       ...(payload && nodesWaiting > 0 ? [`  waiting: ${WAITING_ADVICE}`] : []),

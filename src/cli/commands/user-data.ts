@@ -1,20 +1,42 @@
 import { asKernelArgument, sizeWarnings } from '../../ignition/user-data.ts';
-import type { Values } from '../../settings/flags.ts';
-import type { USER_DATA_FLAGS } from '../flags.ts';
-import { type ApiCall, callApi, type ClientSettings } from '../api/client.ts';
-import { print, printJson, warn } from '../output.ts';
+import { grouped, type Values } from '../../settings/flags.ts';
+import { oneOf, text, toggle } from '../../settings/values.ts';
+import { type ApiCall, callApi } from '../api/client.ts';
+import { CLIENT_FLAGS } from '../api/connection.ts';
+import { type CommandSpec, defineCommand } from '../command.ts';
+import { JSON_FLAG, print, printJson, warn } from '../output.ts';
 
-export type UserDataSettings = ClientSettings & Values<typeof USER_DATA_FLAGS> & { json: boolean };
+const CONTENT_FLAGS = grouped('User data', {
+  format: {
+    value: 'json|karg',
+    help: 'An Ignition config, or a kernel argument for PXE',
+    default: 'json',
+    parse: oneOf(['json', 'karg']),
+  },
+  compress: toggle('Have the node fetch the payload as gzip'),
+  httpProxy: { value: 'URL', help: "The node's proxy for HTTP", parse: text },
+  httpsProxy: { value: 'URL', help: "The node's proxy for HTTPS", parse: text },
+  noProxy: { value: 'HOST,…', help: 'Hosts that the node reaches without its proxy', parse: text },
+});
 
-export async function userData(settings: UserDataSettings, pool: string): Promise<number> {
-  const call = userDataCall(settings, { path: ['pools', pool, 'user-data'] });
-  const text = userDataText(await callApi<object>(settings, call), settings);
-  if (settings.json && settings.format === 'karg') printJson({ kernelArgument: text });
-  else print(text);
-  return 0;
-}
+/** The flags of every command that prints user data. */
+export const USER_DATA_FLAGS = { ...CONTENT_FLAGS, ...JSON_FLAG, ...CLIENT_FLAGS };
+export type UserDataSettings = Values<typeof USER_DATA_FLAGS>;
 
-/** Adds the settings that shape user data to a call that answers with some. */
+export const command: CommandSpec = defineCommand({
+  usage: 'user-data <pool>',
+  summary: 'Print the user data that a node boots with: URL, token and CA',
+  examples: ['worker > worker.ign', 'worker --format karg'],
+  flags: USER_DATA_FLAGS,
+  async run(settings, pool) {
+    const call = userDataCall(settings, { path: ['pools', pool, 'user-data'] });
+    const output = userDataText(await callApi<object>(settings, call), settings);
+    if (settings.json && settings.format === 'karg') printJson({ kernelArgument: output });
+    else print(output);
+  },
+});
+
+/** Adds the settings that shape user data to a call that returns user data. */
 export function userDataCall(settings: UserDataSettings, call: ApiCall): ApiCall {
   const { compress, httpProxy, httpsProxy, noProxy } = settings;
   return {
@@ -25,20 +47,20 @@ export function userDataCall(settings: UserDataSettings, call: ApiCall): ApiCall
 }
 
 /**
- * The user data in the chosen format, whose warnings it prints.
- * `limited`: the token ends by itself, so there is no need to suggest one that does.
+ * Formats user data as --format asks, and prints its warnings. `limited` says that the token
+ * already has a lifetime or a use limit, so that no such token is suggested.
  */
 export function userDataText(
   pointer: object,
   { format }: UserDataSettings,
   limited = false,
 ): string {
-  const text = format === 'karg' ? asKernelArgument(pointer) : JSON.stringify(pointer);
+  const output = format === 'karg' ? asKernelArgument(pointer) : JSON.stringify(pointer);
   if (format === 'karg') {
     const advice =
       '; prefer a short-lived node token: pilotlight token create POOL --ttl 1h --format karg';
     warn(`anyone on the node can read this token in /proc/cmdline${limited ? '' : advice}`);
   }
-  sizeWarnings(text, format).forEach(warn);
-  return text;
+  sizeWarnings(output, format).forEach(warn);
+  return output;
 }

@@ -1,31 +1,35 @@
-import { formatFinding, type Finding } from '../../ignition/finding.ts';
-import { composeTarget, targetsOf } from '../config-paths.ts';
-import { print } from '../output.ts';
+import { type Finding, formatFinding } from '../../ignition/finding.ts';
+import { type CommandSpec, defineCommand } from '../command.ts';
+import { composeTarget, ROLES_FLAG, targetsOf } from '../config-paths.ts';
+import { JSON_FLAG, print } from '../output.ts';
 
-export interface ValidateOptions {
-  roles?: string[];
-  json?: boolean;
-}
+export const command: CommandSpec = defineCommand({
+  usage: 'validate <path...>',
+  summary: 'List the errors and warnings of a pool folder or config files',
+  examples: ['pools/*', '- < config.ign'],
+  flags: { ...ROLES_FLAG, ...JSON_FLAG },
+  async run(settings, ...paths) {
+    const findings: Finding[] = [];
+    for (const target of await targetsOf(paths)) {
+      findings.push(...(await composeTarget(target, settings.roles)).findings);
+    }
+    const valid = findings.every(({ severity }) => severity !== 'error');
+    const lines = settings.json
+      ? [JSON.stringify({ valid, findings })]
+      : [
+          ...findings.map(formatFinding),
+          `${valid ? 'Valid' : 'Not valid'}: ${summarize(findings)}`,
+        ];
+    for (const line of lines) print(line);
+    return valid ? 0 : 1;
+  },
+});
 
-/** Prints every finding. Returns the exit code, which warnings leave at 0. */
-export async function validate(paths: string[], options: ValidateOptions): Promise<number> {
-  const findings: Finding[] = [];
-  for (const target of await targetsOf(paths)) {
-    findings.push(...(await composeTarget(target, options.roles)).findings);
-  }
-  const valid = findings.every(({ severity }) => severity !== 'error');
-  const lines = options.json
-    ? [JSON.stringify({ valid, findings })]
-    : [...findings.map(formatFinding), `${valid ? 'Valid' : 'Not valid'}: ${tally(findings)}`];
-  for (const line of lines) print(line);
-  return valid ? 0 : 1;
-}
-
-function tally(findings: Finding[]): string {
+function summarize(findings: Finding[]): string {
   const counts = ['error', 'warning'].map((word) => {
     const listed = findings.filter(({ severity }) => severity === word);
-    const isCut = listed.some(({ code }) => code === 'more-findings');
-    if (isCut) return `many ${word}s`;
+    const isTruncated = listed.some(({ code }) => code === 'more-findings');
+    if (isTruncated) return `many ${word}s`;
     return `${listed.length} ${word}${listed.length === 1 ? '' : 's'}`;
   });
   return counts.join(', ');

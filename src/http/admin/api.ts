@@ -3,24 +3,25 @@ import type { Logger } from 'pino';
 import * as z from 'zod';
 import { messageOf, PilotlightError } from '../../base/errors.ts';
 import { jsonEscape } from '../../base/escape.ts';
+import { tryParseJson } from '../../base/json.ts';
 import { addressOf, bearerCredential } from '../headers.ts';
 import type { Authenticator } from './authenticator.ts';
 import { parsePart, problemOf, sendProblem } from './problems.ts';
 import { API_PREFIX, type Route } from './route.ts';
 
 const BODY_LIMIT_BYTES = 1024 * 1024;
-const NOTHING = z.strictObject({});
+const NO_FIELDS = z.strictObject({});
 
 export interface ApiOptions {
   routes: Route[];
   authenticator: Authenticator;
   log: Logger;
-  /** The audit log repeats a pool's name only if it is one: a path can hold anything. */
+  /** The audit log names only pools that exist, since a path can hold anything. */
   isPool: (name: string) => boolean;
 }
 
 /** What the audit log says of one request, filled in as it becomes known. */
-interface Entry {
+interface AuditEntry {
   address: string;
   who?: string;
   pool?: string | undefined;
@@ -28,13 +29,13 @@ interface Entry {
 }
 
 export function adminApi(app: FastifyInstance, options: ApiOptions): void {
-  // Whatever type it claims, since `curl -d` calls its JSON a form.
+  // Every body is read as JSON whatever its type, since `curl -d` labels JSON as a form.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'string' }, (_request, text, done) => done(null, text));
   app.setNotFoundHandler((_request, reply) =>
     sendProblem(reply, { status: 404, code: 'NotFound', detail: 'there is no such route' }),
   );
-  // Someone who wants fewer request lines has not asked to lose the audit.
+  // The audit log is kept at every log level but `silent`.
   const log = options.log.child({}, options.log.level === 'silent' ? {} : { level: 'info' });
   for (const route of options.routes) addRoute(app, route, { ...options, log });
 }
@@ -44,15 +45,15 @@ function addRoute(
   route: Route,
   { authenticator, log, isPool }: ApiOptions,
 ): void {
-  const entries = new WeakMap<FastifyRequest, Entry>();
+  const entries = new WeakMap<FastifyRequest, AuditEntry>();
   const knownPool = ({ params }: FastifyRequest): string | undefined => {
     const { pool } = params as { pool?: string };
     return pool !== undefined && isPool(pool) ? pool : undefined;
   };
   const audit = (request: FastifyRequest, status: number, result: string): void => {
-    const turnedAway = status === 401 || status === 403;
+    const denied = status === 401 || status === 403;
     // The failures that led to a 429 are in the log, and what follows them may be a flood.
-    if (status === 429 || (route.access === 'read' && !turnedAway)) return;
+    if (status === 429 || (route.access === 'read' && !denied)) return;
     const entry = entries.get(request);
     // The call may have deleted its pool, or been the first on this replica to see it.
     const pool = entry?.pool ?? knownPool(request);
@@ -64,11 +65,11 @@ function addRoute(
     url: API_PREFIX + route.path,
     bodyLimit: BODY_LIMIT_BYTES,
 
-    // Before the body is read, so that a stranger cannot make the server buffer one.
+    // This runs before the body is read, so that only an admin can make the server buffer one.
     async onRequest(request, reply) {
       reply.header('cache-control', 'no-store');
       const address = addressOf(request);
-      const entry: Entry = { address, pool: knownPool(request) };
+      const entry: AuditEntry = { address, pool: knownPool(request) };
       entries.set(request, entry);
       const caller = await authenticator.identify(
         address,
@@ -87,8 +88,8 @@ function addRoute(
       const answer = await route.handle({
         pool: request.params.pool ?? '',
         id: request.params.id ?? '',
-        query: parsePart(route.query ?? NOTHING, 'query', { ...(request.query as object) }),
-        body: parsePart(route.body ?? NOTHING, 'body', parseJson(request.body)),
+        query: parsePart(route.query ?? NO_FIELDS, 'query', { ...(request.query as object) }),
+        body: parsePart(route.body ?? NO_FIELDS, 'body', parseJson(request.body)),
         noteToken: (tokenId) => Object.assign(entries.get(request) ?? {}, { tokenId }),
         warn: (line) => warnings.push(asHeaderValue(line)),
       });
@@ -109,15 +110,12 @@ function addRoute(
 }
 
 function parseJson(text: string | undefined): unknown {
-  try {
-    return text?.trim() ? JSON.parse(text) : {};
-  } catch {
-    // The parser's message would quote the body.
-    throw new PilotlightError('BadRequest', 'body: not valid JSON');
-  }
+  const body = text?.trim() ? tryParseJson(text) : {};
+  if (body === undefined) throw new PilotlightError('BadRequest', 'body: not valid JSON');
+  return body;
 }
 
-/** Cut short, and with anything but printable ASCII spelled out as JSON would. */
+/** Escapes anything but printable ASCII as JSON would, and truncates. */
 function asHeaderValue(line: string): string {
   return line.replace(/[^ -~]/g, jsonEscape).slice(0, 400);
 }

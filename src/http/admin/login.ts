@@ -2,7 +2,7 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import type { Access } from './route.ts';
 
 export interface Caller {
-  /** Who it is, for the audit log. */
+  /** The caller's name, for the audit log. */
   name: string;
   may(access: Access): Promise<boolean>;
 }
@@ -10,7 +10,7 @@ export interface Caller {
 /** Resolves to undefined for a credential that it does not know. */
 export type Login = (credential: string) => Promise<Caller | undefined>;
 
-/** `read` is asked each time, so that a changed token holds at once. */
+/** Calls `read` for each login, so that a changed token takes effect at once. */
 export function adminTokenLogin(read: () => Promise<string>): Login {
   return async (credential) => {
     if (!sameSecret(credential, await read())) return undefined;
@@ -18,7 +18,7 @@ export function adminTokenLogin(read: () => Promise<string>): Login {
   };
 }
 
-/** Takes the same time wherever the two differ, and whatever their lengths. */
+/** Compares in constant time, whatever the lengths. */
 export function sameSecret(a: string, b: string): boolean {
   const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
   return timingSafeEqual(digest(a), digest(b));

@@ -3,7 +3,7 @@ import { mergeEntries, type NodeEntry } from '../../nodes/node-record.ts';
 import type { Gather } from '../../nodes/observations.ts';
 import { BUCKET_MS, recentTraffic } from '../../nodes/traffic.ts';
 import { REASON_ADVICE } from '../../telemetry/advice.ts';
-import { type Route, route } from './route.ts';
+import { route, type Route } from './route.ts';
 import { nodeListQuery, nodeListSchema, type NodeView, trafficSchema } from './schemas.ts';
 import { iso } from './views.ts';
 
@@ -11,7 +11,7 @@ export function nodeRoutes(gather: Gather): Route[] {
   return [
     route({
       action: 'listNodes',
-      summary: 'List who asked for a payload, and how it last went',
+      summary: 'List the nodes that requested a payload, with their last outcome',
       method: 'GET',
       path: '/nodes',
       access: 'read',
@@ -46,7 +46,7 @@ export function nodeRoutes(gather: Gather): Route[] {
   ];
 }
 
-/** Nodes in trouble come before strangers, and strangers before nodes that were served. */
+/** Ranks nodes in trouble first, then unknown clients, then nodes that were served. */
 function urgency(entry: NodeEntry): number {
   if (entry.outcome === 'served') return 0;
   return entry.tokenId !== undefined || actsAsNode(entry) ? 2 : 1;

@@ -13,7 +13,7 @@ const WARNING_HEADER = {
   },
 };
 
-/** Open to all: it describes the product and says nothing of this server. */
+/** Needs no login, since the document says nothing about this particular server. */
 export function openApiRoute(app: FastifyInstance, routes: Route[], version: string): void {
   app.get('/openapi.json', () => openApi(routes, version));
 }

@@ -31,7 +31,7 @@ const HEADERS = {
   'cache-control': 'no-cache',
 };
 
-/** Open to all: the files say nothing of this server, and the page asks the API for the rest. */
+/** Needs no login: the files are static, and the page gets its data from the admin API. */
 export function pageRoutes(app: FastifyInstance): void {
   for (const [path, file, type] of FILES) {
     app.get(path, async (_request, reply) => {

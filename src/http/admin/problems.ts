@@ -21,7 +21,7 @@ export interface Problem {
   detail: string;
 }
 
-/** What to tell the caller of an error. One that nobody expected is not explained. */
+/** Translates an error for the caller. An unexpected error's message is withheld. */
 export function problemOf(error: unknown): Problem {
   if (error instanceof PilotlightError) {
     return { status: STATUS[error.code], code: error.code, detail: error.message };

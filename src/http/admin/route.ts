@@ -23,11 +23,11 @@ export interface Route<
   Body extends z.ZodObject = z.ZodObject,
   Answer extends z.ZodType = z.ZodType,
 > {
-  /** Its name in the audit log and in OpenAPI. */
+  /** The operation's name in the audit log and in OpenAPI. */
   action: string;
   summary: string;
   method: 'GET' | 'POST' | 'DELETE';
-  /** Under `API_PREFIX`. */
+  /** The path under `API_PREFIX`. */
   path: string;
   access: Access;
   query?: Query;
@@ -37,7 +37,7 @@ export interface Route<
   handle(call: Call<z.output<Query>, z.output<Body>>): Promise<z.input<Answer>>;
 }
 
-/** Only there to infer a handler's types from its schemas. */
+/** Infers a handler's types from the route's schemas. */
 export function route<
   Query extends z.ZodObject,
   Body extends z.ZodObject,

@@ -12,7 +12,7 @@ const TEN_YEARS_SECONDS = 10 * 366 * 86_400;
 const seconds = z.int().max(TEN_YEARS_SECONDS, 'must be at most ten years');
 const time = z.iso.datetime();
 const flag = z.stringbool().default(false);
-// A node dies on some URLs that JavaScript takes, such as one with a bare % in its password.
+// Ignition fails on some URLs that JavaScript accepts, such as one with a bare % in its password.
 const proxyUrl = z
   .string()
   .refine((url) => /^https?:\/\/[^/]/i.test(url) && isHttp(url) && URL.canParse(url), {
@@ -55,7 +55,7 @@ export const poolSchema = z.object({
       }),
     )
     .optional()
-    .describe('Of the render in progress, or else the last one.'),
+    .describe('The stages of the render in progress, or else of the last one.'),
   failure: z
     .object({
       code: z.enum(FAILURE_CODES),
@@ -142,12 +142,12 @@ const nodeSchema = z.object({
   attempts: z.int().describe('Requests that have ended; one that is held is not yet counted.'),
   firstSeen: time,
   lastSeen: time,
-  since: time.describe('When the present run of this outcome began.'),
+  since: time.describe('Since when the node has had this outcome without a break.'),
 });
 export type NodeView = z.output<typeof nodeSchema>;
 
 export const nodeListSchema = z.object({
-  nodes: z.array(nodeSchema).describe('Those in trouble first, then the latest first.'),
+  nodes: z.array(nodeSchema).describe('Nodes in trouble come first, then the most recent.'),
   total: z.int().describe('How many match, whatever the limit.'),
   partial,
 });

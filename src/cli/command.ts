@@ -1,0 +1,24 @@
+import type { Flags, Values } from '../settings/flags.ts';
+
+export interface CommandSpec<F extends Flags = Flags> {
+  /** The name and the arguments, such as `revoke <pool> <id>`. */
+  usage: string;
+  summary: string;
+  /** Each example is what follows the command's name. */
+  examples: string[];
+  flags: F;
+  /** Resolves to the exit code, or to nothing for 0. */
+  run(settings: Values<F>, ...args: string[]): Promise<number> | Promise<void>;
+}
+
+/** A command that only holds others, such as `token`. */
+export interface CommandGroup {
+  usage: string;
+  summary: string;
+  subcommands: CommandSpec[];
+}
+
+/** Infers the type of a command's settings from its flags. */
+export function defineCommand<F extends Flags>(spec: CommandSpec<F>): CommandSpec {
+  return spec;
+}
