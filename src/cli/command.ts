@@ -18,7 +18,7 @@ export interface CommandGroup {
   subcommands: CommandSpec[];
 }
 
-/** Infers the type of a command's settings from its flags. */
+/** Infers the settings' type from the flags. That fails for an inline `oneOf`, so use a constant. */
 export function defineCommand<F extends Flags>(spec: CommandSpec<F>): CommandSpec {
   return spec;
 }

@@ -11,24 +11,26 @@ import { readInput } from '../read-input.ts';
 /** Leaves time to paste the user data into a terminal. */
 const READ_TIMEOUT_MS = 60_000;
 
+const flags = {
+  spec: {
+    value: 'VERSION',
+    help: 'The newest spec that the node reads',
+    default: NEWEST_SPEC,
+    parse: oneOf(SPECS),
+  },
+  timeout: {
+    value: 'DURATION',
+    help: 'How long each step may take',
+    default: '10s',
+    parse: duration({ minMs: 1, maxMs: 3_600_000 }),
+  },
+};
+
 export const command: CommandSpec = defineCommand({
   usage: 'doctor <user-data-file>',
   summary: 'Fetch as a node would, and say which step fails; - reads stdin',
   examples: ['worker.ign'],
-  flags: {
-    spec: {
-      value: 'VERSION',
-      help: 'The newest spec that the node reads',
-      default: NEWEST_SPEC,
-      parse: oneOf(SPECS),
-    },
-    timeout: {
-      value: 'DURATION',
-      help: 'How long each step may take',
-      default: '10s',
-      parse: duration({ minMs: 1, maxMs: 3_600_000 }),
-    },
-  },
+  flags,
   async run(settings, file) {
     const steps = diagnose(await read(file), { spec: settings.spec, timeoutMs: settings.timeout });
     let complete = true;

@@ -6,20 +6,22 @@ import { CLIENT_FLAGS } from '../api/connection.ts';
 import { type CommandSpec, defineCommand } from '../command.ts';
 import { JSON_FLAG, print, printJson, printTable, relativeTime, warnIfPartial } from '../output.ts';
 
+const flags = {
+  pool: { value: 'POOL', help: 'Only the nodes of this pool', parse: text },
+  outcome: {
+    value: OUTCOMES.join('|'),
+    help: 'Only the nodes with this last outcome',
+    parse: oneOf(OUTCOMES),
+  },
+  ...JSON_FLAG,
+  ...CLIENT_FLAGS,
+};
+
 export const command: CommandSpec = defineCommand({
   usage: 'nodes',
   summary: 'List the nodes that requested a payload, with their last outcome',
   examples: ['--pool worker --outcome waiting'],
-  flags: {
-    pool: { value: 'POOL', help: 'Only the nodes of this pool', parse: text },
-    outcome: {
-      value: OUTCOMES.join('|'),
-      help: 'Only the nodes with this last outcome',
-      parse: oneOf(OUTCOMES),
-    },
-    ...JSON_FLAG,
-    ...CLIENT_FLAGS,
-  },
+  flags,
   async run(settings) {
     const query = { pool: settings.pool, outcome: settings.outcome };
     const list = await callApi<NodeList>(settings, { path: ['nodes'], query });
