@@ -43,7 +43,7 @@ describe.skipIf(!(await findPrograms('chromium')))('the status page over time', 
   it('says when an answer is partial, or an error', async () => {
     const { page, list, shows } = await withPools(1);
     list.partial = true;
-    await shows('.notices', 'A replica did not reply');
+    await shows('.notices', 'a replica did not reply');
     await page.route('**/traffic', (route) => route.fulfill({ status: 502, body: '<h1>' }));
     await shows('.notices', 'The server could not answer: status 502');
   });

@@ -53,7 +53,7 @@ test.skipIf(!ignition)(
 
     const status = (await site.cli('status')).stdout;
     expect(status).toMatch(/^bad +failed .* 1 +InvalidConfig +in \d/m);
-    expect(status).toMatch(/\nWhat to do:\n {2}InvalidConfig: Correct /);
+    expect(status).toMatch(/\nWhat to do:\n {2}InvalidConfig: Fix /);
     expect(await server.metric('ign_server_nodes_waiting', { pool: 'bad' })).toBe(1);
     expect(await server.metric('ign_server_longest_wait_seconds', { pool: 'bad' })).toBeGreaterThan(
       0,
