@@ -37,7 +37,7 @@ tls:
     issuerRef: {}
     # Also ask for the Service's names, which a public issuer would refuse.
     serviceNames: true
-  # For those two: the CA that user data tells nodes to trust.
+  # With `existingSecret` or `certManager`: the CA that user data tells nodes to trust.
   ca:
     # Empty for the Secret of the certificate.
     secret: ''
@@ -47,13 +47,13 @@ tls:
 admin:
   # A Secret whose key `token` is the admin token. Empty to have the server mint one.
   existingSecret: ''
-  # Also lets in Kubernetes identities. This alone takes a cluster-wide right.
+  # Also lets in Kubernetes identities. It is the only value that needs a cluster-wide permission.
   rbacLogin: false
 
 service:
   type: ClusterIP
   port: 443
-  # Null for any.
+  # Null lets Kubernetes choose.
   nodePort: null
   # `Local` keeps the nodes' addresses, with a type other than ClusterIP.
   externalTrafficPolicy: Cluster
@@ -82,7 +82,7 @@ renderPods:
   # The spec of a FeatureGate, in place of the HostedControlPlane's.
   featureGate: {}
 
-# Each `labels` is for what your Prometheus or Grafana selects such objects by.
+# Set each `labels` to the labels that your Prometheus or Grafana selects.
 monitoring:
   # This and `alerts` need the Prometheus Operator.
   serviceMonitor:
@@ -98,7 +98,7 @@ monitoring:
     waitSeconds: 300
     # How many refusals for one reason, within 10 minutes, are too many.
     refusals: 5
-    # How long before the serving certificate ends to say so.
+    # How many days before the serving certificate expires the alert fires.
     certificateDays: 14
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:
@@ -126,7 +126,7 @@ resources:
   # Room for a full payload cache, a large render, and a command run with `kubectl exec`.
   limits: { memory: 1Gi }
 
-# The image names a user that is not root. Any other id works, so OpenShift may assign one.
+# The image runs as a non-root user. Any other user ID works, so OpenShift may assign one.
 podSecurityContext:
   runAsNonRoot: true
   seccompProfile: { type: RuntimeDefault }

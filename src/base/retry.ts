@@ -22,7 +22,7 @@ export async function retry<T>(
     try {
       return await task();
     } catch (error) {
-      if (failures === 1) onFirstFailure?.(error);
+      if (failures === 1 && error !== signal.reason) onFirstFailure?.(error);
       await pause(backoffMs(failures, maxDelayMs), signal);
     }
   }

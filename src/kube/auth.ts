@@ -3,20 +3,20 @@ import type { RequestOptions } from 'node:https';
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeConfig } from '@kubernetes/client-node';
 
-/** Asking the library reads files and may run a plugin, so its answer is kept this long. */
+/** Loading credentials reads files and may run a plugin, so they are cached for this long. */
 const REFRESH_MS = 10_000;
 const MAX_IDLE_CONNECTIONS = 16;
 
-export interface Access {
+export interface Credentials {
   agent: Agent;
   headers: OutgoingHttpHeaders;
   auth: RequestOptions['auth'];
 }
 
-/** The current credentials, and one pool of connections for as long as the TLS files stay. */
+/** Caches the credentials, and keeps one connection pool until the TLS files change. */
 export class KubeAuth {
   readonly #config: KubeConfig;
-  #access: Promise<Access> | undefined;
+  #credentials: Promise<Credentials> | undefined;
   #refreshAt = 0;
   #pool: { agent: Agent; tls: unknown } | undefined;
 
@@ -24,20 +24,20 @@ export class KubeAuth {
     this.#config = config;
   }
 
-  access(): Promise<Access> {
-    if (!this.#access || performance.now() >= this.#refreshAt) {
+  credentials(): Promise<Credentials> {
+    if (!this.#credentials || performance.now() >= this.#refreshAt) {
       this.#refreshAt = performance.now() + REFRESH_MS;
-      this.#access = this.#load();
-      this.#access.catch(() => this.forgetCredentials());
+      this.#credentials = this.#load();
+      this.#credentials.catch(() => this.forgetCredentials());
     }
-    return this.#access;
+    return this.#credentials;
   }
 
   forgetCredentials(): void {
-    this.#access = undefined;
+    this.#credentials = undefined;
   }
 
-  /** When one connection has died unannounced, those that sat beside it probably have too. */
+  /** When one pooled connection turns out to be dead, the other idle ones probably are too. */
   dropIdleConnections(): void {
     for (const socket of Object.values(this.#pool?.agent.freeSockets ?? {}).flat()) {
       socket?.destroy();
@@ -48,7 +48,7 @@ export class KubeAuth {
     this.#pool?.agent.destroy();
   }
 
-  async #load(): Promise<Access> {
+  async #load(): Promise<Credentials> {
     const options: RequestOptions = {};
     await this.#config.applyToHTTPSOptions(options).catch((error: unknown) => {
       // The parser's message quotes what the plugin printed.

@@ -17,9 +17,9 @@ export interface ConnectOptions extends ConfigSources {
 export interface KubeClient {
   readonly namespace: string;
   resource<T = KubeObject>(kind: Kind): Resource<T>;
-  /** For a path that `resource` does not cover. The answer must be JSON. */
+  /** Calls a path that `resource` does not cover. The response must be JSON. */
   request<T>(method: Method, path: string, options?: RequestOptions): Promise<T>;
-  /** Cuts every connection. Later calls fail. */
+  /** Closes every connection. Later calls fail. */
   close(): void;
 }
 

@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 
 /**
- * A signal that aborts with its parent or after a time, which can be set anew. Unlike one from
- * `AbortSignal.any`, it leaves nothing on a long-lived parent once it has ended.
+ * A signal that aborts with its parent or after a timeout that can be reset. Unlike one from
+ * `AbortSignal.any`, it leaves no listener on a long-lived parent once it has ended.
  */
 export class Deadline {
   readonly #controller = new AbortController();
@@ -40,7 +40,7 @@ export class Deadline {
     this.#controller.abort(this.#parent?.reason);
   };
 
-  /** Lets go of the timer and the parent without aborting. */
+  /** Clears the timer and detaches from the parent, without aborting. */
   release(): void {
     clearTimeout(this.#timer);
     this.#parent?.removeEventListener('abort', this.end);

@@ -1,29 +1,30 @@
 import { randomBytes } from 'node:crypto';
 import type { Logger } from 'pino';
 import { messageOf } from '../base/errors.ts';
+import { retry, type RetryPolicy } from '../base/retry.ts';
 import { pause } from '../base/wait.ts';
 import type { KubeClient } from './client.ts';
 import { Deadline } from './deadline.ts';
 import { LeaseLock } from './lease-lock.ts';
 
 export interface ElectionTiming {
-  /** How long a Lease must stay unchanged before another may take it. */
+  /** How long a Lease must stay unchanged before another candidate may take it. */
   leaseMs: number;
-  /** How long a term outlasts its last renewal. The rest of `leaseMs` is time to stop in. */
+  /** How long a leader leads after its last renewal. It has the rest of `leaseMs` to stop. */
   termMs: number;
   renewMs: number;
-  /** Between reads while another holds the Lease, and between tries after a failure. */
+  /** The wait between reads of a Lease that is taken, and between tries after a failure. */
   retryMs: number;
 }
 
 const TIMING: ElectionTiming = { leaseMs: 15_000, termMs: 12_000, renewMs: 4000, retryMs: 1000 };
-/** Shutdown waits for the release, and the Lease runs out by itself anyway. */
+/** Shutdown waits for the release, and the Lease expires by itself anyway. */
 const RELEASE_TIMEOUT_MS = 2000;
 
 export interface ElectionOptions {
-  /** Of the Lease. */
+  /** The name of the Lease. */
   name: string;
-  /** Starts `holderIdentity`. A random end keeps a restarted process from passing as the last. */
+  /** The prefix of `holderIdentity`. A random suffix tells a restarted process from the old one. */
   identity: string;
   log: Logger;
   timing?: Partial<ElectionTiming>;
@@ -31,8 +32,8 @@ export interface ElectionOptions {
 
 /**
  * Yields each time that this process takes the Lease, with a signal that aborts before another
- * can take it. The Lease is renewed until the caller asks for the next term or stops iterating,
- * even after `signal` has aborted, so the caller can clean up first.
+ * process can take it. The Lease is renewed until the caller asks for the next term or stops
+ * iterating, even after `signal` has aborted, so the caller can clean up first.
  */
 export async function* elect(
   client: KubeClient,
@@ -57,7 +58,7 @@ export async function* elect(
       await renewing;
       await release(lock, log);
     }
-    // Gives the others their turn.
+    // The pause lets another candidate take the Lease first.
     await pause(timing.retryMs, signal);
   }
 }
@@ -69,16 +70,9 @@ async function acquire(
   log: Logger,
   signal: AbortSignal,
 ): Promise<boolean> {
-  let failing = false;
+  const policy = retryPolicy(retryMs, log, 'cannot stand for the lease');
   while (!signal.aborted) {
-    try {
-      if (await lock.tryAcquire(signal)) return true;
-      failing = false;
-    } catch (error) {
-      if (error === signal.reason) break;
-      if (!failing) log.warn({ cause: messageOf(error) }, 'cannot stand for the lease');
-      failing = true;
-    }
+    if (await retry(() => lock.tryAcquire(signal), policy, signal)) return true;
     await pause(retryMs, signal);
   }
   return false;
@@ -91,22 +85,21 @@ async function keepRenewing(
   log: Logger,
   done: AbortSignal,
 ): Promise<void> {
-  let failing = false;
-  for (;;) {
-    await pause(failing ? retryMs : renewMs, done);
-    try {
-      // Short enough that one dead connection leaves time for another try within the term.
-      if (!(await lock.renew({ signal: done, timeoutMs: termMs / 3 }))) break;
-      term.reset(lock.writtenAt + termMs - performance.now());
-      failing = false;
-    } catch (error) {
-      if (done.aborted) return;
-      if (!failing) log.warn({ cause: messageOf(error) }, 'cannot renew the lease');
-      failing = true;
-    }
+  const policy = retryPolicy(retryMs, log, 'cannot renew the lease');
+  // The timeout is short enough that one dead connection leaves time for another try in the term.
+  const renew = () => lock.renew({ signal: done, timeoutMs: termMs / 3 });
+  await pause(renewMs, done);
+  while (await retry(renew, policy, done)) {
+    term.reset(lock.writtenAt + termMs - performance.now());
+    await pause(renewMs, done);
   }
+  if (done.aborted) return;
   term.end();
   log.warn('lost the lease');
+}
+
+function retryPolicy(maxDelayMs: number, log: Logger, message: string): RetryPolicy {
+  return { maxDelayMs, onFirstFailure: (error) => log.warn({ cause: messageOf(error) }, message) };
 }
 
 async function release(lock: LeaseLock, log: Logger): Promise<void> {

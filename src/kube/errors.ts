@@ -7,9 +7,9 @@ const QUOTABLE_STATUSES = [401, 403, 404, 409, 410, 429, 503, 504];
 
 /** A failed call to the API server. It holds neither credentials nor the data of an object. */
 export class ApiError extends PilotlightError {
-  /** Undefined if no answer came that counts, in which case a write may have happened. */
+  /** The HTTP status. It is undefined without a usable response, and a write may have happened. */
   readonly status: number | undefined;
-  /** One word: the server's (`AlreadyExists`, `Conflict`…), or `Timeout`, `Unreachable`… */
+  /** One word, from the server (`AlreadyExists`, `Conflict`) or ours (`Timeout`, `Unreachable`). */
   readonly reason: string;
   /** The explanation alone, such as that of a quota or an admission rule. May be empty. */
   readonly detail: string;
@@ -32,7 +32,7 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && statuses.some((status) => status === error.status);
 }
 
-/** For `.catch`: turns these statuses into undefined, and lets other errors through. */
+/** Makes a `.catch` handler that turns these statuses into undefined and rethrows the rest. */
 export function ignoreStatus(...statuses: number[]): (error: unknown) => undefined {
   return (error) => {
     if (!hasStatus(error, ...statuses)) throw error;
@@ -50,8 +50,8 @@ const statusSchema = z.object({
     .catch(undefined),
 });
 
-/** Reads the `Status` in a refusal or a watch's error event. A proxy may send anything else. */
-export function refusal(
+/** Reads the `Status` of an error response or watch event. A proxy may send anything else. */
+export function errorFromStatus(
   { action, quotable = false }: { action: string; quotable?: boolean },
   body: unknown,
   httpStatus?: number,

@@ -5,7 +5,7 @@ import type { KubeClient } from './client.ts';
 import { hasStatus, ignoreStatus } from './errors.ts';
 import { MANAGED_BY } from './objects.ts';
 
-const MAX_WAITING = 256;
+const MAX_QUEUED = 256;
 const MAX_MESSAGE_LENGTH = 1024;
 const MAX_NAME_PREFIX_LENGTH = 200;
 
@@ -14,22 +14,22 @@ export interface InvolvedObject {
   kind: string;
   name: string;
   uid: string;
-  /** With it, the same report on the same version is stored once, whichever replicas make it. */
+  /** With it, equal Events on one version are stored once, whichever replicas record them. */
   resourceVersion?: string;
 }
 
-export interface Report {
+export interface EventContent {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
 }
 
-/** Writes Events one at a time in the background. They are a courtesy: one that fails is dropped. */
+/** Writes Events one at a time in the background. An Event that cannot be written is dropped. */
 export class EventRecorder {
   readonly #client: KubeClient;
   readonly #log: Logger;
   #sent: Promise<void> = Promise.resolve();
-  #waiting = 0;
+  #queued = 0;
   #forbidden = false;
   #failing = false;
 
@@ -38,14 +38,14 @@ export class EventRecorder {
     this.#log = log;
   }
 
-  record(involvedObject: InvolvedObject, report: Report): void {
-    if (this.#waiting >= MAX_WAITING) return;
-    const event = toEvent(this.#client.namespace, involvedObject, report);
-    this.#waiting++;
-    this.#sent = this.#sent.then(() => this.#send(event)).finally(() => this.#waiting--);
+  record(involvedObject: InvolvedObject, content: EventContent): void {
+    if (this.#queued >= MAX_QUEUED) return;
+    const event = toEvent(this.#client.namespace, involvedObject, content);
+    this.#queued++;
+    this.#sent = this.#sent.then(() => this.#send(event)).finally(() => this.#queued--);
   }
 
-  /** Resolves once all that was recorded so far has been written or dropped. */
+  /** Resolves once every Event recorded so far has been written or dropped. */
   settled(): Promise<void> {
     return this.#sent;
   }
@@ -65,9 +65,9 @@ export class EventRecorder {
   }
 }
 
-function toEvent(namespace: string, involved: InvolvedObject, report: Report): object {
+function toEvent(namespace: string, involved: InvolvedObject, content: EventContent): object {
   const { apiVersion, kind, name, uid, resourceVersion } = involved;
-  const { type, reason, message } = report;
+  const { type, reason, message } = content;
   const now = new Date().toISOString();
   const digest = createHash('sha256')
     .update(JSON.stringify([uid, resourceVersion ?? now, reason, message]))

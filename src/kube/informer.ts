@@ -1,38 +1,34 @@
-import type { Logger } from 'pino';
 import { messageOf } from '../base/errors.ts';
-import { listAndWatch } from './list-watch.ts';
 import { isNewer, type KubeObject, type Version } from './objects.ts';
-import type { List, Resource, Selector, WatchEvent } from './resource.ts';
+import { Reflector, type ReflectorOptions } from './reflector.ts';
+import type { List, Resource, WatchEvent } from './resource.ts';
 
-/** Far longer than a watch can lag, or a list can take, without being given up. */
+/** This is far longer than a watch can lag, or a list can take, before it times out. */
 const REMEMBER_RETRACTED_MS = 10 * 60_000;
 
-export interface InformerOptions<T> extends Selector {
-  /** Objects that this refuses count as absent. */
+export interface InformerOptions<T> extends ReflectorOptions {
+  /** An object for which this returns false counts as absent. */
   keep?: (object: T) => boolean;
   /**
    * Called once for each new version, and with undefined for a removal. An object that was
-   * deleted and made again always comes as a removal first.
+   * deleted and created again is always reported as a removal first.
    */
   onChange: (name: string, object: T | undefined) => void;
-  /** The length of one watch, and so roughly the time it takes to notice a silent connection. */
-  watchSeconds?: number;
-  log: Logger;
 }
 
 /**
- * A view of the objects of one kind that only moves forward, fed by a list-and-watch and by what
- * the caller learns first hand. It holds their versions; the caller keeps what else it needs.
+ * Tracks the objects of one kind, from a list-and-watch and from the caller's own reads and writes.
+ * It never goes back to an older version. It holds versions only; the caller keeps the objects.
  */
 export class Informer<T extends KubeObject> {
   readonly #resource: Resource<T>;
   readonly #options: InformerOptions<T>;
   readonly #versions = new Map<string, Version>();
-  /** Every change up to this version is in the view. */
+  /** Every change up to this version has been applied. */
   #reached = '';
-  /** By name, what was offered that the watch has yet to reach. */
+  /** The offered versions that the watch has yet to reach, by name. */
   readonly #ahead = new Map<string, { resourceVersion: string; at: number }>();
-  /** By uid, when the caller said that it was deleted. */
+  /** When the caller reported each object as deleted, by uid. */
   readonly #retracted = new Map<string, number>();
   #connected = false;
 
@@ -41,28 +37,24 @@ export class Informer<T extends KubeObject> {
     this.#options = options;
   }
 
-  /** False before the first list, and while the view may be falling behind. */
+  /** False before the first list, and while the watch is down. */
   get connected(): boolean {
     return this.#connected;
   }
 
   /**
-   * Resolves after the first full list, and follows until `signal` aborts. Waits for an API server
-   * that is away, but rejects at once on 401, 403 and 404.
+   * Resolves after the first full list, and watches until `signal` aborts. Waits for an API server
+   * that is down, but rejects at once on 401, 403 and 404.
    */
   start(signal: AbortSignal): Promise<void> {
-    const { labelSelector, fieldSelector, watchSeconds, log } = this.#options;
-    return listAndWatch(this.#resource, {
-      labelSelector,
-      fieldSelector,
-      watchSeconds,
-      log,
+    return new Reflector(this.#resource, {
+      ...this.#options,
       signal,
       keep: (object) => this.#keeps(object),
       onList: (list, startedAt) => this.#applyList(list, startedAt),
       onEvent: (event) => this.#applyEvent(event),
       onConnected: (connected) => (this.#connected = connected),
-    });
+    }).start();
   }
 
   version(name: string): Version | undefined {
@@ -74,8 +66,8 @@ export class Informer<T extends KubeObject> {
   }
 
   /**
-   * Takes in an object that the caller has just written or read, unless the view is newer. Only
-   * `keep` is applied to it, not the selectors.
+   * Applies an object that the caller has just written or read, unless a newer version is known.
+   * Only `keep` filters it, not the selectors.
    */
   offer(object: T): void {
     const { name, resourceVersion } = object.metadata;
@@ -84,15 +76,15 @@ export class Informer<T extends KubeObject> {
     this.#set(name, this.#keeps(object) ? object : undefined);
   }
 
-  /** Takes in that the object with this uid is gone. Another under the same name stays. */
+  /** Records that the object with this uid is gone. Another object of the same name stays. */
   retract(name: string, uid: string): void {
     this.#retracted.set(uid, performance.now());
     if (this.#versions.get(name)?.uid === uid) this.#set(name, undefined);
   }
 
   #applyList({ items, resourceVersion }: List<T>, startedAt: number): void {
-    // A list overrules all that was known before it began, even if a restored backup has taken
-    // the versions back.
+    // A list replaces all that was known before it began, even if its versions are lower because
+    // the cluster was restored from a backup.
     for (const [name, { at }] of this.#ahead) if (at < startedAt) this.#ahead.delete(name);
     this.#advance(resourceVersion, startedAt);
     const listed = new Map(items.map((object) => [object.metadata.name, object]));
@@ -138,7 +130,7 @@ export class Informer<T extends KubeObject> {
     return this.#guard(object.metadata.name, () => this.#options.keep?.(object) ?? true) ?? false;
   }
 
-  /** One object that a handler cannot take must not hide the others. */
+  /** A handler that throws for one object must not keep the other objects from being handled. */
   #guard<Result>(name: string, handler: () => Result): Result | undefined {
     try {
       return handler();

@@ -1,9 +1,9 @@
 interface KindInfo {
   apiVersion: string;
   kind: string;
-  /** A question to the API server: it has no namespace and stores nothing. */
+  /** A review is a question to the API server: it has no namespace and stores nothing. */
   review?: true;
-  /** Holds nothing secret, so an error may quote whatever the API server says of it. */
+  /** The kind holds nothing secret, so an error may quote whatever the API server says of it. */
   quotable?: true;
 }
 
@@ -34,7 +34,7 @@ const TABLE = {
 export type Kind = keyof typeof TABLE;
 export const KINDS: Record<Kind, KindInfo> = TABLE;
 
-/** Empty for the core group. */
+/** The API group, which is empty for core kinds. */
 export function groupOf(kind: Kind): string {
   return KINDS[kind].apiVersion.split('/').at(-2) ?? '';
 }

@@ -12,15 +12,15 @@ export interface LockOptions {
 }
 
 /**
- * The reads and writes of one candidate for a Lease. Another's hold runs out when the Lease has
- * not changed for its duration by this process's monotonic clock, so clocks need not agree.
+ * The reads and writes of one candidate for a Lease. Another holder's Lease expires when it has not
+ * changed for its duration, timed by this process's monotonic clock, so clocks need not agree.
  */
 export class LeaseLock {
   readonly #leases: Resource<Lease>;
   readonly #options: LockOptions;
   /** The Lease as last read or written. */
   #lease: Lease | undefined;
-  #freeAt = 0;
+  #expiresAt = 0;
   #writtenAt = 0;
 
   constructor(leases: Resource<Lease>, options: LockOptions) {
@@ -33,11 +33,11 @@ export class LeaseLock {
     return this.#writtenAt;
   }
 
-  /** `signal` stops only the read: an abandoned write could leave a hold that nobody releases. */
+  /** `signal` stops only the read: an abandoned write could take a Lease and never release it. */
   async tryAcquire(signal: AbortSignal): Promise<boolean> {
     const { name, holder, leaseMs } = this.#options;
     const lease = await this.#read({ signal });
-    if (performance.now() < this.#freeAt) return false;
+    if (performance.now() < this.#expiresAt) return false;
 
     const spec = {
       holderIdentity: holder,
@@ -79,11 +79,11 @@ export class LeaseLock {
     const { name, holder, leaseMs } = this.#options;
     const lease = await this.#leases.get(name, options);
     if (lease?.metadata.resourceVersion !== this.#lease?.metadata.resourceVersion) {
-      // The holder of a Lease that was deleted goes on until it finds out.
+      // The holder of a Lease that was deleted keeps leading until it finds out.
       const { holderIdentity, leaseDurationSeconds = leaseMs / 1000 } =
         (lease ?? this.#lease)?.spec ?? {};
       const taken = holderIdentity && holderIdentity !== holder;
-      this.#freeAt = taken ? performance.now() + leaseDurationSeconds * 1000 : 0;
+      this.#expiresAt = taken ? performance.now() + leaseDurationSeconds * 1000 : 0;
     }
     this.#lease = lease;
     return lease;

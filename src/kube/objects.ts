@@ -1,6 +1,6 @@
 import type { V1OwnerReference } from '@kubernetes/client-node';
 
-/** Starts the name of each label and annotation of ours. */
+/** The prefix of Pilotlight's labels and annotations. */
 export const PREFIX = 'pilotlight.dev/';
 /** The label on every object that Pilotlight creates. */
 export const MANAGED_BY = { 'app.kubernetes.io/managed-by': 'pilotlight' } as const;
@@ -12,7 +12,7 @@ export type Json<T> = T extends Date
     ? { [Key in keyof T]: Json<T[Key]> }
     : T;
 
-/** Tells one state of one object from every other, even under the same name. */
+/** Identifies one version of one object, even if another object later takes its name. */
 export interface Version {
   uid: string;
   resourceVersion: string;
@@ -63,7 +63,7 @@ export interface Lease extends KubeObject {
   };
 }
 
-/** The present, with the six decimals that the times of a Lease must have. */
+/** The current time, with the six decimals that the times of a Lease must have. */
 export function microTime(): string {
   return new Date().toISOString().replace('Z', '000Z');
 }
@@ -75,7 +75,7 @@ export function writtenAt({ metadata }: KubeObject): number {
   return Math.max(...times.map((time) => (time ? Date.parse(time) : 0)));
 }
 
-/** The versions of one kind of object are the store's revision numbers, and may pass 2^53. */
+/** Resource versions of one kind are etcd revisions. They may pass 2^53, so text is compared. */
 export function isNewer(resourceVersion: string, than: string): boolean {
   return resourceVersion.length === than.length
     ? resourceVersion > than

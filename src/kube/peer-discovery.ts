@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { messageOf } from '../base/errors.ts';
+import { retry } from '../base/retry.ts';
 import { pause } from '../base/wait.ts';
 import type { KubeClient } from './client.ts';
 import { ignoreStatus } from './errors.ts';
@@ -25,9 +26,9 @@ export interface Peer extends Address {
 
 export interface PeerTiming {
   renewMs: number;
-  /** Between looks at the address, and between tries after a failure. */
+  /** The wait between checks for a changed address, and between tries after a failure. */
   checkMs: number;
-  /** A replica whose Lease is older than this is no peer. */
+  /** A replica whose Lease is older than this is not listed as a peer. */
   liveMs: number;
   /** A Lease older than this is deleted. */
   deadMs: number;
@@ -41,7 +42,7 @@ export interface PeerDiscoveryOptions {
   timing?: Partial<PeerTiming>;
 }
 
-/** How replicas find each other: each keeps a labelled Lease that says where it listens. */
+/** Lets replicas find each other. Each keeps a labelled Lease that says where it listens. */
 export class PeerDiscovery {
   readonly #leases: Resource<Lease>;
   readonly #identity: string;
@@ -58,35 +59,32 @@ export class PeerDiscovery {
   }
 
   /**
-   * Keeps this replica listed until `signal` aborts, then takes it off and resolves. Never rejects.
+   * Keeps this replica listed until `signal` aborts, then deletes its Lease. Never rejects.
    * Give a function if the address can change.
    */
   async announce(address: Address | (() => Address), signal: AbortSignal): Promise<void> {
     const { renewMs, checkMs } = this.#timing;
     let listed: Address | undefined;
     let renewAt = 0;
-    let failing = false;
+    const renewIfDue = async (): Promise<void> => {
+      const current = { ...(typeof address === 'function' ? address() : address) };
+      if (performance.now() < renewAt && isDeepStrictEqual(current, listed)) return;
+      await this.#write(current, signal);
+      listed = current;
+      renewAt = performance.now() + renewMs;
+      await this.#deleteDead(signal);
+    };
+    const onFirstFailure = this.#warn('cannot announce this replica');
     while (!signal.aborted) {
-      try {
-        const current = { ...(typeof address === 'function' ? address() : address) };
-        if (performance.now() >= renewAt || !isDeepStrictEqual(current, listed)) {
-          await this.#write(current, signal);
-          listed = current;
-          renewAt = performance.now() + renewMs;
-          await this.#deleteDead(signal);
-          failing = false;
-        }
-      } catch (error) {
-        if (error === signal.reason) break;
-        if (!failing) this.#log.warn({ cause: messageOf(error) }, 'cannot announce this replica');
-        failing = true;
-      }
+      await retry(renewIfDue, { maxDelayMs: checkMs, onFirstFailure }, signal);
       await pause(checkMs, signal);
     }
-    await this.#withdraw();
+    await this.#leases
+      .delete(this.#name, { timeoutMs: WITHDRAW_TIMEOUT_MS })
+      .catch(this.#warn('could not withdraw this replica'));
   }
 
-  /** The other live replicas. One that has crashed stays for a minute or so. */
+  /** Lists the other live replicas. One that has crashed stays listed for a minute or so. */
   async peers(signal?: AbortSignal): Promise<Peer[]> {
     return (await this.#others(signal)).flatMap(({ lease: { metadata, spec }, ageMs }) => {
       const { [URL_ANNOTATION]: url, [CERT_ANNOTATION]: cert } = metadata.annotations ?? {};
@@ -111,16 +109,12 @@ export class PeerDiscovery {
     const renewed = await this.#leases
       .patch(this.#name, lease(null), { signal })
       .catch(ignoreStatus(404));
-    // Not abandoned at shutdown, or it could land after the delete.
+    // The create ignores `signal`, because an abandoned one could land after the delete at shutdown.
     if (!renewed) await this.#leases.create(lease(undefined));
   }
 
-  async #withdraw(): Promise<void> {
-    try {
-      await this.#leases.delete(this.#name, { timeoutMs: WITHDRAW_TIMEOUT_MS });
-    } catch (error) {
-      this.#log.warn({ cause: messageOf(error) }, 'could not withdraw this replica');
-    }
+  #warn(message: string): (error: unknown) => void {
+    return (error) => this.#log.warn({ cause: messageOf(error) }, message);
   }
 
   async #deleteDead(signal: AbortSignal): Promise<void> {
@@ -131,7 +125,7 @@ export class PeerDiscovery {
     }
   }
 
-  /** Ages count back from the latest renewal, so that no replica's clock comes into it. */
+  /** Ages count back from the latest renewal, so that they depend on no replica's clock. */
   async #others(signal?: AbortSignal): Promise<{ lease: Lease; ageMs: number }[]> {
     const { items } = await this.#leases.list({ labelSelector: REPLICA_LABEL, signal });
     const latest = Math.max(...items.map(writtenAt));

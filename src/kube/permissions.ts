@@ -8,7 +8,7 @@ export interface Need {
   subresource?: string;
 }
 
-/** Those of `needs` that the API server would refuse, each in the form `get pods/log`. */
+/** Lists the permissions that the API server would refuse, each in the form `get pods/log`. */
 export async function missingPermissions(
   client: KubeClient,
   needs: readonly Need[],

@@ -1,13 +1,13 @@
-import { ApiError, hasStatus, refusal } from './errors.ts';
+import { ApiError, hasStatus, errorFromStatus } from './errors.ts';
 import { collectionPath, type Kind, KINDS } from './kinds.ts';
 import type { KubeObject } from './objects.ts';
-import type { Call, CallOptions, Query, Transport } from './transport.ts';
+import type { Call, CallOptions, Transport } from './transport.ts';
 
-/** One object can weigh a mebibyte, and a page takes several times its size to parse. */
+/** One object can be 1 MiB, and a page takes several times its size to parse. */
 const PAGE_SIZE = 10;
 const METADATA_PAGE_SIZE = 1000;
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
-/** How late the server may be in ending a watch, as a share of its length. */
+/** How late the server may be in ending a watch, as a fraction of its length. */
 const WATCH_GRACE = 0.25;
 
 export interface Selector {
@@ -35,11 +35,12 @@ export interface LogOptions extends CallOptions {
   limitBytes?: number;
 }
 
-export interface WatchOptions extends ListOptions {
+export interface WatchOptions extends Selector {
   resourceVersion: string;
   /** The server ends the watch after this long. If it does not, the connection is dead. */
   timeoutSeconds: number;
   onOpen: () => void;
+  signal?: AbortSignal;
 }
 
 /** The object of a `BOOKMARK` has nothing but its `metadata.resourceVersion`. */
@@ -65,7 +66,7 @@ export class Resource<T> {
     this.#path = collectionPath(kind, namespace);
   }
 
-  /** Shared by every kind of one client. */
+  /** The watches that an outage has ended. All resources of one client share the set. */
   get lostWatches(): Set<object> {
     return this.#transport.lostWatches;
   }
@@ -75,17 +76,13 @@ export class Resource<T> {
     return this.#transport.json<T>(call).catch(ignoreAbsence);
   }
 
-  list(options: ListOptions = {}): Promise<List<T>> {
-    return collect(this.pages(options));
+  /** `keep` filters each page as it arrives, so that unwanted objects do not pile up in memory. */
+  list(options: ListOptions = {}, keep?: (object: T) => boolean): Promise<List<T>> {
+    return this.#list(options, { limit: PAGE_SIZE, keep });
   }
 
   listMetadata(options: ListOptions = {}): Promise<List<KubeObject>> {
-    return collect(this.#pages<KubeObject>(options, METADATA_PAGE_SIZE, METADATA_ONLY));
-  }
-
-  /** One snapshot, a page at a time. */
-  pages(options: ListOptions = {}): AsyncGenerator<List<T>> {
-    return this.#pages<T>(options, PAGE_SIZE);
+    return this.#list(options, { limit: METADATA_PAGE_SIZE, accept: METADATA_ONLY });
   }
 
   /** Fills in `apiVersion` and `kind`. A name that is taken fails with 409. */
@@ -100,7 +97,7 @@ export class Resource<T> {
     });
   }
 
-  /** A JSON merge patch: null removes a key, and a stale `metadata.resourceVersion` gives 409. */
+  /** Sends a JSON merge patch: null removes a key, and a stale `resourceVersion` gives 409. */
   async patch(
     name: string,
     mergePatch: object,
@@ -130,42 +127,37 @@ export class Resource<T> {
     return (await this.#transport.text(call).catch(ignoreAbsence)) !== undefined;
   }
 
-  /** The log of a pod's container. */
+  /** Reads the log of a pod's container. */
   async log(name: string, { signal, timeoutMs, ...query }: LogOptions = {}): Promise<string> {
     const target = this.#target('get', name, 'log');
     return this.#transport.text({ ...target, method: 'GET', query, signal, timeoutMs });
   }
 
-  /** One watch, until the server ends it. An error event is thrown, with its status. */
-  async *watch({
-    onOpen,
-    signal,
-    timeoutMs,
-    ...rest
-  }: WatchOptions): AsyncGenerator<WatchEvent<T>> {
-    const query: Query = { ...rest, watch: true, allowWatchBookmarks: true };
-    const call: Call = { ...this.#target('watch'), method: 'GET', query, signal, timeoutMs };
-    const streamMs = rest.timeoutSeconds * 1000 * (1 + WATCH_GRACE);
+  /** Runs one watch, until the server ends it. An error event is thrown, with its status. */
+  async *watch({ onOpen, signal, ...rest }: WatchOptions): AsyncGenerator<WatchEvent<T>> {
+    const query = { ...rest, watch: true, allowWatchBookmarks: true };
+    const call: Call = { ...this.#target('watch'), method: 'GET', query, signal };
+    const streamMs = query.timeoutSeconds * 1000 * (1 + WATCH_GRACE);
     type Line = WatchEvent<T> | { type: 'ERROR'; object: unknown };
     for await (const event of this.#transport.stream<Line>(call, streamMs, onOpen)) {
-      if (event.type === 'ERROR') throw refusal(call, event.object);
+      if (event.type === 'ERROR') throw errorFromStatus(call, event.object);
       yield event;
     }
   }
 
-  async *#pages<Item>(
+  async #list<Item>(
     { labelSelector, fieldSelector, signal, timeoutMs }: ListOptions,
-    limit: number,
-    accept?: string,
-  ): AsyncGenerator<List<Item>> {
+    { limit, accept, keep }: { limit: number; accept?: string; keep?: (item: Item) => boolean },
+  ): Promise<List<Item>> {
     const call: Call = { ...this.#target('list'), method: 'GET', accept, signal, timeoutMs };
-    let next: string | undefined;
-    do {
+    const kept: Item[] = [];
+    for (let next: string | undefined; ;) {
       const query = { labelSelector, fieldSelector, limit, continue: next };
       const { items, metadata } = await this.#transport.json<Page<Item>>({ ...call, query });
-      yield { items: items ?? [], resourceVersion: metadata.resourceVersion };
+      kept.push(...(items ?? []).filter(keep ?? Boolean));
       next = metadata.continue;
-    } while (next);
+      if (!next) return { items: kept, resourceVersion: metadata.resourceVersion };
+    }
   }
 
   #target(
@@ -187,15 +179,6 @@ export class Resource<T> {
 function ignoreAbsence(error: unknown): undefined {
   if (!hasStatus(error, 404) || error.reason !== 'NotFound') throw error;
   return undefined;
-}
-
-async function collect<T>(pages: AsyncIterable<List<T>>): Promise<List<T>> {
-  const list: List<T> = { items: [], resourceVersion: '' };
-  for await (const { items, resourceVersion } of pages) {
-    list.items.push(...items);
-    list.resourceVersion = resourceVersion;
-  }
-  return list;
 }
 
 function hasMetadata({ metadata }: { metadata?: Record<string, unknown> }, field: string): boolean {

@@ -3,7 +3,7 @@ import type { KubeClient } from './client.ts';
 
 export type User = Pick<V1UserInfo, 'uid' | 'groups' | 'extra'> & { username: string };
 
-/** Whose bearer token this is to the API server; undefined if nobody's. */
+/** Asks the API server whose bearer token this is. Resolves to undefined if it is nobody's. */
 export async function reviewToken(client: KubeClient, token: string): Promise<User | undefined> {
   const { status } = await client
     .resource<V1TokenReview>('tokenreviews')

@@ -1,13 +1,14 @@
 import http, { type ClientRequest, type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../base/errors.ts';
 import { tryParseJson } from '../base/json.ts';
 import { pause, unlessAborted } from '../base/wait.ts';
 import { Deadline } from './deadline.ts';
-import { ApiError, refusal } from './errors.ts';
-import type { Access, KubeAuth } from './auth.ts';
+import { ApiError, errorFromStatus } from './errors.ts';
+import type { Credentials, KubeAuth } from './auth.ts';
 
 /** Nodes wait on some calls, and give up on a request after ten seconds. */
 const DEFAULT_TIMEOUT_MS = 5000;
@@ -21,23 +22,23 @@ export type Query = Record<string, string | number | boolean | undefined>;
 export interface CallOptions {
   /** On abort, the call rejects with the signal's reason. */
   signal?: AbortSignal;
-  /** For the whole call, retries included. */
+  /** The timeout covers the whole call, retries included. */
   timeoutMs?: number;
 }
 
 export interface RequestOptions extends CallOptions {
   query?: Query;
-  /** Sent as JSON; with `PATCH`, as a merge patch. */
+  /** The body is sent as JSON; with `PATCH`, as a merge patch. */
   body?: object;
   accept?: string;
-  /** Arriving twice does no more than arriving once. True of `GET` unless told. */
+  /** Whether the request is safe to send twice. By default only a `GET` is. */
   repeatable?: boolean;
 }
 
 export interface Call extends RequestOptions {
   method: Method;
   path: string;
-  /** What errors call it: `get secrets/worker`. */
+  /** How error messages name the call: `get secrets/worker`. */
   action: string;
   /** Errors may quote whatever the server says. */
   quotable?: boolean;
@@ -45,17 +46,17 @@ export interface Call extends RequestOptions {
 
 /** HTTP to the API server: deadlines, the retries that are safe, and failures as `ApiError`. */
 export class Transport {
-  /** The watches that the server's absence has cut off, so that only the first of them says so. */
+  /** The watches that an outage has ended. Only the first of them logs it. */
   readonly lostWatches = new Set<object>();
   readonly #server: URL;
-  readonly #session: KubeAuth;
+  readonly #auth: KubeAuth;
   #closed = false;
-  /** Until when a 403 proves nothing. Infinity while the server is away. */
+  /** Until this time, a 403 may just mean that the server is starting. Infinity while down. */
   #startingUntil = 0;
 
-  constructor(server: URL, session: KubeAuth) {
+  constructor(server: URL, auth: KubeAuth) {
     this.#server = server;
-    this.#session = session;
+    this.#auth = auth;
   }
 
   async text(call: Call): Promise<string> {
@@ -63,54 +64,52 @@ export class Transport {
     try {
       return await text(await this.#open(call, deadline));
     } catch (error) {
-      throw this.#explain(error, call, deadline);
+      throw this.#toApiError(error, call, deadline);
     } finally {
       deadline.release();
     }
   }
 
   async json<T>(call: Call): Promise<T> {
-    return parseAnswer(call, await this.text(call)) as T;
+    return parseObject(call, await this.text(call)) as T;
   }
 
-  /** Yields one JSON value a line. Once the answer begins, it must end within `streamMs`. */
+  /** Yields one JSON value a line. Once the response begins, it must end within `streamMs`. */
   async *stream<T>(call: Call, streamMs: number, onOpen: () => void): AsyncGenerator<T> {
     const deadline = new Deadline(call.timeoutMs ?? DEFAULT_TIMEOUT_MS, call.signal);
+    let input: IncomingMessage | undefined;
     try {
-      const response = await this.#open(call, deadline);
+      input = await this.#open(call, deadline);
       deadline.reset(streamMs);
       onOpen();
-      let partial = '';
-      for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
-        const lines = chunk.split('\n');
-        lines[0] = partial + (lines[0] ?? '');
-        partial = lines.pop() ?? '';
-        for (const line of lines) if (line) yield parseAnswer(call, line) as T;
+      for await (const line of createInterface({ input })) {
+        if (line) yield parseObject(call, line) as T;
       }
     } catch (error) {
-      throw this.#explain(error, call, deadline);
+      throw this.#toApiError(error, call, deadline);
     } finally {
       deadline.release();
+      input?.destroy();
     }
   }
 
   close(): void {
     this.#closed = true;
-    this.#session.close();
+    this.#auth.close();
   }
 
-  /** Resolves to a successful answer whose body is still to be read. */
+  /** Resolves to a successful response whose body is still to be read. */
   async #open(call: Call, deadline: Deadline): Promise<IncomingMessage> {
     const { signal } = deadline;
-    const access = (): Promise<Access> => unlessAborted(this.#session.access(), signal);
+    const credentials = (): Promise<Credentials> => unlessAborted(this.#auth.credentials(), signal);
     let mayRepeat = call.repeatable ?? call.method === 'GET';
-    let mayLogInAgain = true;
+    let mayReauthenticate = true;
     for (;;) {
-      const used = await access();
+      const used = await credentials();
       const request = this.#send(call, used, signal);
-      const response = await answerTo(request).catch((error: unknown) => {
+      const response = await responseTo(request).catch((error: unknown) => {
         if (!request.reusedSocket || signal.aborted) throw error;
-        this.#session.dropIdleConnections();
+        this.#auth.dropIdleConnections();
         if (!mayRepeat) throw error;
         mayRepeat = false;
       });
@@ -121,16 +120,16 @@ export class Transport {
       const now = performance.now();
       this.#startingUntil = succeeded ? 0 : Math.min(this.#startingUntil, now + STARTING_MS);
       if (succeeded) return response;
-      const error = refusal(call, tryParseJson(await text(response)), status);
+      const error = errorFromStatus(call, tryParseJson(await text(response)), status);
       if (status === 403 && now < this.#startingUntil) {
         throw new ApiError(call.action, { reason: 'Starting', detail: error.detail });
       }
       if (status === 429 && retryAfterMs(response) < deadline.remainingMs) {
         await pause(retryAfterMs(response), signal);
-      } else if (status === 401 && mayLogInAgain) {
-        mayLogInAgain = false;
-        this.#session.forgetCredentials();
-        const { agent, headers } = await access();
+      } else if (status === 401 && mayReauthenticate) {
+        mayReauthenticate = false;
+        this.#auth.forgetCredentials();
+        const { agent, headers } = await credentials();
         if (agent === used.agent && isDeepStrictEqual(headers, used.headers)) throw error;
       } else {
         throw error;
@@ -138,7 +137,7 @@ export class Transport {
     }
   }
 
-  #send(call: Call, { agent, headers, auth }: Access, signal: AbortSignal): ClientRequest {
+  #send(call: Call, { agent, headers, auth }: Credentials, signal: AbortSignal): ClientRequest {
     if (this.#closed) throw new Error('the client is closed');
     signal.throwIfAborted();
     const { method, path, query = {}, accept = 'application/json' } = call;
@@ -160,19 +159,19 @@ export class Transport {
       .end(body);
   }
 
-  #explain(error: unknown, { action, signal }: Call, deadline: Deadline): unknown {
+  #toApiError(error: unknown, { action, signal }: Call, deadline: Deadline): unknown {
     if (signal?.aborted) return signal.reason;
     if (error instanceof ApiError) return error;
     this.#startingUntil = Infinity;
     if (!deadline.signal.aborted) {
       return new ApiError(action, { reason: 'Unreachable', detail: messageOf(error) });
     }
-    this.#session.dropIdleConnections();
+    this.#auth.dropIdleConnections();
     return new ApiError(action, { reason: 'Timeout', detail: 'the server did not answer in time' });
   }
 }
 
-function answerTo(request: ClientRequest): Promise<IncomingMessage> {
+function responseTo(request: ClientRequest): Promise<IncomingMessage> {
   // The error listener stays, for a connection that breaks while the body is being read.
   return new Promise((resolve, reject) => request.on('response', resolve).on('error', reject));
 }
@@ -190,7 +189,7 @@ function retryAfterMs({ headers }: IncomingMessage): number {
   return Number.isNaN(seconds) ? 1000 : Math.max(seconds * 1000, MIN_RETRY_AFTER_MS);
 }
 
-function parseAnswer({ action }: Call, body: string): object {
+function parseObject({ action }: Call, body: string): object {
   const value = tryParseJson(body);
   if (typeof value === 'object' && value !== null) return value;
   throw new ApiError(action, { reason: 'BadAnswer', detail: 'the answer is not a JSON object' });

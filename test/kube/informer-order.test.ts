@@ -2,13 +2,13 @@ import type { ServerResponse } from 'node:http';
 import { describe, expect, it } from 'vitest';
 import { Informer } from '../../src/kube/informer.ts';
 import type { KubeObject } from '../../src/kube/objects.ts';
-import { reply, scripted } from './scripted.ts';
+import { reply, scripted } from './scripted-server.ts';
 
 const object = (name: string, version: number, uid = name): KubeObject => ({
   metadata: { name, uid, resourceVersion: String(version) },
 });
 
-/** A started mirror whose every list and watch the test answers by hand. */
+/** A started informer whose every list and watch the test answers by hand. */
 async function setUp(version: number, ...items: KubeObject[]) {
   const waiting = { list: [] as ServerResponse[], watch: [] as ServerResponse[] };
   const { secrets, log, logged, signal } = await scripted((request, response) => {
@@ -17,7 +17,7 @@ async function setUp(version: number, ...items: KubeObject[]) {
     waiting[isWatch ? 'watch' : 'list'].push(response);
   });
   const changes: string[] = [];
-  const mirror = new Informer(secrets, {
+  const informer = new Informer(secrets, {
     keep: ({ metadata }) => metadata.labels === undefined,
     onChange: (name, found) =>
       changes.push(found ? `${name}@${found.metadata.resourceVersion}` : `-${name}`),
@@ -44,15 +44,15 @@ async function setUp(version: number, ...items: KubeObject[]) {
     changes.pop();
   }
 
-  await Promise.all([mirror.start(signal), answerList(version, ...items)]);
+  await Promise.all([informer.start(signal), answerList(version, ...items)]);
   changes.length = 0;
-  return { mirror, changes, logged, answerList, send, endWatch, drain };
+  return { informer, changes, logged, answerList, send, endWatch, drain };
 }
 
-describe('a mirror', () => {
+describe('an informer', () => {
   it('is not rolled back by events that lag behind an offer', async () => {
-    const { mirror, changes, send, drain } = await setUp(7, object('a', 7));
-    mirror.offer(object('a', 11, 'second'));
+    const { informer, changes, send, drain } = await setUp(7, object('a', 7));
+    informer.offer(object('a', 11, 'second'));
     send('MODIFIED', object('a', 8));
     send('DELETED', object('a', 9));
     send('ADDED', object('a', 10, 'second'));
@@ -63,57 +63,57 @@ describe('a mirror', () => {
   });
 
   it('ignores the offer of a read that it has overtaken', async () => {
-    const { mirror, changes, send, drain } = await setUp(5, object('a', 5));
+    const { informer, changes, send, drain } = await setUp(5, object('a', 5));
     send('DELETED', object('a', 7));
     await drain(8);
-    mirror.offer(object('a', 6));
-    mirror.offer(object('b', 10));
-    mirror.offer(object('b', 9));
+    informer.offer(object('a', 6));
+    informer.offer(object('b', 10));
+    informer.offer(object('b', 9));
     expect(changes).toEqual(['-a', 'b@10']);
   });
 
   it('does not bring back what was retracted, or offered as no longer kept', async () => {
-    const { mirror, changes, send, drain } = await setUp(5, object('a', 4), object('b', 5));
-    mirror.retract('a', 'a');
-    mirror.retract('unseen', 'unseen');
-    mirror.offer({ metadata: { ...object('b', 12).metadata, labels: {} } });
-    mirror.offer(object('a', 6));
+    const { informer, changes, send, drain } = await setUp(5, object('a', 4), object('b', 5));
+    informer.retract('a', 'a');
+    informer.retract('unseen', 'unseen');
+    informer.offer({ metadata: { ...object('b', 12).metadata, labels: {} } });
+    informer.offer(object('a', 6));
     send('MODIFIED', object('a', 6));
     send('MODIFIED', object('b', 7));
     send('ADDED', object('unseen', 8));
     send('DELETED', object('a', 9));
     send('ADDED', object('a', 10, 'second'));
     await drain(11);
-    mirror.retract('a', 'a');
+    informer.retract('a', 'a');
     expect(changes).toEqual(['-a', '-b', 'a@10']);
   });
 
   it('is not rolled back by a list that began earlier, but takes what is newer in it', async () => {
     const listed = [object('a', 3), object('b', 4), object('c', 5)];
-    const { mirror, changes, endWatch, answerList } = await setUp(5, ...listed);
+    const { informer, changes, endWatch, answerList } = await setUp(5, ...listed);
     await endWatch(410);
-    mirror.offer(object('c', 6));
-    mirror.offer(object('a', 8));
-    mirror.offer(object('new', 9));
-    mirror.retract('b', 'b');
+    informer.offer(object('c', 6));
+    informer.offer(object('a', 8));
+    informer.offer(object('new', 9));
+    informer.retract('b', 'b');
     await answerList(7, object('a', 3), object('b', 4), object('c', 7));
     expect(changes).toEqual(['c@6', 'a@8', 'new@9', '-b', 'c@7']);
   });
 
   it('follows a cluster that was restored from a backup', async () => {
-    const { mirror, changes, endWatch, answerList } = await setUp(90, object('a', 90));
-    mirror.offer(object('b', 95));
+    const { informer, changes, endWatch, answerList } = await setUp(90, object('a', 90));
+    informer.offer(object('b', 95));
     await endWatch(500);
     await answerList(20, object('a', 10));
-    mirror.offer(object('c', 21));
+    informer.offer(object('c', 21));
     expect(changes).toEqual(['b@95', '-b', 'a@10', 'c@21']);
   });
 
   it('lists again after a 410 without calling the watch lost', async () => {
-    const { mirror, changes, logged, endWatch, answerList } = await setUp(5, object('a', 5));
+    const { informer, changes, logged, endWatch, answerList } = await setUp(5, object('a', 5));
     await endWatch(410);
     await answerList(9);
-    expect([changes, mirror.connected, logged('watch lost')]).toEqual([['-a'], true, []]);
+    expect([changes, informer.connected, logged('watch lost')]).toEqual([['-a'], true, []]);
   });
 
   it.each([
@@ -129,10 +129,10 @@ describe('a mirror', () => {
       times.push(performance.now());
       response.writeHead(status, { 'retry-after': '60' }).end();
     });
-    const mirror = new Informer(secrets, { onChange() {}, log });
-    await mirror.start(signal);
+    const informer = new Informer(secrets, { onChange() {}, log });
+    await informer.start(signal);
     await expect.poll(() => times.length).toBeGreaterThan(3);
     expect(times[3]! - times[0]!).toBeGreaterThan(1000);
-    expect([mirror.connected, logged('watch lost').length]).toEqual([false, 1]);
+    expect([informer.connected, logged('watch lost').length]).toEqual([false, 1]);
   });
 });

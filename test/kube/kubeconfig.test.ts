@@ -2,7 +2,7 @@ import { delimiter, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { loadKubeConfig } from '../../src/kube/kubeconfig.ts';
 import { scratchDir, writeFiles } from '../support/scratch.ts';
-import { kubeconfigText } from './scripted.ts';
+import { kubeconfigText } from './scripted-server.ts';
 
 describe('finding the cluster', () => {
   const files = () =>

@@ -17,7 +17,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on a real API se
     async function setUp(timing: ElectionTiming) {
       const context = await cluster();
       const history: string[] = [];
-      async function stand(identity: string, cleanUp = async () => {}) {
+      async function campaign(identity: string, cleanUp = async () => {}) {
         const replica = await context.join();
         const { client, log, signal } = replica;
         const ended = (async () => {
@@ -38,12 +38,12 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on a real API se
         await expect.poll(() => count(verb)).toBeGreaterThanOrEqual(target);
       };
       const reaches = (...expected: string[]) => expect.poll(() => history).toEqual(expected);
-      return { ...context, history, stand, after, reaches };
+      return { ...context, history, campaign, after, reaches };
     }
 
-    it('has one winner of many, who keeps the lease through an edit by another', async () => {
-      const { stand, history, leases, after } = await setUp(ENDLESS);
-      await Promise.all(['a', 'b', 'c'].map((identity) => stand(identity)));
+    it('has one winner of many, who keeps the lease through an edit by another client', async () => {
+      const { campaign, history, leases, after } = await setUp(ENDLESS);
+      await Promise.all(['a', 'b', 'c'].map((identity) => campaign(identity)));
       await expect.poll(() => history).toHaveLength(1);
       await leases.patch('lead', { metadata: { labels: { edited: 'yes' } } });
       await after(4, 'patch');
@@ -51,20 +51,20 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on a real API se
     });
 
     it('is handed over at shutdown, but only when the holder has cleaned up', async () => {
-      const { stand, after, reaches } = await setUp(ENDLESS);
-      const first = await stand('a', () => after(3, 'patch'));
+      const { campaign, after, reaches } = await setUp(ENDLESS);
+      const first = await campaign('a', () => after(3, 'patch'));
       await reaches('+a');
-      await stand('b');
+      await campaign('b');
       first.stop.abort();
       await first.ended;
       await reaches('+a', '-a', '+b');
     });
 
     it('ends the term of a holder that is cut off before another begins', async () => {
-      const { stand, reaches } = await setUp(QUICK);
-      const first = await stand('a');
+      const { campaign, reaches } = await setUp(QUICK);
+      const first = await campaign('a');
       await reaches('+a');
-      const second = await stand('b');
+      const second = await campaign('b');
       first.relay.silence();
       await reaches('+a', '-a', '+b');
 
@@ -74,38 +74,38 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on a real API se
     });
 
     it('does not let a process pass as another of the same name', async () => {
-      const { stand, after, history, reaches } = await setUp(ENDLESS);
-      await stand('a');
+      const { campaign, after, history, reaches } = await setUp(ENDLESS);
+      await campaign('a');
       await reaches('+a');
-      await stand('a');
+      await campaign('a');
       await after(5, 'get');
       expect(history).toEqual(['+a']);
     });
 
     it.each(['1999', '2999'])('takes no notice of a holder whose clock says %s', async (year) => {
-      const { stand, leases, reaches } = await setUp(QUICK);
+      const { campaign, leases, reaches } = await setUp(QUICK);
       const renewTime = `${year}-01-01T00:00:00.000000Z`;
       const spec = { holderIdentity: 'gone', leaseDurationSeconds: 1, renewTime };
       await leases.create({ metadata: { name: 'lead' }, spec });
       const startedAt = performance.now();
-      await stand('a');
+      await campaign('a');
       await reaches('+a');
       expect(performance.now() - startedAt).toBeGreaterThan(1000);
     });
 
     it('has no two terms at once when the Lease is deleted', async () => {
-      const { stand, leases, after, reaches } = await setUp(ENDLESS);
-      await stand('a');
+      const { campaign, leases, after, reaches } = await setUp(ENDLESS);
+      await campaign('a');
       await reaches('+a');
-      await stand('b');
+      await campaign('b');
       await after(2, 'get');
       await leases.delete('lead');
       await reaches('+a', '-a', '+a');
     });
 
     it('gives the holder a new term after an outage', async () => {
-      const { stand, reaches } = await setUp(QUICK);
-      const { relay, logged } = await stand('a');
+      const { campaign, reaches } = await setUp(QUICK);
+      const { relay, logged } = await campaign('a');
       await reaches('+a');
       await relay.refuse();
       await reaches('+a', '-a');
@@ -115,47 +115,47 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on a real API se
     });
   });
 
-  describe('a roster', () => {
+  describe('peer discovery', () => {
     async function setUp(timing: Partial<PeerTiming> = {}) {
       const context = await cluster();
-      async function enrol(identity: string, address: Parameters<PeerDiscovery['announce']>[0]) {
+      async function announce(identity: string, address: Parameters<PeerDiscovery['announce']>[0]) {
         const replica = await context.join();
         const options = { identity, log: replica.log, timing: { checkMs: 50, ...timing } };
-        const roster = new PeerDiscovery(replica.client, options);
-        return { ...replica, roster, ended: roster.announce(address, replica.signal) };
+        const discovery = new PeerDiscovery(replica.client, options);
+        return { ...replica, discovery, ended: discovery.announce(address, replica.signal) };
       }
-      return { ...context, enrol };
+      return { ...context, announce };
     }
 
     it('shows the others, follows a changed certificate, and drops one that leaves', async () => {
-      const { enrol, leases } = await setUp();
+      const { announce, leases } = await setUp();
       const url = 'https://b.test';
       let cert: string | undefined = 'first';
-      const { roster } = await enrol('Not a name!', { url: 'https://a.test' });
-      const other = await enrol('b', () => ({ url, cert }));
+      const { discovery } = await announce('Not a name!', { url: 'https://a.test' });
+      const other = await announce('b', () => ({ url, cert }));
       for (cert of ['first', 'second', undefined]) {
-        await expect.poll(() => roster.peers()).toEqual([{ identity: 'b', url, cert }]);
+        await expect.poll(() => discovery.peers()).toEqual([{ identity: 'b', url, cert }]);
       }
-      await expect.poll(() => other.roster.peers()).toMatchObject([{ identity: 'Not a name!' }]);
+      await expect.poll(() => other.discovery.peers()).toMatchObject([{ identity: 'Not a name!' }]);
 
       other.stop.abort();
       await other.ended;
-      expect([await roster.peers(), (await leases.list()).length]).toEqual([[], 1]);
+      expect([await discovery.peers(), (await leases.list()).length]).toEqual([[], 1]);
     });
 
-    it('passes over a silent replica, then deletes its Lease, and lets it return', async () => {
-      const { enrol, leases } = await setUp({ renewMs: 200, liveMs: 1000, deadMs: 3000 });
+    it('skips a silent replica, then deletes its Lease, and lets it return', async () => {
+      const { announce, leases } = await setUp({ renewMs: 200, liveMs: 1000, deadMs: 3000 });
       await leases.create({ metadata: { name: 'unrelated' } });
-      const { roster } = await enrol('a', { url: 'https://a.test' });
-      const { relay } = await enrol('b', { url: 'https://b.test' });
-      await expect.poll(() => roster.peers()).toHaveLength(1);
+      const { discovery } = await announce('a', { url: 'https://a.test' });
+      const { relay } = await announce('b', { url: 'https://b.test' });
+      await expect.poll(() => discovery.peers()).toHaveLength(1);
       await relay.refuse();
       await expect
-        .poll(async () => [await roster.peers(), (await leases.list()).length])
+        .poll(async () => [await discovery.peers(), (await leases.list()).length])
         .toEqual([[], 3]);
       await expect.poll(() => leases.list()).toHaveLength(2);
       await relay.recover();
-      await expect.poll(() => roster.peers()).toHaveLength(1);
+      await expect.poll(() => discovery.peers()).toHaveLength(1);
       expect(await leases.get('unrelated')).toBeDefined();
     });
   });

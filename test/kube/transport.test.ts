@@ -2,7 +2,7 @@ import { getEventListeners } from 'node:events';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { scratchDir, writeFiles } from '../support/scratch.ts';
-import { reply, scripted } from './scripted.ts';
+import { reply, scripted } from './scripted-server.ts';
 
 const OBJECT = { metadata: { name: 'a' } };
 const plugin = (script: string, ...args: string[]) => ({
@@ -50,7 +50,7 @@ describe('a call', () => {
     await expect(secrets.delete('a')).rejects.toMatchObject({ code: 'Unavailable' });
   });
 
-  it('doubts a 403 from a server that was away, until that allows something', async () => {
+  it('doubts a 403 from a server that was down, until that allows something', async () => {
     const statuses = [403, 0, 403, 403, 200, 403];
     const { secrets } = await scripted((request, response) => {
       const status = statuses.shift();

@@ -1,5 +1,5 @@
 # A Grafana dashboard. templates/dashboard.yaml turns it into JSON, gives it a title and each panel
-# its data source, and puts the matchers for one release in place of the word in capitals.
+# its data source, and replaces the upper-case placeholder in each query with one release's matchers.
 schemaVersion: 39
 tags: [pilotlight]
 time: { from: now-3h, to: now }

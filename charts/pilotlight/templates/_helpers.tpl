@@ -1,4 +1,4 @@
-{{/* Short enough to take a suffix and stay a Service's name. */}}
+{{/* The name is cut short so that it is a valid Service name even with a suffix. */}}
 {{- define "pilotlight.name" -}}
 {{- $name := contains .Chart.Name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) -}}
 {{- $name | replace "." "-" | trunc 54 | trimSuffix "-" -}}
@@ -29,7 +29,7 @@ namespace: {{ .Release.Namespace | quote }}
 labels: {{- include "pilotlight.labels" . | nindent 2 }}
 {{- end }}
 
-{{/* A string as it is, and a number without the exponent that `toString` gives a long one. */}}
+{{/* Prints a string or a number. `toString` would print a long number with an exponent. */}}
 {{- define "pilotlight.text" -}}
 {{ kindIs "string" . | ternary . (toJson .) }}
 {{- end }}

@@ -24,7 +24,7 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: {{ $name }}
-      # Their variables would begin with PILOTLIGHT_, as settings do.
+      # Service link variables would begin with PILOTLIGHT_, as settings do.
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.timeoutSeconds 5 }}
       {{- include "pilotlight.podSettings" . | nindent 6 }}
@@ -97,7 +97,7 @@ spec:
             httpGet: { path: /readyz, port: metrics }
             periodSeconds: 2
             timeoutSeconds: 5
-          # A restart cuts downloads, so only a minute of silence earns one.
+          # A restart cuts downloads, so it takes a minute of failed probes.
           livenessProbe:
             httpGet: { path: /healthz, port: metrics }
             timeoutSeconds: 5

@@ -1,4 +1,4 @@
-{{- /* Apart from the nodes' Service, so that publishing that one publishes neither of these ports. */}}
+{{- /* These ports have their own Service, so that publishing the nodes' Service does not expose them. */}}
 apiVersion: v1
 kind: Service
 metadata:

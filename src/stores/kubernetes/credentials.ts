@@ -9,17 +9,17 @@ export const ADMIN_TOKEN = 'pilotlight-admin-token';
 const PEER_TOKEN = 'pilotlight-peer-token';
 export const CA = 'pilotlight-ca';
 
-/** They are known by name, so that one made beforehand by hand needs no label. */
+/** Credential Secrets are found by name, so one that is created by hand needs no label. */
 export function isCredentialName(name: string): boolean {
   return [ADMIN_TOKEN, PEER_TOKEN, CA].includes(name);
 }
 
-/** The server's own secrets. Whichever replica needs one first makes it, and none changes it. */
-export class Credentials implements CredentialStore {
-  readonly #view: SecretCache;
+/** The server's own credentials. The first replica to need one creates it, and none changes it. */
+export class CredentialSecrets implements CredentialStore {
+  readonly #cache: SecretCache;
 
-  constructor(view: SecretCache) {
-    this.#view = view;
+  constructor(cache: SecretCache) {
+    this.#cache = cache;
   }
 
   adminToken(): Promise<string> {
@@ -31,7 +31,7 @@ export class Credentials implements CredentialStore {
   }
 
   async authority(create: () => Promise<KeyPair>): Promise<KeyPair> {
-    const secret = await this.#obtain(CA, async () => {
+    const secret = await this.#getOrCreate(CA, async () => {
       const { cert, key } = await create();
       return { 'tls.crt': cert, 'tls.key': key, 'ca.crt': cert };
     });
@@ -46,20 +46,20 @@ export class Credentials implements CredentialStore {
   }
 
   async #token(name: string): Promise<string> {
-    const secret = await this.#obtain(name, () => Promise.resolve({ token: mintSecret() }));
+    const secret = await this.#getOrCreate(name, () => Promise.resolve({ token: mintSecret() }));
     const token = textAt(secret, 'token');
     if (token) return token;
     throw new PilotlightError('Unavailable', `Secret ${name} has no \`token\`; fill or delete it`);
   }
 
-  async #obtain(name: string, make: () => Promise<Edits['data']>): Promise<Secret> {
-    const view = this.#view;
+  async #getOrCreate(name: string, make: () => Promise<Edits['data']>): Promise<Secret> {
+    const cache = this.#cache;
     const secret =
-      view.get(name) ??
-      (await view.transact(name, async (present) => {
+      cache.get(name) ??
+      (await cache.transact(name, async (present) => {
         if (present) return present;
-        const created = await view.create(ownSecret('credential', name, { data: await make() }));
-        return created ?? view.read(name);
+        const created = await cache.create(ownSecret('credential', name, { data: await make() }));
+        return created ?? cache.read(name);
       }));
     if (!secret) throw new PilotlightError('Unavailable', `Secret ${name} is being deleted`);
     return secret;

@@ -16,28 +16,28 @@ import {
 } from './secret.ts';
 
 const NAME_PREFIX = 'pilotlight-node-token-';
-/** For what spending or revoking a token adds to its record. */
+/** Room for what spending or revoking a token adds to its record. */
 const SPARE_BYTES = 1024;
 
 export function isNodeTokenName(name: string): boolean {
   return name.startsWith(NAME_PREFIX) && DIGEST.test(name.slice(NAME_PREFIX.length));
 }
 
-/** Node tokens, one Secret each, so that spending one races with nothing but its own use. */
+/** Node tokens, one Secret each, so that spending a token conflicts only with its other uses. */
 export class NodeTokenSecrets implements NodeTokenStore {
-  /** By digest, why a record cannot be read. */
+  /** Why each unreadable record cannot be read, by digest. */
   readonly damage = new Map<string, string>();
-  readonly #view: SecretCache;
+  readonly #cache: SecretCache;
   readonly #index: PoolIndex;
   readonly #log: Logger;
 
-  constructor(view: SecretCache, index: PoolIndex, log: Logger) {
-    this.#view = view;
+  constructor(cache: SecretCache, index: PoolIndex, log: Logger) {
+    this.#cache = cache;
     this.#index = index;
     this.#log = log;
   }
 
-  /** Takes in any Secret of the view that has changed. */
+  /** Updates the index for a changed Secret, and ignores Secrets that hold no node token. */
   observe(name: string, secret: Secret | undefined): void {
     if (!isNodeTokenName(name)) return;
     const digest = name.slice(NAME_PREFIX.length);
@@ -61,9 +61,9 @@ export class NodeTokenSecrets implements NodeTokenStore {
     if (Buffer.byteLength(record) + SPARE_BYTES > MAX_SECRET_BYTES) {
       throw new PilotlightError('BadRequest', 'config: does not fit in the 1 MiB of a Secret');
     }
-    if (await this.#view.create(ownSecret('node-token', name, editsFor(token)))) return;
-    // A request that was sent again may have met its own first copy.
-    const present = await this.#view.read(name);
+    if (await this.#cache.create(ownSecret('node-token', name, editsFor(token)))) return;
+    // A request that was sent again may conflict with the Secret that its first try created.
+    const present = await this.#cache.read(name);
     if (present && textAt(present, RECORD_KEY) === record.trim()) return;
     throw new PilotlightError('Conflict', `token ${tokenId(token.digest)} exists already`);
   }
@@ -72,21 +72,21 @@ export class NodeTokenSecrets implements NodeTokenStore {
     digest: string,
     change: (token: NodeToken) => NodeToken | undefined,
   ): Promise<NodeToken | undefined> {
-    return this.#view.transact(NAME_PREFIX + digest, async (secret) => {
-      const token = secret && this.#intact(digest);
+    return this.#cache.transact(NAME_PREFIX + digest, async (secret) => {
+      const token = secret && this.#readableToken(digest);
       const changed = token && change(token);
-      if (secret && changed) await this.#view.edit(secret, editsFor(changed));
+      if (secret && changed) await this.#cache.edit(secret, editsFor(changed));
       return changed;
     });
   }
 
   delete(digest: string): Promise<void> {
-    return this.#view.transact(NAME_PREFIX + digest, async (secret) => {
-      if (secret && this.#intact(digest)) await this.#view.delete(secret);
+    return this.#cache.transact(NAME_PREFIX + digest, async (secret) => {
+      if (secret && this.#readableToken(digest)) await this.#cache.delete(secret);
     });
   }
 
-  #intact(digest: string): NodeToken | undefined {
+  #readableToken(digest: string): NodeToken | undefined {
     const damage = this.damage.get(digest);
     if (damage) throw new PilotlightError('Unavailable', damage);
     return this.#index.nodeToken(digest);

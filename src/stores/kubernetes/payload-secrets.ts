@@ -31,7 +31,7 @@ const TIMEOUT_MS = 30_000;
 
 /**
  * Payloads, gzipped and split over Secrets. Two builds of zlib may pack one payload differently,
- * so a part's name also has a digest of the gzip bytes, and parts of two copies never meet.
+ * so a part's name also has a digest of the gzip bytes, which keeps the copies apart.
  */
 export class PayloadSecrets implements PayloadStore {
   readonly #api: Resource<Secret>;
@@ -67,7 +67,7 @@ export class PayloadSecrets implements PayloadStore {
     throw new PilotlightError('PayloadLost', message);
   }
 
-  /** Undefined if no copy can be read. Rejects if that cannot be told now. */
+  /** Resolves to undefined if no copy is readable. Rejects if the API server cannot be asked. */
   async find(digest: string): Promise<Buffer | undefined> {
     return assemble(await this.#parts(digest), digest);
   }
@@ -99,7 +99,7 @@ export class PayloadSecrets implements PayloadStore {
     const fresh = ownSecret('payload', name, edits, { [PAYLOAD]: shorten(digest) });
     if (!known && (await this.#api.create(fresh, options).catch(ignoreStatus(409)))) return;
 
-    // The part is another writer's, or it is damaged: perhaps only in the label that finds it.
+    // Another writer created the part, or it is damaged, perhaps only in the label that selects it.
     const present = known ?? (await this.#api.get(name, options));
     const found = present?.metadata.labels?.[PAYLOAD] === shorten(digest);
     if (found && !patchFor(present, edits)) return;
@@ -111,7 +111,7 @@ export class PayloadSecrets implements PayloadStore {
   }
 }
 
-/** The first copy among `parts` that is whole and has the digest. */
+/** Unpacks the first copy among `parts` that is complete and matches the digest. */
 async function assemble(parts: Secret[], digest: string): Promise<Buffer | undefined> {
   const copies = new Map<string, { index: number; bytes: Buffer }[]>();
   for (const part of parts) {

@@ -1,32 +1,31 @@
 import type { Logger } from 'pino';
-import { hasCode, messageOf, PilotlightError } from '../../base/errors.ts';
-import { backoffMs } from '../../base/retry.ts';
-import { pause } from '../../base/wait.ts';
+import { messageOf, PilotlightError } from '../../base/errors.ts';
+import { retry } from '../../base/retry.ts';
 import { WorkQueue } from '../../base/work-queue.ts';
-import type { EventRecorder, Report } from '../../kube/events.ts';
+import type { EventRecorder, EventContent } from '../../kube/events.ts';
 import type { PoolIndex } from '../../pools/pool-index.ts';
 import type { Pool, PoolRecord } from '../../pools/pool.ts';
 import type { PoolStore } from '../../pools/store.ts';
 import type { PayloadSecrets } from './payload-secrets.ts';
-import { DELETED, reportsOn } from './reports.ts';
+import { POOL_DELETED, eventsFor } from './events.ts';
 import type { SecretCache } from './secret-cache.ts';
 import { type Edits, patchFor, type Secret } from './secret.ts';
 import { statusEdits } from './status.ts';
 import {
   isTokenSecret,
   REACHED,
-  type Reading,
+  type ParsedSecret,
   readTokenSecret,
   recordEdits,
 } from './token-secret.ts';
 
 const MARK_RETRY_CAP_MS = 60_000;
-/** Also bounds the writes of a quarrel with another controller. */
+/** The delay also limits the rate of writes if another controller keeps undoing ours. */
 const REPAIR_DELAY_MS = 1000;
 const REPAIR_RETRY_MS = 30_000;
 
-export interface PoolSecretsParts {
-  view: SecretCache;
+export interface PoolSecretsOptions {
+  cache: SecretCache;
   index: PoolIndex;
   payloads: PayloadSecrets;
   events: EventRecorder;
@@ -38,148 +37,136 @@ export interface PoolSecretsParts {
 
 /** The token Secrets, as pools. */
 export class PoolSecrets implements PoolStore {
-  /** By name, why a Secret's record cannot be read. */
+  /** Why each unreadable record cannot be read, by Secret name. */
   readonly damage = new Map<string, string>();
-  readonly #parts: PoolSecretsParts;
-  readonly #readings = new Map<string, Reading>();
+  readonly #options: PoolSecretsOptions;
+  readonly #parsed = new Map<string, ParsedSecret>();
   readonly #marking = new Set<string>();
 
-  constructor(parts: PoolSecretsParts) {
-    this.#parts = parts;
+  constructor(options: PoolSecretsOptions) {
+    this.#options = options;
   }
 
-  /** Takes in any Secret of the view that has changed. */
+  /** Updates the index for a changed Secret, and ignores Secrets that are no token Secrets. */
   observe(name: string, secret: Secret | undefined): void {
-    const { index, log } = this.#parts;
-    const before = this.#readings.get(name);
+    const { index, log } = this.#options;
+    const before = this.#parsed.get(name);
     this.damage.delete(name);
     if (!secret || !isTokenSecret(secret.metadata)) {
-      this.#readings.delete(name);
+      this.#parsed.delete(name);
       index.removePool(name);
       return;
     }
-    const reading = readTokenSecret(secret, before);
-    this.#readings.set(name, reading);
-    if (reading.damage) this.damage.set(name, reading.damage);
-    if (reading.problem && reading.problem !== before?.problem) {
-      log.error({ pool: name, cause: reading.problem }, 'token Secret cannot be used');
+    const parsed = readTokenSecret(secret, before);
+    this.#parsed.set(name, parsed);
+    if (parsed.damage) this.damage.set(name, parsed.damage);
+    if (parsed.problem && parsed.problem !== before?.problem) {
+      log.error({ pool: name, cause: parsed.problem }, 'token Secret cannot be used');
     }
-    index.putPool(reading.pool);
+    index.putPool(parsed.pool);
   }
 
   async update(
     name: string,
     change: (pool: Pool) => Partial<PoolRecord> | undefined,
   ): Promise<Pool> {
-    const { view, index } = this.#parts;
-    // Callers retry, which should cost the API server nothing.
-    refuseIfUnwritable(this.#readings.get(name));
-    return this.#transact(name, async (reading) => {
-      if (!reading) {
+    const { cache, index } = this.#options;
+    // Callers retry, so this check comes before any request to the API server.
+    refuseIfUnwritable(this.#parsed.get(name));
+    return this.#transact(name, async (parsed) => {
+      if (!parsed) {
         throw new PilotlightError('NotFound', `there is no pool ${JSON.stringify(name)}`);
       }
-      refuseIfUnwritable(reading);
-      const { secret, pool } = reading;
+      refuseIfUnwritable(parsed);
+      const { secret, pool } = parsed;
       const changes = change(pool);
       if (!changes) return pool;
 
-      const written = await view.edit(
+      const written = await cache.edit(
         secret,
-        await this.#editsFor(reading, { ...pool, ...changes }),
+        await this.#editsFor(parsed, { ...pool, ...changes }),
       );
       if (!written) return index.pool(name) ?? pool;
-      const after = readTokenSecret(written, reading);
-      for (const report of reportsOn(reading, after)) this.#report(written, report);
+      const after = readTokenSecret(written, parsed);
+      for (const event of eventsFor(parsed, after)) this.#recordEvent(written, event);
       return after.pool;
     });
   }
 
   async delete(name: string, condition: (pool: Pool) => boolean): Promise<boolean> {
-    const deleted = await this.#transact(name, async (reading) => {
-      if (!reading || !condition(reading.pool)) return undefined;
-      if (reading.damage) throw new PilotlightError('Unavailable', reading.damage);
-      await this.#parts.view.delete(reading.secret);
-      this.#report(reading.secret, DELETED);
-      return reading.pool;
+    const deleted = await this.#transact(name, async (parsed) => {
+      if (!parsed || !condition(parsed.pool)) return undefined;
+      if (parsed.damage) throw new PilotlightError('Unavailable', parsed.damage);
+      await this.#options.cache.delete(parsed.secret);
+      this.#recordEvent(parsed.secret, POOL_DELETED);
+      return parsed.pool;
     });
-    if (deleted) await this.#parts.onDeleted(deleted);
+    if (deleted) await this.#options.onDeleted(deleted);
     return deleted !== undefined;
   }
 
-  /** Keeps trying, ever more slowly, until the store closes: no other node may come to ask. */
+  /** Retries until the store closes, because there may be no later fetch to set the mark. */
   markReached({ name, uid }: Pool): void {
-    const { view, log, closing: signal } = this.#parts;
-    const lacksMark = (reading: Reading | undefined): reading is Reading =>
-      reading?.pool.uid === uid &&
-      !reading.damage &&
-      reading.secret.metadata.annotations?.[REACHED] === undefined;
-    if (this.#marking.has(uid) || !lacksMark(this.#readings.get(name))) return;
+    const { cache, log, closing: signal } = this.#options;
+    const lacksMark = (parsed: ParsedSecret | undefined): parsed is ParsedSecret =>
+      parsed?.pool.uid === uid &&
+      !parsed.damage &&
+      parsed.secret.metadata.annotations?.[REACHED] === undefined;
+    if (this.#marking.has(uid) || !lacksMark(this.#parsed.get(name))) return;
 
-    const mark = async (): Promise<void> => {
-      for (let failures = 1; !signal.aborted; failures++) {
-        try {
-          await this.#transact(name, async (reading) => {
-            if (!lacksMark(reading)) return;
-            await view.edit(reading.secret, { annotations: { [REACHED]: 'True' }, data: {} });
-          });
-          return;
-        } catch (error) {
-          if (failures === 1) {
-            log.warn({ pool: name, cause: messageOf(error) }, 'reached mark not stored; retrying');
-          }
-          await pause(backoffMs(failures, MARK_RETRY_CAP_MS), signal);
-        }
-      }
-    };
+    const mark = () =>
+      this.#transact(name, async (parsed) => {
+        if (!lacksMark(parsed)) return;
+        await cache.edit(parsed.secret, { annotations: { [REACHED]: 'True' }, data: {} });
+      });
+    const onFirstFailure = (error: unknown): void =>
+      log.warn({ pool: name, cause: messageOf(error) }, 'reached mark not stored; retrying');
+    const policy = { maxDelayMs: MARK_RETRY_CAP_MS, onFirstFailure };
     this.#marking.add(uid);
-    void mark().finally(() => this.#marking.delete(uid));
+    void retry(mark, policy, signal).finally(() => this.#marking.delete(uid));
   }
 
-  /** Until `signal` aborts, puts right the keys of ours that others change or make wrong. */
+  /** Until `signal` aborts, restores the keys that we own when others change or outdate them. */
   async repair(signal: AbortSignal): Promise<void> {
-    const { index, log } = this.#parts;
+    const { index, log } = this.#options;
     const queue = new WorkQueue(signal);
     index.subscribe((name, before) => {
       if (before !== index.pool(name)) queue.add(name, Date.now() + REPAIR_DELAY_MS);
     }, signal);
-    for (const name of this.#readings.keys()) queue.add(name);
+    for (const name of this.#parsed.keys()) queue.add(name);
 
-    await queue.consume(1, async (name) => {
-      const reading = this.#readings.get(name);
-      if (!reading || reading.unwritable) return;
-      const { secret, pool } = reading;
+    const onFirstFailure = (pool: string, error: unknown): void =>
+      log.debug({ pool, cause: messageOf(error) }, 'token Secret not repaired');
+    const options = { concurrency: 1, maxDelayMs: REPAIR_RETRY_MS, onFirstFailure };
+    await queue.reconcile(options, async (name) => {
+      const parsed = this.#parsed.get(name);
+      if (!parsed || parsed.unwritable) return;
+      const { secret, pool } = parsed;
       // The first render's result is about to set everything.
       if (!pool.render && !pool.failure) return;
-      try {
-        const edits = await this.#editsFor(reading, pool);
-        if (patchFor(secret, edits)) await this.update(name, () => ({}));
-      } catch (error) {
-        if (hasCode(error, 'NotFound')) return;
-        log.debug({ pool: name, cause: messageOf(error) }, 'token Secret not repaired');
-        queue.add(name, Date.now() + REPAIR_RETRY_MS);
-      }
+      if (patchFor(secret, await this.#editsFor(parsed, pool))) await this.update(name, () => ({}));
     });
   }
 
-  #transact<T>(name: string, step: (reading: Reading | undefined) => Promise<T>): Promise<T> {
-    return this.#parts.view.transact(name, (secret) => step(secret && this.#readings.get(name)));
+  #transact<T>(name: string, step: (parsed: ParsedSecret | undefined) => Promise<T>): Promise<T> {
+    return this.#options.cache.transact(name, (secret) => step(secret && this.#parsed.get(name)));
   }
 
-  async #editsFor(reading: Reading, pool: Pool): Promise<Edits> {
-    const { annotations, data } = recordEdits(reading, pool, Date.now());
-    const status = await statusEdits(reading.secret, pool, data, (digest) =>
+  async #editsFor(parsed: ParsedSecret, pool: Pool): Promise<Edits> {
+    const { annotations, data } = recordEdits(parsed, pool, Date.now());
+    const status = await statusEdits(parsed.secret, pool, data, (digest) =>
       // A payload that is lost, or of a newer format, must not block a revocation.
-      this.#parts.payloads.find(digest),
+      this.#options.payloads.find(digest),
     );
     return { annotations, data: { ...data, ...status } };
   }
 
-  #report({ metadata: { name, uid, resourceVersion } }: Secret, report: Report): void {
+  #recordEvent({ metadata: { name, uid, resourceVersion } }: Secret, event: EventContent): void {
     const involved = { apiVersion: 'v1', kind: 'Secret', name, uid, resourceVersion };
-    this.#parts.events.record(involved, report);
+    this.#options.events.record(involved, event);
   }
 }
 
-function refuseIfUnwritable(reading: Reading | undefined): void {
-  if (reading?.unwritable) throw new PilotlightError('Unavailable', reading.unwritable);
+function refuseIfUnwritable(parsed: ParsedSecret | undefined): void {
+  if (parsed?.unwritable) throw new PilotlightError('Unavailable', parsed.unwritable);
 }

@@ -6,12 +6,12 @@ export type { Metadata, Secret };
 /** The API server's limit on the values of one Secret together. */
 export const MAX_SECRET_BYTES = 1024 * 1024;
 
-/** The data key of a record of ours, in a token Secret or a node token's. */
+/** The data key of Pilotlight's record, in a token Secret or a node token's Secret. */
 export const RECORD_KEY = 'pilotlight.json';
 export const KIND_LABEL = `${PREFIX}kind`;
 export const FORMAT_ANNOTATION = `${PREFIX}format`;
 
-export type OwnKind = 'payload' | 'node-token' | 'credential';
+export type OwnSecretKind = 'payload' | 'node-token' | 'credential';
 
 /** The values that keys should have, before base64. Null is for a key that should be absent. */
 export interface Edits {
@@ -25,14 +25,14 @@ export function bytesAt(secret: Secret, key: string): Buffer | undefined {
   return value === undefined ? undefined : Buffer.from(value || '', 'base64');
 }
 
-/** Trimmed, since a value typed by hand tends to end in a newline. */
+/** The text is trimmed, since a value typed by hand tends to end in a newline. */
 export function textAt(secret: Secret, key: string): string | undefined {
   return bytesAt(secret, key)?.toString().trim();
 }
 
-/** A new Secret of our own. */
+/** Builds a Secret that Pilotlight owns. */
 export function ownSecret(
-  kind: OwnKind,
+  kind: OwnSecretKind,
   name: string,
   { annotations, data }: Edits,
   labels: Record<string, string> = {},
@@ -61,7 +61,7 @@ export function patchFor(secret: Secret, edits: Edits): object | undefined {
   };
 }
 
-/** What would count towards `MAX_SECRET_BYTES` after the edits. */
+/** The bytes that would count towards `MAX_SECRET_BYTES` after the edits. */
 export function sizeAfter(secret: Secret, data: Edits['data']): number {
   const values = Object.values({ ...secret.data, ...Object.fromEntries(encoded(data)) });
   return values.reduce((sum, value) => sum + Buffer.byteLength(value ?? '', 'base64'), 0);

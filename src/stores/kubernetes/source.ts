@@ -18,7 +18,7 @@ const UNDECODABLE = 'failed to decode and decompress config: ';
 const GZIP = Buffer.from([0x1f, 0x8b]);
 const GZIP_IN_BASE64 = 'H4sI';
 
-/** Whether two versions of a token Secret are rendered from the same. */
+/** Whether two versions of a token Secret have the same inputs for a render. */
 export function haveSameSource(a: Secret, b: Secret): boolean {
   return SOURCE_KEYS.every((key) => a.data?.[key] === b.data?.[key]);
 }

@@ -26,7 +26,7 @@ const TOO_LARGE = {
 
 /**
  * The keys that HyperShift's controllers read: `reason`, `message` and `payload`.
- * `record` is written in the same patch, and takes room too.
+ * `record` is written in the same patch, and counts towards the size limit too.
  */
 export async function statusEdits(
   secret: Secret,
@@ -40,7 +40,7 @@ export async function statusEdits(
   if (upgradeType !== 'InPlace' || !pool.render) return status;
 
   const { digest } = pool.render;
-  const payload = copyIn(secret, digest) ?? (await pack(await readPayload(digest)));
+  const payload = payloadIfCurrent(secret, digest) ?? (await pack(await readPayload(digest)));
   // The copy of an earlier render would upgrade nodes to the wrong config.
   if (payload === undefined) return { ...status, payload: null };
   const size = sizeAfter(secret, { ...record, payload, reason: null, message: null });
@@ -51,7 +51,7 @@ export async function statusEdits(
 function statusOf(secret: Secret, { failure, render }: Pool): Edits['data'] {
   if (failure) return statusOfFailure(failure);
   if (render) return SUCCESS;
-  // Another server's success stands while we warm up. A failure says nothing about a new input.
+  // Until our first render, another server's success is kept. Its failure may be out of date.
   return textAt(secret, 'reason') === AS_EXPECTED ? {} : { reason: null, message: null };
 }
 
@@ -63,8 +63,8 @@ function statusOfFailure(failure: Failure): Edits['data'] {
   };
 }
 
-/** The Secret's own `payload`, if that is the wanted one. */
-function copyIn(secret: Secret, digest: string): string | undefined {
+/** Returns the Secret's `payload` if it unpacks to the given digest. */
+function payloadIfCurrent(secret: Secret, digest: string): string | undefined {
   const stored = bytesAt(secret, 'payload');
   try {
     return stored && digestOf(unpack(stored)) === digest ? stored.toString() : undefined;

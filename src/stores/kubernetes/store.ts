@@ -12,7 +12,7 @@ import { STARTING_MS } from '../../kube/transport.ts';
 import { PoolIndex } from '../../pools/pool-index.ts';
 import type { Leadership, Store } from '../../pools/store.ts';
 import { deleteTokensOf } from '../cascade.ts';
-import { Credentials, isCredentialName } from './credentials.ts';
+import { CredentialSecrets, isCredentialName } from './credentials.ts';
 import { isNodeTokenName, NodeTokenSecrets } from './node-token-secrets.ts';
 import { PayloadSecrets } from './payload-secrets.ts';
 import { PoolSecrets } from './pool-secrets.ts';
@@ -24,29 +24,29 @@ export const LEASE = 'pilotlight-leader';
 /** How long closing waits for the writes and Events under way. */
 const CLOSE_TIMEOUT_MS = 2000;
 
-const ESSENTIAL: Need[] = [
+const REQUIRED_PERMISSIONS: Need[] = [
   { kind: 'secrets', verbs: ['get', 'list', 'watch', 'create', 'patch', 'delete'] },
   { kind: 'leases', verbs: ['get', 'create', 'patch'] },
 ];
 
 export interface KubernetesStoreOptions {
-  /** Stays the caller's to close, after the store. */
+  /** The caller closes the client, after the store. */
   client: KubeClient;
   /** Names this replica in the Lease. */
   identity: string;
   log: Logger;
 }
 
-/** Pools, tokens and payloads in the Secrets of one namespace, shared by replicas. Opens once. */
+/** Pools, tokens and payloads in the Secrets of one namespace, shared by replicas. */
 export class KubernetesStore implements Store {
   readonly index = new PoolIndex();
   readonly pools: PoolSecrets;
   readonly nodeTokens: NodeTokenSecrets;
   readonly payloads: PayloadSecrets;
-  readonly credentials: Credentials;
+  readonly credentials: CredentialSecrets;
   readonly leadership: Leadership = { terms: (signal) => this.#terms(signal) };
   readonly #options: KubernetesStoreOptions;
-  readonly #view: SecretCache;
+  readonly #cache: SecretCache;
   readonly #events: EventRecorder;
   readonly #closing = new AbortController();
 
@@ -54,7 +54,7 @@ export class KubernetesStore implements Store {
     const { client, log } = options;
     const { index } = this;
     const secrets = client.resource<Secret>('secrets');
-    const view = new SecretCache(secrets, {
+    const cache = new SecretCache(secrets, {
       keep: (metadata) =>
         isTokenSecret(metadata) ||
         isNodeTokenName(metadata.name) ||
@@ -65,39 +65,36 @@ export class KubernetesStore implements Store {
       },
       log,
     });
-    const events = new EventRecorder(client, { log });
-    const payloads = new PayloadSecrets(secrets);
-
     this.#options = options;
-    this.#view = view;
-    this.#events = events;
-    this.payloads = payloads;
+    this.#cache = cache;
+    this.#events = new EventRecorder(client, { log });
+    this.payloads = new PayloadSecrets(secrets);
     this.pools = new PoolSecrets({
-      view,
+      cache,
       index,
-      payloads,
-      events,
+      payloads: this.payloads,
+      events: this.#events,
       log,
       closing: this.#closing.signal,
       onDeleted: (pool) => deleteTokensOf(pool, this),
     });
-    this.nodeTokens = new NodeTokenSecrets(view, index, log);
-    this.credentials = new Credentials(view);
+    this.nodeTokens = new NodeTokenSecrets(cache, index, log);
+    this.credentials = new CredentialSecrets(cache);
     setMaxListeners(0, this.#closing.signal);
   }
 
   /** False while `index` may be falling behind the API server. */
   get connected(): boolean {
-    return this.#view.connected;
+    return this.#cache.connected;
   }
 
-  /** Waits for an API server that is away. */
+  /** Waits for an API server that is down. A store can be opened only once. */
   async open(signal: AbortSignal): Promise<void> {
     const giveUp = (): void => this.#closing.abort(signal.reason);
     signal.addEventListener('abort', giveUp);
     try {
       signal.throwIfAborted();
-      await this.#startView().catch(async (error: unknown) => {
+      await this.#startCache().catch(async (error: unknown) => {
         if (hasStatus(error, 403)) await this.#checkPermissions();
         throw hasStatus(error, 401, 403, 404)
           ? new PilotlightError('BadSetting', error.message)
@@ -114,7 +111,7 @@ export class KubernetesStore implements Store {
 
   async close(): Promise<void> {
     this.#closing.abort();
-    const settled = this.#view.settled().then(() => this.#events.settled());
+    const settled = this.#cache.settled().then(() => this.#events.settled());
     await Promise.race([settled, sleep(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
   }
 
@@ -122,8 +119,8 @@ export class KubernetesStore implements Store {
     const { client, identity, log } = this.#options;
     for await (const term of elect(client, { name: LEASE, identity, log }, signal)) {
       setMaxListeners(0, term);
-      // What the last holder stored just before it left would otherwise be rendered again.
-      await this.#view.catchUp().catch(() => undefined);
+      // Without a sync, what the last leader stored just before it left would be rendered again.
+      await this.#cache.sync().catch(() => undefined);
       if (term.aborted) continue;
       void this.pools.repair(term);
       yield term;
@@ -131,31 +128,33 @@ export class KubernetesStore implements Store {
   }
 
   async sync(): Promise<void> {
-    await this.#view.catchUp();
+    await this.#cache.sync();
     // A record that cannot be read may hold any token, and point at any payload.
     const [damage] = [...this.pools.damage.values(), ...this.nodeTokens.damage.values()];
     if (damage) throw new PilotlightError('Unavailable', damage);
   }
 
-  /** A first 403 may come from an API server that is starting too, so only a second counts. */
-  async #startView(): Promise<void> {
+  /** An API server that is still starting also answers 403, so only a second 403 counts. */
+  async #startCache(): Promise<void> {
     const { signal } = this.#closing;
-    await this.#view.start(signal).catch(async (error: unknown) => {
+    await this.#cache.start(signal).catch(async (error: unknown) => {
       if (!hasStatus(error, 403)) throw error;
       this.#options.log.warn({ cause: error.message }, 'not allowed to read Secrets; asking again');
       await pause(STARTING_MS, signal);
-      await this.#view.start(signal);
+      await this.#cache.start(signal);
     });
   }
 
   async #checkPermissions(): Promise<void> {
     const { client, log } = this.#options;
     const { signal } = this.#closing;
-    const missing = await missingPermissions(client, ESSENTIAL, signal).catch((error: unknown) => {
-      signal.throwIfAborted();
-      log.warn({ cause: messageOf(error) }, 'permissions not checked');
-      return [];
-    });
+    const missing = await missingPermissions(client, REQUIRED_PERMISSIONS, signal).catch(
+      (error: unknown) => {
+        signal.throwIfAborted();
+        log.warn({ cause: messageOf(error) }, 'permissions not checked');
+        return [];
+      },
+    );
     if (missing.length === 0) return;
     const message = `in namespace ${client.namespace}, this account may not: ${missing.join(', ')}`;
     throw new PilotlightError('BadSetting', message);

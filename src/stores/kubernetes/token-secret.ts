@@ -33,12 +33,12 @@ export const REACHED = `${HYPERSHIFT}/ignition-reached`;
 
 const RECORD_ROOM_BYTES = 16 * 1024;
 
-/** The current token is not repeated here: `token` is the truth, whoever wrote it. */
+/** The current token is not repeated here: the key `token` holds it, whoever wrote that. */
 const storedSchema = poolRecordSchema.omit({ keyring: true }).extend({
   name: z.string(),
   uid: z.string(),
   previous: poolRecordSchema.shape.keyring.shape.previous,
-  /** Digests: of the token that an unbroken run of our rotations began with, and of its latest. */
+  /** The digests of the first and the latest token in an unbroken run of our own rotations. */
   rotated: z.strictObject({ from: z.string(), to: z.string() }).optional(),
 });
 type Stored = z.infer<typeof storedSchema>;
@@ -46,13 +46,13 @@ type Stored = z.infer<typeof storedSchema>;
 const rfc3339 = z.iso.datetime({ offset: true });
 
 /** One version of a token Secret, and the pool that it stands for. */
-export interface Reading {
+export interface ParsedSecret {
   secret: Secret;
   pool: Pool;
   rotated: Stored['rotated'];
   /** Set if the Secret holds a record that this version cannot read, and so must not touch. */
   damage: string | undefined;
-  /** Why the Secret's data cannot be changed: that damage, for one. */
+  /** Why the Secret's data cannot be changed: it is damaged, immutable or too large. */
   unwritable: string | undefined;
   /** Why nothing can be rendered, whatever the config. */
   problem: string | undefined;
@@ -62,10 +62,10 @@ export function isTokenSecret({ annotations }: Metadata): boolean {
   return annotations?.[MARKER] !== undefined;
 }
 
-/** Depends on the Secret alone, so replicas agree. `before` only lends its unchanged source. */
-export function readTokenSecret(secret: Secret, before?: Reading): Reading {
+/** The result depends on the Secret alone, so replicas agree. `before` only saves unpacking. */
+export function readTokenSecret(secret: Secret, before?: ParsedSecret): ParsedSecret {
   const { name, annotations = {} } = secret.metadata;
-  const decoded = storedIn(secret);
+  const decoded = decodeStored(secret);
   const damage =
     decoded && decoded.kind !== 'ok'
       ? `key ${RECORD_KEY} of Secret ${name} ${decoded.problem}`
@@ -76,7 +76,7 @@ export function readTokenSecret(secret: Secret, before?: Reading): Reading {
 
   const expiresAt = parseTime(annotations[EXPIRES_AT]);
   const badExpiry = EXPIRES_AT in annotations && expiresAt === undefined;
-  const unwritable = damage ?? obstacleIn(secret);
+  const unwritable = damage ?? whyUnwritable(secret);
   const problem = unwritable ?? (badExpiry ? `${EXPIRES_AT} is not an RFC 3339 time` : undefined);
 
   const unchanged = before && before.problem === problem && haveSameSource(before.secret, secret);
@@ -84,7 +84,7 @@ export function readTokenSecret(secret: Secret, before?: Reading): Reading {
 
   const pool: Pool = {
     ...recordOf({ ...stored, keyring }),
-    // The pool may be meant to have expired, so its nodes wait until someone says.
+    // The pool may be meant to have expired, so its nodes wait until the time is corrected.
     ...(badExpiry && { render: undefined }),
     ...(unwritable && { failure: failureOfInvalid(unwritable) }),
     name,
@@ -98,13 +98,13 @@ export function readTokenSecret(secret: Secret, before?: Reading): Reading {
   return { secret, pool, rotated: stored?.rotated, damage, unwritable, problem };
 }
 
-/** What the Secret of `reading` must hold for it to be read as `pool`. */
-export function recordEdits(reading: Reading, pool: Pool, now: number): Edits {
-  const { secret } = reading;
+/** The edits after which the Secret is read as `pool`. */
+export function recordEdits(parsed: ParsedSecret, pool: Pool, now: number): Edits {
+  const { secret } = parsed;
   const { keyring, ...results } = recordOf(pool);
-  // A token without an end is found anew on each read, for as long as `keyringOf` has a reason.
+  // A previous token without an expiry is not stored: `keyringOf` derives it on each read.
   const previous = keyring.previous.filter(({ expiresAt }) => expiresAt !== undefined);
-  const rotated = rotatedAfter(reading, keyring);
+  const rotated = rotatedAfter(parsed, keyring);
   const stored = { name: pool.name, uid: pool.uid, previous, rotated, ...results };
 
   const token = textAt(secret, 'token');
@@ -129,19 +129,19 @@ export function recordEdits(reading: Reading, pool: Pool, now: number): Edits {
   };
 }
 
-function rotatedAfter({ pool, rotated }: Reading, { current }: Keyring): Stored['rotated'] {
-  const was = pool.keyring.current?.secret;
-  if (was === undefined || !current || current.secret === was) return rotated;
-  const from = rotated?.to === digestOf(was) ? rotated.from : digestOf(was);
+function rotatedAfter({ pool, rotated }: ParsedSecret, { current }: Keyring): Stored['rotated'] {
+  const oldToken = pool.keyring.current?.secret;
+  if (oldToken === undefined || !current || current.secret === oldToken) return rotated;
+  const from = rotated?.to === digestOf(oldToken) ? rotated.from : digestOf(oldToken);
   return { from, to: digestOf(current.secret) };
 }
 
-function storedIn(secret: Secret): Decoded<Stored> | undefined {
+function decodeStored(secret: Secret): Decoded<Stored> | undefined {
   const text = textAt(secret, RECORD_KEY);
   return text === undefined ? undefined : decodeRecord('pool', storedSchema, text);
 }
 
-function obstacleIn(secret: Secret): string | undefined {
+function whyUnwritable(secret: Secret): string | undefined {
   const { name } = secret.metadata;
   if (secret.immutable) return `Secret ${name} is immutable, so nothing can be stored in it`;
   const ours = { [RECORD_KEY]: null, payload: null, reason: null, message: null };
@@ -151,7 +151,7 @@ function obstacleIn(secret: Secret): string | undefined {
 }
 
 function keyringOf(secret: Secret, stored: Stored | undefined): Keyring {
-  const { previous: ledger = [], rotated } = stored ?? {};
+  const { previous: recorded = [], rotated } = stored ?? {};
   const token = textAt(secret, 'token');
   const issuedAt = parseTime(secret.metadata.annotations?.[GENERATED_AT]);
   const old = textAt(secret, 'old_token');
@@ -160,10 +160,10 @@ function keyringOf(secret: Secret, stored: Stored | undefined): Keyring {
   // `kubectl apply` writes a manifest's token again, over the one that nodes were given since.
   if (token && digestOf(token) === rotated?.from) replacedElsewhere.add(rotated.to);
   if (old && old !== token) replacedElsewhere.add(digestOf(old));
-  for (const { digest } of ledger) replacedElsewhere.delete(digest);
+  for (const { digest } of recorded) replacedElsewhere.delete(digest);
   return {
     current: token ? { secret: token, issuedAt } : undefined,
-    previous: [...[...replacedElsewhere].map((digest) => ({ digest })), ...ledger],
+    previous: [...[...replacedElsewhere].map((digest) => ({ digest })), ...recorded],
   };
 }
 

@@ -88,7 +88,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
   });
 
   describe('whose watch is behind', () => {
-    it('catch up on confirm with what was added, changed, made anew and deleted', async () => {
+    it('catch up on sync with what was added, changed, made anew and deleted', async () => {
       const { store, secrets, deafen, pool } = await start();
       for (const name of ['edited', 'deleted']) await secrets.create(nodePoolSecret(name, 'a'));
       await store.sync();
@@ -123,7 +123,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
   });
 
   describe('without the API server', () => {
-    it('stop waiting for a confirmation that does not come', async () => {
+    it('stop waiting for a sync that gets no answer', async () => {
       const { store, relay } = await start();
       relay.silence();
       await expect(store.sync()).rejects.toMatchObject(UNAVAILABLE);

@@ -45,9 +45,9 @@ function edited(secret: Secret, data: Data, annotations = {}): Secret {
 }
 
 function written(secret: Secret, change: (keyring: Keyring) => Keyring = (same) => same) {
-  const reading = readTokenSecret(secret);
-  const { pool } = reading;
-  const edits = recordEdits(reading, { ...pool, keyring: change(pool.keyring) }, NOW);
+  const parsed = readTokenSecret(secret);
+  const { pool } = parsed;
+  const edits = recordEdits(parsed, { ...pool, keyring: change(pool.keyring) }, NOW);
   return edited(secret, edits.data, edits.annotations);
 }
 

@@ -6,60 +6,49 @@ import { ApiError, hasStatus } from './errors.ts';
 import type { KubeObject } from './objects.ts';
 import type { List, Resource, Selector, WatchEvent } from './resource.ts';
 
-/** A connection that has gone silent is noticed when its watch fails to end on time. */
+/** A dead connection is noticed when its watch fails to end on time. */
 const WATCH_SECONDS = 20;
 const PAGE_TIMEOUT_MS = 15_000;
 /** A watch counts as working once it has stayed open this long. */
 const STEADY_MS = 500;
 const MAX_BACKOFF_MS = 3000;
 
-export interface ListWatchOptions<T> extends Selector {
-  /** Thins out each page of a list as it arrives. */
+export interface ReflectorOptions extends Selector {
+  /** The length of one watch, and so roughly the time it takes to notice a dead connection. */
+  watchSeconds?: number;
+  log: Logger;
+}
+
+interface Options<T> extends ReflectorOptions {
   keep: (object: T) => boolean;
-  /** Replaces all that came before. `startedAt` is by `performance.now()`. */
+  /** The list replaces all that came before. `startedAt` is from `performance.now()`. */
   onList: (list: List<T>, startedAt: number) => void;
   onEvent: (event: WatchEvent<T>) => void;
   onConnected: (connected: boolean) => void;
-  watchSeconds?: number;
-  log: Logger;
   signal: AbortSignal;
 }
 
-/**
- * Lists and then watches until `signal` aborts, and lists again after every failure, so that
- * nothing stays missed. Resolves after the first list. Until then 401, 403 and 404 reject and end
- * it, since waiting is unlikely to cure them.
- */
-export async function listAndWatch<T extends KubeObject>(
-  resource: Resource<T>,
-  options: ListWatchOptions<T>,
-): Promise<void> {
-  const follower = new Follower(resource, options);
-  void follower.run(await follower.firstList());
-}
-
-class Follower<T extends KubeObject> {
+/** Lists and then watches, and lists again after every failure, so that no change is missed. */
+export class Reflector<T extends KubeObject> {
   readonly #resource: Resource<T>;
-  readonly #options: ListWatchOptions<T>;
-  readonly #request: Selector & { signal: AbortSignal };
+  readonly #options: Options<T>;
   #failures = 0;
   #lost = false;
   #logged = false;
 
-  constructor(resource: Resource<T>, options: ListWatchOptions<T>) {
-    const { labelSelector, fieldSelector, signal } = options;
+  constructor(resource: Resource<T>, options: Options<T>) {
     this.#resource = resource;
     this.#options = options;
-    this.#request = { labelSelector, fieldSelector, signal };
   }
 
-  async firstList(): Promise<string> {
+  /** Resolves after the first list. Until then 401, 403 and 404 reject, as waiting rarely helps. */
+  async start(): Promise<void> {
     const { log, signal, onConnected } = this.#options;
     for (let failures = 1; ; failures++) {
       try {
-        const resourceVersion = await this.#list();
+        void this.#run(await this.#list());
         onConnected(true);
-        return resourceVersion;
+        return;
       } catch (error) {
         if (signal.aborted || hasStatus(error, 401, 403, 404)) throw error;
         if (failures === 1) log.warn(this.#fields(error), 'waiting for the Kubernetes API');
@@ -68,7 +57,7 @@ class Follower<T extends KubeObject> {
     }
   }
 
-  async run(listed: string): Promise<void> {
+  async #run(listed: string): Promise<void> {
     const { signal } = this.#options;
     let resourceVersion: string | undefined = listed;
     while (!signal.aborted) {
@@ -83,33 +72,28 @@ class Follower<T extends KubeObject> {
   }
 
   async #list(): Promise<string> {
-    const { keep, onList } = this.#options;
+    const { labelSelector, fieldSelector, signal, keep, onList } = this.#options;
     const startedAt = performance.now();
-    const list: List<T> = { items: [], resourceVersion: '' };
-    for await (const page of this.#resource.pages({
-      ...this.#request,
-      timeoutMs: PAGE_TIMEOUT_MS,
-    })) {
-      list.items.push(...page.items.filter(keep));
-      list.resourceVersion = page.resourceVersion;
-    }
+    const options = { labelSelector, fieldSelector, signal, timeoutMs: PAGE_TIMEOUT_MS };
+    const list = await this.#resource.list(options, keep);
     onList(list, startedAt);
     return list.resourceVersion;
   }
 
-  /** Resolves to the version from which the next watch goes on. */
+  /** Resolves to the version from which the next watch continues. */
   async #watch(resourceVersion: string): Promise<string> {
-    const { onEvent, watchSeconds: timeoutSeconds = WATCH_SECONDS } = this.#options;
+    const { labelSelector, fieldSelector, signal, onEvent, watchSeconds } = this.#options;
     const watch: { steady: boolean; timer?: NodeJS.Timeout } = { steady: false };
     const onOpen = (): void => {
       watch.timer = setTimeout(() => {
         watch.steady = true;
-        this.#working();
+        this.#markWorking();
       }, STEADY_MS);
     };
     try {
-      const options = { ...this.#request, resourceVersion, timeoutSeconds, onOpen };
-      for await (const event of this.#resource.watch(options)) {
+      const timeoutSeconds = watchSeconds ?? WATCH_SECONDS;
+      const query = { labelSelector, fieldSelector, resourceVersion, timeoutSeconds };
+      for await (const event of this.#resource.watch({ ...query, signal, onOpen })) {
         resourceVersion = event.object.metadata.resourceVersion;
         onEvent(event);
       }
@@ -121,7 +105,7 @@ class Follower<T extends KubeObject> {
     throw new ApiError(`watch ${this.#resource.kind}`, { reason: 'Closed', detail });
   }
 
-  #working(): void {
+  #markWorking(): void {
     this.#failures = 0;
     if (!this.#lost) return;
     this.#lost = false;
@@ -135,12 +119,12 @@ class Follower<T extends KubeObject> {
     this.#failures++;
     // One 410 is routine: the server no longer has the history since our version.
     if (signal.aborted || (this.#failures === 1 && hasStatus(error, 410))) return;
-    if (!this.#lost) this.#lose(error);
+    if (!this.#lost) this.#markLost(error);
     await pause(retryMs(this.#failures), signal);
   }
 
-  /** An outage takes one log line, however many watches it cuts. A refusal takes its own. */
-  #lose(error: unknown): void {
+  /** An outage is logged once, however many watches it ends. Each 403 or 404 is logged too. */
+  #markLost(error: unknown): void {
     const { lostWatches } = this.#resource;
     const refused = hasStatus(error, 403, 404);
     this.#lost = true;
@@ -155,7 +139,7 @@ class Follower<T extends KubeObject> {
   }
 }
 
-/** Doubles from a quarter of a second. */
+/** The wait doubles from a quarter of a second. */
 function retryMs(failures: number): number {
   return backoffMs(failures, MAX_BACKOFF_MS * 4) / 4;
 }
