@@ -21,7 +21,7 @@ export class HandshakeQueue {
 
   /** Takes over the `connection` listeners that the server has now, which begin the handshake. */
   constructor(server: Server, timeoutMs: number) {
-    const listeners = server.listeners('connection');
+    const listeners = server.listeners('connection') as ((socket: Socket) => void)[];
     this.#begin = (socket) => listeners.forEach((listener) => listener.call(server, socket));
     server.removeAllListeners('connection').on('connection', (socket: Socket) => {
       const pending = new PendingConnection(socket, timeoutMs, () => this.#enqueue(pending));
