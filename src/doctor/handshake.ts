@@ -1,21 +1,21 @@
-// TLS as Go, and so Ignition, judges it.
+// Verifies certificates by the rules of Go's TLS client, which Ignition uses.
 import type { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { isIP, type Socket } from 'node:net';
 import { connect, rootCertificates, type TLSSocket } from 'node:tls';
 import { formatDuration } from '../base/duration.ts';
 import { bareHost } from '../base/host.ts';
-import type { Pointer } from './pointer.ts';
+import type { PointerConfig } from './pointer.ts';
 import { codeOf, StepFailure } from './steps.ts';
 
 const NOT_TLS = /WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/;
 const UNKNOWN_ISSUER = /SELF_SIGNED|UNABLE_TO_|SIGNATURE_FAILURE/;
 
-/** Shakes hands with `peer`. Gives the connection only if a node would accept the certificate. */
-export async function secure(
+/** Starts TLS with `peer`. Throws unless a node would accept the certificate. */
+export async function handshake(
   plain: Socket,
   peer: URL,
-  pointer: Pointer,
+  pointer: PointerConfig,
   timeoutMs: number,
 ): Promise<[TLSSocket, description: string]> {
   const host = bareHost(peer.hostname);
@@ -23,9 +23,9 @@ export async function secure(
     socket: plain,
     servername: isIP(host) ? undefined : host,
     ca: [...rootCertificates, ...pointer.authorities],
-    // Go trusts any certificate that it is given, and not only one that signed itself.
+    // Go trusts any certificate that it is given as a CA, even one that is not self-signed.
     allowPartialTrustChain: true,
-    // The certificate is judged below, before anything is sent.
+    // The certificate is verified below, before anything is sent.
     rejectUnauthorized: false,
     checkServerIdentity: () => undefined,
   }).on('error', () => undefined);
@@ -36,8 +36,9 @@ export async function secure(
     if (!certificate) throw new Error('no certificate');
     checkDates(certificate, host);
     checkName(certificate, host);
-    if (!socket.authorized) throw distrust(String(socket.authorizationError), certificate, pointer);
-    const until = dayOf(certificate.validTo);
+    if (!socket.authorized)
+      throw explainUntrusted(String(socket.authorizationError), certificate, pointer);
+    const until = formatDate(certificate.validTo);
     return [socket, `the certificate is trusted, covers ${host} and lasts until ${until}`];
   } catch (error) {
     socket.destroy();
@@ -48,15 +49,16 @@ export async function secure(
 function checkDates({ validFrom, validTo }: X509Certificate, host: string): void {
   if (Date.now() > Date.parse(validTo)) {
     const fix = "Renew it. If that date is still to come, set this machine's clock.";
-    throw new StepFailure('TLS', `the certificate of ${host} expired on ${dayOf(validTo)}`, fix);
+    throw new StepFailure(
+      'TLS',
+      `the certificate of ${host} expired on ${formatDate(validTo)}`,
+      fix,
+    );
   }
   if (Date.now() < Date.parse(validFrom)) {
     const fix = "Check the clocks of this machine, the node and the certificate's issuer.";
-    throw new StepFailure(
-      'TLS',
-      `the certificate of ${host} is not valid until ${dayOf(validFrom)}`,
-      fix,
-    );
+    const cause = `the certificate of ${host} is not valid until ${formatDate(validFrom)}`;
+    throw new StepFailure('TLS', cause, fix);
   }
 }
 
@@ -75,7 +77,11 @@ function checkName(certificate: X509Certificate, host: string): void {
   );
 }
 
-function distrust(code: string, { issuer }: X509Certificate, pointer: Pointer): StepFailure {
+function explainUntrusted(
+  code: string,
+  { issuer }: X509Certificate,
+  pointer: PointerConfig,
+): StepFailure {
   if (/EXPIRED|NOT_YET_VALID/.test(code)) {
     const cause = 'a CA above the certificate has expired, or is not yet valid';
     return new StepFailure('TLS', cause, 'Renew that CA, and give the node new user data.');
@@ -110,6 +116,6 @@ function failedHandshake(code: string, { host }: URL, timeoutMs: number): StepFa
   return new StepFailure('TLS', cause, fix);
 }
 
-function dayOf(time: string): string {
+function formatDate(time: string): string {
   return new Date(time).toISOString().slice(0, 10);
 }

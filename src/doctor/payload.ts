@@ -4,47 +4,47 @@ import { gunzipSync } from 'node:zlib';
 import { checkPayload } from '../ignition/check.ts';
 import { MAX_CONFIG_BYTES, mebibytes } from '../ignition/limits.ts';
 import type { Spec } from '../ignition/spec.ts';
-import { firstOf, type Pointer } from './pointer.ts';
+import { describeFirst, type PointerConfig } from './pointer.ts';
 import { codeOf, StepFailure } from './steps.ts';
 
-const ALTERED = 'The server sends only whole, valid payloads, so look at any proxy before it.';
+const CHECK_PROXY = 'The server sends only whole, valid payloads, so look at any proxy before it.';
 
-/** The mismatch of packing that shows without a body. */
-export function checkPacking({ headers }: IncomingMessage, { gzip }: Pointer): void {
-  const packed =
+/** Checks, from the headers alone, that the response is compressed as the user data expects. */
+export function checkCompression({ headers }: IncomingMessage, { gzip }: PointerConfig): void {
+  const isGzip =
     headers['content-type'] === 'application/gzip' || headers['content-encoding'] === 'gzip';
-  if (packed === gzip) return;
+  if (isGzip === gzip) return;
   throw new StepFailure(
     'payload',
-    packed
+    isGzip
       ? 'it comes as gzip, and the user data does not say "compression": "gzip"'
       : 'the user data says "compression": "gzip", and it comes plain',
     'That setting and the path /ignition.gz go together, as "pilotlight user-data --compress" writes them.',
   );
 }
 
-/** Takes the body of a 200 as a node does. */
-export async function receive(
-  answer: IncomingMessage,
-  { gzip, hash }: Pointer,
+/** Downloads, decompresses and validates the body of a 200 as a node does. */
+export async function receivePayload(
+  response: IncomingMessage,
+  { gzip, hash }: PointerConfig,
 ): Promise<{ bytes: number; spec: Spec }> {
-  const body = await bodyOf(answer);
-  const config = gzip ? unpack(body) : body;
+  const body = await readBody(response);
+  const config = gzip ? decompress(body) : body;
   const [algorithm, digest] = hash?.split('-') ?? [];
   if (algorithm && createHash(algorithm).update(config).digest('hex') !== digest) {
     const fix = 'Take verification.hash out: a payload changes whenever its pool does.';
     throw new StepFailure('payload', "it does not match the user data's verification.hash", fix);
   }
   const { summary, findings } = checkPayload(config);
-  if (!summary) throw new StepFailure('payload', firstOf(findings), ALTERED);
+  if (!summary) throw new StepFailure('payload', describeFirst(findings), CHECK_PROXY);
   return { bytes: config.length, spec: summary.spec };
 }
 
-async function bodyOf(answer: IncomingMessage): Promise<Buffer> {
+async function readBody(response: IncomingMessage): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
-    for await (const chunk of answer as AsyncIterable<Buffer>) {
+    for await (const chunk of response as AsyncIterable<Buffer>) {
       chunks.push(chunk);
       size += chunk.length;
       if (size > MAX_CONFIG_BYTES) break;
@@ -60,17 +60,14 @@ async function bodyOf(answer: IncomingMessage): Promise<Buffer> {
     );
   }
   if (size <= MAX_CONFIG_BYTES) return Buffer.concat(chunks);
-  throw new StepFailure(
-    'payload',
-    `it is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`,
-    ALTERED,
-  );
+  const cause = `it is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`;
+  throw new StepFailure('payload', cause, CHECK_PROXY);
 }
 
-function unpack(body: Buffer): Buffer {
+function decompress(body: Buffer): Buffer {
   try {
     return gunzipSync(body, { maxOutputLength: MAX_CONFIG_BYTES });
   } catch {
-    throw new StepFailure('payload', 'it does not unpack as gzip', ALTERED);
+    throw new StepFailure('payload', 'it does not unpack as gzip', CHECK_PROXY);
   }
 }

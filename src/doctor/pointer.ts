@@ -9,14 +9,14 @@ import { compareSpecs, type Spec } from '../ignition/spec.ts';
 import { isDataUrl } from '../ignition/syntax/data-url.ts';
 import { isHttp } from '../ignition/syntax/url.ts';
 import { proxyFor } from './proxy.ts';
-import { type Passed, StepFailure } from './steps.ts';
+import { StepFailure, type StepResult } from './steps.ts';
 
 const NEW_USER_DATA = 'Give the node the output of "pilotlight user-data POOL", unchanged.';
 
 /** What user data tells a node to fetch, and how. */
-export interface Pointer {
+export interface PointerConfig {
   url: URL;
-  /** By name in lower case. */
+  /** The request headers, by lower-case name. */
   headers: Record<string, string>;
   proxy: URL | undefined;
   /** PEM bundles to trust beside the public CAs. */
@@ -26,15 +26,15 @@ export interface Pointer {
   hash: string | undefined;
 }
 
-/** Reads user data as a node does whose newest spec is `spec`. */
-export function readPointer(bytes: Buffer, spec: Spec): [Pointer, Passed] {
-  const review = new Diagnostics();
-  const config = readPayload(bytes, review);
-  if (config) checkMerged(config, review);
-  if (!config || review.failed) {
+/** Reads user data like a node whose newest spec is `spec`. */
+export function readPointer(bytes: Buffer, spec: Spec): [PointerConfig, StepResult] {
+  const diagnostics = new Diagnostics();
+  const config = readPayload(bytes, diagnostics);
+  if (config) checkMerged(config, diagnostics);
+  if (!config || diagnostics.failed) {
     throw new StepFailure(
       'parse',
-      firstOf(review.findings()),
+      describeFirst(diagnostics.findings()),
       `Correct that. Or: ${NEW_USER_DATA}`,
     );
   }
@@ -56,30 +56,30 @@ export function readPointer(bytes: Buffer, spec: Spec): [Pointer, Passed] {
     url,
     headers: headersOf(reference),
     proxy: proxyFor(url, proxy),
-    authorities: authorities.flatMap((one) => readInline(one, review)?.toString() ?? []),
+    authorities: authorities.flatMap((one) => readInline(one, diagnostics)?.toString() ?? []),
     hasRemoteAuthority: authorities.some(({ source }) => !isDataUrl(source)),
     gzip: reference.compression === 'gzip',
     hash: reference.verification?.hash,
   };
 
-  const cautions = [
+  const warnings = [
     references.length > 1 && 'its other references are not followed',
     timeouts?.httpTotal && `httpTotal ends the boot after ${timeouts.httpTotal} s of waiting`,
-    ...review.findings().slice(0, 1).map(describe),
+    ...diagnostics.findings().slice(0, 1).map(describe),
   ].filter(Boolean);
-  const text = [`spec ${version}, points at ${url.origin}`, ...cautions].join('; ');
-  return [pointer, { step: 'parse', result: cautions.length > 0 ? 'warn' : 'ok', text }];
+  const text = [`spec ${version}, points at ${url.origin}`, ...warnings].join('; ');
+  return [pointer, { step: 'parse', result: warnings.length > 0 ? 'warn' : 'ok', text }];
 }
 
-/** The gravest finding, and how many errors follow it. */
-export function firstOf(findings: Finding[]): string {
+/** Describes the first finding, and counts the errors that follow it. */
+export function describeFirst(findings: Finding[]): string {
   const more = findings.filter(({ severity }) => severity === 'error').length - 1;
   return findings.slice(0, 1).map(describe).join('') + (more > 0 ? ` (and ${more} more)` : '');
 }
 
 function describe({ line, path, message }: Finding): string {
-  const place = path ?? (line === undefined ? undefined : `line ${line}`);
-  return printable(place ? `${place}: ${message}` : message);
+  const where = path ?? (line === undefined ? undefined : `line ${line}`);
+  return printable(where ? `${where}: ${message}` : message);
 }
 
 function referenceWithToken(references: Resource[], { ignition }: Config): Resource {

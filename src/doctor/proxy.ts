@@ -1,4 +1,4 @@
-// Which proxy a node takes, by the rules of Go's HTTP client.
+// Chooses the proxy that a node would use, by the rules of Go's HTTP client.
 import { BlockList, isIP } from 'node:net';
 import { unescape } from 'node:querystring';
 import { bareHost, isLoopback } from '../base/host.ts';
@@ -10,18 +10,15 @@ export function proxyFor(url: URL, settings: ProxySettings): URL | undefined {
   const host = bareHost(url.hostname);
   const exceptions = (settings.noProxy ?? []).flatMap((entry) => entry.split(','));
   if (!proxy || isLoopback(host)) return undefined;
-  if (exceptions.some((entry) => covers(entry.trim().toLowerCase(), host, portOf(url)))) {
+  if (exceptions.some((entry) => matchesNoProxy(entry.trim().toLowerCase(), host, portOf(url)))) {
     return undefined;
   }
   if (URL.canParse(proxy)) return new URL(proxy);
-  throw new StepFailure(
-    'parse',
-    "the proxy's URL has no usable host and port",
-    'Correct ignition.proxy.',
-  );
+  const cause = "the proxy's URL has no usable host and port";
+  throw new StepFailure('parse', cause, 'Correct ignition.proxy.');
 }
 
-export function proxyLogin({ username, password }: URL): Record<string, string> {
+export function proxyAuthorization({ username, password }: URL): Record<string, string> {
   if (!username && !password) return {};
   const login = Buffer.from(unescape(`${username}:${password}`)).toString('base64');
   return { 'proxy-authorization': `Basic ${login}` };
@@ -32,7 +29,7 @@ export function portOf({ port, protocol }: URL): number {
 }
 
 /** `example.com` covers that name and those below it; `.example.com` only those below. */
-function covers(entry: string, host: string, port: number): boolean {
+function matchesNoProxy(entry: string, host: string, port: number): boolean {
   if (entry === '*') return true;
   const [, network, bits] = /^(.+)\/(\d{1,3})$/.exec(entry) ?? [];
   if (network) return isInRange(host, network, Number(bits));

@@ -4,30 +4,30 @@ import type { Socket } from 'node:net';
 import { formatDuration } from '../base/duration.ts';
 import type { Spec } from '../ignition/spec.ts';
 import { DOCTOR_USER_AGENT } from '../nodes/events.ts';
-import type { Pointer } from './pointer.ts';
-import { proxyLogin } from './proxy.ts';
+import type { PointerConfig } from './pointer.ts';
+import { proxyAuthorization } from './proxy.ts';
 import { codeOf, StepFailure } from './steps.ts';
 
-/** With these, HyperShift's own server would mark the pool as reached, even for a HEAD. */
-const WITHHELD = ['nodepool', 'targetconfigversionhash'];
+/** These headers make HyperShift's server mark the pool as reached, even on a HEAD. */
+const OMITTED_HEADERS = ['nodepool', 'targetconfigversionhash'];
 
-export interface Asking {
-  pointer: Pointer;
+export interface RequestOptions {
+  pointer: PointerConfig;
   /** The newest spec that the node reads. */
   spec: Spec;
   timeoutMs: number;
 }
 
-/** Sends the node's request under the doctor's name. The deadline covers the body too. */
-export async function ask(
+/** Sends the node's request with the doctor's User-Agent. The timeout covers the body too. */
+export async function send(
   method: 'HEAD' | 'GET',
   socket: Socket,
-  { pointer, spec, timeoutMs }: Asking,
+  { pointer, spec, timeoutMs }: RequestOptions,
 ): Promise<IncomingMessage> {
   const { url, proxy } = pointer;
   const forwarder = url.protocol === 'http:' ? proxy : undefined;
   const own = Object.entries(pointer.headers)
-    .filter(([name]) => !WITHHELD.includes(name))
+    .filter(([name]) => !OMITTED_HEADERS.includes(name))
     .map(([name, value]) => [name, Buffer.from(value).toString('latin1')] as const);
   try {
     const sent = request({
@@ -37,18 +37,18 @@ export async function ask(
         accept: `application/vnd.coreos.ignition+json;version=${spec}, */*;q=0.1`,
         'accept-encoding': 'identity',
         ...Object.fromEntries(own),
-        ...(forwarder && proxyLogin(forwarder)),
+        ...(forwarder && proxyAuthorization(forwarder)),
         host: url.host,
         'user-agent': DOCTOR_USER_AGENT,
       },
       createConnection: () => socket,
     }).on('error', () => undefined);
     const signal = AbortSignal.timeout(timeoutMs);
-    const answered = once(sent.end(), 'response', { signal });
-    const [answer] = (await answered) as [IncomingMessage];
+    const responded = once(sent.end(), 'response', { signal });
+    const [response] = (await responded) as [IncomingMessage];
     if (method === 'HEAD') socket.destroy();
-    else signal.addEventListener('abort', () => answer.destroy(signal.reason as Error));
-    return answer;
+    else signal.addEventListener('abort', () => response.destroy(signal.reason as Error));
+    return response;
   } catch (error) {
     socket.destroy();
     const step = method === 'HEAD' ? 'token' : 'payload';

@@ -1,14 +1,14 @@
 export type Step = 'parse' | 'DNS' | 'TCP' | 'TLS' | 'token' | 'payload' | 'spec';
 
-/** A step that did not break. Its text holds no secret, and of a URL only the host and port. */
-export interface Passed {
+/** A step that did not fail. Its text holds no secret, and no more of a URL than its origin. */
+export interface StepResult {
   step: Step;
-  /** `warn` works from here but may not for a node. `skip` could not be checked. */
+  /** `warn`: the step works here, but may fail on a node. `skip`: it could not be checked. */
   result: 'ok' | 'warn' | 'skip';
   text: string;
 }
 
-/** Where a node would stop. The message is the cause, under the same rule as `Passed`. */
+/** The step at which a node would stop. The message follows the rule for `StepResult.text`. */
 export class StepFailure extends Error {
   override readonly name = 'StepFailure';
   readonly step: Step;
@@ -21,11 +21,11 @@ export class StepFailure extends Error {
   }
 }
 
-export function ok(step: Step, text: string): Passed {
+export function ok(step: Step, text: string): StepResult {
   return { step, result: 'ok', text };
 }
 
-/** What names an error without quoting anything that was sent or received. */
+/** Returns an error's code or name. Its message might quote what was sent or received. */
 export function codeOf(error: unknown): string {
   const { code, name } = error as NodeJS.ErrnoException;
   return name === 'AbortError' || name === 'TimeoutError' ? 'ETIMEDOUT' : (code ?? name);

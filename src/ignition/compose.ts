@@ -12,10 +12,10 @@ import { checkMerged, writePayload } from './payload.ts';
 import { readConfig, replacementOf } from './read-config.ts';
 import type { Config } from './schema.ts';
 import type { Spec } from './spec.ts';
-import { placeOf } from './syntax/source-location.ts';
+import { locationOf } from './syntax/source-location.ts';
 
 export interface Composed {
-  /** Absent, as is `spec`, if and only if there is an error. */
+  /** `payload` and `spec` are absent exactly when there is an error. */
   payload?: Uint8Array;
   spec?: Spec;
   findings: Finding[];
@@ -23,55 +23,57 @@ export interface Composed {
 
 /** Merges a pool's files into a payload. The same files, in any order, give the same bytes. */
 export function composePayload(files: ConfigFile[], options: RoleOptions = {}): Composed {
-  const review = new Diagnostics();
-  const config = composeConfigs(readFiles(files, options, review), review);
-  const payload = writePayload(config, review);
-  const findings = review.findings();
+  const diagnostics = new Diagnostics();
+  const config = composeConfigs(readFiles(files, options, diagnostics), diagnostics);
+  const payload = writePayload(config, diagnostics);
+  const findings = diagnostics.findings();
   return payload ? { payload, spec: config.ignition.version, findings } : { findings };
 }
 
-/** The configs in `files`, each validated by itself, in the order in which they merge. */
+/** Reads and validates each config in `files`, and returns them in merge order. */
 export function readFiles(
   files: ConfigFile[],
   options: RoleOptions,
-  review: Diagnostics,
+  diagnostics: Diagnostics,
 ): Config[] {
-  const sorted = withoutButane(files, review).sort((a, b) => compareText(a.name, b.name));
-  const inputs = sorted.flatMap((file) =>
-    readDocuments(file, review).flatMap((root) =>
-      inputsIn(root, posix.basename(file.name), review),
-    ),
-  );
-  const configs = selectInputs(inputs, options, review).flatMap(({ kind, place }) =>
+  const sorted = withoutButane(files, diagnostics).sort((a, b) => compareText(a.name, b.name));
+  const inputs = sorted.flatMap((file) => {
+    const fileName = posix.basename(file.name);
+    return readDocuments(file, diagnostics).flatMap((root) =>
+      inputsIn(root, fileName, diagnostics),
+    );
+  });
+  const configs = selectInputs(inputs, options, diagnostics).flatMap(({ kind, location }) =>
     kind === 'machine-config'
-      ? readMachineConfig(place, review)
-      : (readConfig(place, { review, as: 'input' }) ?? []),
+      ? readMachineConfig(location, diagnostics)
+      : (readConfig(location, { diagnostics, as: 'input' }) ?? []),
   );
-  if (configs.length === 0 && !review.failed) {
+  if (configs.length === 0 && !diagnostics.failed) {
     const message = 'there is no Ignition config or MachineConfig with anything to serve';
-    review.error(undefined, 'no-config', message);
+    diagnostics.error(undefined, 'no-config', message);
   }
   return configs;
 }
 
 /** Merges configs that have been read, and validates the result. */
-export function composeConfigs(configs: Config[], review: Diagnostics): Config {
-  for (const config of configs) reportRemoteReferences(config, configs.length === 1, review);
+export function composeConfigs(configs: Config[], diagnostics: Diagnostics): Config {
+  for (const config of configs) reportRemoteReferences(config, configs.length === 1, diagnostics);
   const merged = mergeConfigs(configs);
   overwriteByDefault(merged);
-  checkMerged(merged, review);
+  checkMerged(merged, diagnostics);
   return merged;
 }
 
-function reportRemoteReferences(config: Config, isAlone: boolean, review: Diagnostics): void {
+function reportRemoteReferences(config: Config, isAlone: boolean, diagnostics: Diagnostics): void {
   const unchecked = 'is left for the node to fetch, unchecked; it must be of spec 3';
   const replacement = replacementOf(config);
-  if (replacement && isAlone) review.warn(placeOf(replacement), 'remote-replace', unchecked);
+  if (replacement && isAlone)
+    diagnostics.warn(locationOf(replacement), 'remote-replace', unchecked);
   else if (replacement) {
     const message = 'a remote replace would discard every other config; use merge';
-    review.error(placeOf(replacement), 'remote-replace', message);
+    diagnostics.error(locationOf(replacement), 'remote-replace', message);
   }
   for (const reference of config.ignition.config?.merge ?? []) {
-    review.warn(placeOf(reference), 'remote-merge', `${unchecked}, and is merged last`);
+    diagnostics.warn(locationOf(reference), 'remote-merge', `${unchecked}, and is merged last`);
   }
 }

@@ -9,7 +9,7 @@ import {
 } from './shape.ts';
 import { compareSpecs, type Spec } from './spec.ts';
 import { nearest } from './suggest.ts';
-import { PLACE, SourceLocation } from './syntax/source-location.ts';
+import { LOCATION, SourceLocation } from './syntax/source-location.ts';
 import { foldKey, isBlank, type Member, type ObjectTree, type Tree } from './syntax/tree.ts';
 
 const EXPECTED: Record<Shape['kind'], string> = {
@@ -23,33 +23,35 @@ const EXPECTED: Record<Shape['kind'], string> = {
 const BUTANE_KEYS = ['inline', 'local', 'trees', 'contents_local', 'with_mount_unit'];
 
 /**
- * Reads the value at `place` as Ignition's decoder would, reporting and leaving out what does not
- * fit. `null` means absent, keys match in any case, and fields newer than `spec` are ignored.
+ * Decodes a value as Ignition would: `null` means absent, keys match in any case, and fields newer
+ * than `spec` are ignored. A value that does not fit the shape is reported and left out.
  */
 export function decode<S extends Shape>(
   shape: S,
-  place: SourceLocation,
+  location: SourceLocation,
   spec: Spec,
   report: Report,
 ): Value<S> | undefined {
-  return new Decoder(spec, report).value(shape, place) as Value<S> | undefined;
+  return new Decoder(spec, report).value(shape, location) as Value<S> | undefined;
 }
 
 /**
- * A slip in quoting can turn a secret into a key, as in `{source: data:a/b,secret}`. So a key is
- * shown only if it looks like a name and has a value.
+ * Locates a key, but names it only if it looks like a name and has a value. A quoting mistake can
+ * turn a secret into a key, as in `{source: data:a/b,secret}`.
  */
-export function placeOfKey(parent: SourceLocation, { key, offset, value }: Member): SourceLocation {
+export function locationOfKey(
+  parent: SourceLocation,
+  { key, offset, value }: Member,
+): SourceLocation {
   const hasValue = value.kind !== 'null' || value.text !== '';
   const isName = hasValue && /^[$A-Za-z_][A-Za-z_ -]{0,30}\d?$/.test(key);
   return SourceLocation.atOffset(parent, offset, isName ? key : '?');
 }
 
-/** What to say of a key that is none of `names`. */
 export function unknownKeyMessage(key: string, names: string[]): string {
   if (BUTANE_KEYS.includes(key)) return 'unknown key, ignored; only Butane has it';
-  const meant = nearest(key, names);
-  return meant ? `unknown key, ignored; did you mean ${meant}?` : 'unknown key, ignored';
+  const suggestion = nearest(key, names);
+  return suggestion ? `unknown key, ignored; did you mean ${suggestion}?` : 'unknown key, ignored';
 }
 
 class Decoder {
@@ -61,54 +63,71 @@ class Decoder {
     this.#report = report;
   }
 
-  /** `earlier` is what the same key gave before: a repeated object adds to the first. */
-  value(shape: Shape, place: SourceLocation, earlier?: unknown): unknown {
-    const { tree } = place;
+  /** `earlier` is the value of a previous occurrence of the key. Repeated objects are merged. */
+  value(shape: Shape, location: SourceLocation, earlier?: unknown): unknown {
+    const { tree } = location;
     if (!tree || tree.kind === 'null') return shape.kind === 'object' ? earlier : undefined;
-    const value = this.#fitting(shape, tree, place, earlier);
+    const value = this.#convert(shape, tree, location, earlier);
     if (value === undefined) {
-      this.#report.error(place, 'wrong-type', `must be ${EXPECTED[shape.kind]}`);
+      this.#report.error(location, 'wrong-type', `must be ${EXPECTED[shape.kind]}`);
     } else if (shape.kind === 'mode' && 'text' in tree && looksOctal(tree.text)) {
       const advice = 'write 0644 in YAML, or 420 in JSON, to mean rw-r--r--';
-      this.#report.warn(place, 'mode-not-octal', `looks octal but is read as decimal; ${advice}`);
+      this.#report.warn(
+        location,
+        'mode-not-octal',
+        `looks octal but is read as decimal; ${advice}`,
+      );
     }
     return value;
   }
 
-  #fitting(shape: Shape, tree: Tree, place: SourceLocation, earlier: unknown): unknown {
+  #convert(shape: Shape, tree: Tree, location: SourceLocation, earlier: unknown): unknown {
     switch (shape.kind) {
       case 'object':
-        return tree.kind === 'object' ? this.#object(shape, tree, place, earlier) : undefined;
+        return tree.kind === 'object' ? this.#object(shape, tree, location, earlier) : undefined;
       case 'list':
-        return tree.kind === 'list' ? this.#list(shape, tree.items, place) : undefined;
+        return tree.kind === 'list' ? this.#list(shape, tree.items, location) : undefined;
       case 'string':
         return tree.kind === 'string' || tree.kind === 'plain' ? tree.text : undefined;
       case 'boolean':
-        return tree.kind === 'boolean' || tree.kind === 'plain' ? truth(tree.text) : undefined;
+        return tree.kind === 'boolean' || tree.kind === 'plain'
+          ? parseBoolean(tree.text)
+          : undefined;
       default:
-        return tree.kind === 'number' || tree.kind === 'plain' ? whole(tree.text) : undefined;
+        return tree.kind === 'number' || tree.kind === 'plain'
+          ? parseInteger(tree.text)
+          : undefined;
     }
   }
 
-  #list({ item }: ListShape, items: Tree[], place: SourceLocation): unknown[] {
+  #list({ item }: ListShape, items: Tree[], location: SourceLocation): unknown[] {
     return items.flatMap((tree, index) => {
-      const itemPlace = new SourceLocation(place, tree, index);
-      if (tree.kind === 'null') return item.kind === 'object' ? { [PLACE]: itemPlace } : '';
-      return this.value(item, itemPlace) ?? [];
+      const itemLocation = new SourceLocation(location, tree, index);
+      if (tree.kind === 'null') return item.kind === 'object' ? { [LOCATION]: itemLocation } : '';
+      return this.value(item, itemLocation) ?? [];
     });
   }
 
-  #object(shape: ObjectShape, tree: ObjectTree, place: SourceLocation, earlier: unknown): Fields {
+  #object(
+    shape: ObjectShape,
+    tree: ObjectTree,
+    location: SourceLocation,
+    earlier: unknown,
+  ): Fields {
     const fields = (earlier ?? {}) as Fields;
-    fields[PLACE] = place;
+    fields[LOCATION] = location;
     for (const member of tree.members) {
-      const [name, field] = this.#fieldFor(shape, member, place) ?? [];
+      const [name, field] = this.#fieldFor(shape, member, location) ?? [];
       if (!name || !field) continue;
       if (name in fields) {
         const message = 'this key is repeated, and overrides what it was given before';
-        this.#report.warn(placeOfKey(place, member), 'repeated-key', message);
+        this.#report.warn(locationOfKey(location, member), 'repeated-key', message);
       }
-      fields[name] = this.value(field, new SourceLocation(place, member.value, name), fields[name]);
+      fields[name] = this.value(
+        field,
+        new SourceLocation(location, member.value, name),
+        fields[name],
+      );
     }
     return fields;
   }
@@ -119,7 +138,7 @@ class Decoder {
     parent: SourceLocation,
   ): [string, Shape] | undefined {
     const warn = (code: string, message: string) =>
-      this.#report.warn(placeOfKey(parent, member), code, message);
+      this.#report.warn(locationOfKey(parent, member), code, message);
     const found =
       fieldsOf(shape).find(([name]) => name === member.key) ??
       fieldsOf(shape).find(([name]) => matchesLoosely(name, member.key));
@@ -142,26 +161,26 @@ function matchesLoosely(name: string, key: string): boolean {
   return name.length === key.length && foldKey(name) === foldKey(key);
 }
 
-/** Includes the words of YAML 1.1, which Kubernetes reads. */
-function truth(text: string): boolean | undefined {
+/** Also accepts the booleans of YAML 1.1, such as `yes`, because Kubernetes does. */
+function parseBoolean(text: string): boolean | undefined {
   if (/^(true|yes|on|y)$/i.test(text)) return true;
   return /^(false|no|off|n)$/i.test(text) ? false : undefined;
 }
 
 /** A leading zero means octal, as in YAML 1.1 and `chmod`. */
-function whole(text: string): number | undefined {
+function parseInteger(text: string): number | undefined {
   const [, sign, digits] = /^([+-]?)(0o?[0-7]+|0x[\da-f]+|0|[1-9][\d_]*)$/i.exec(text) ?? [];
   const size = Number(digits?.replaceAll('_', '').replace(/^0(?=\d)/, '0o'));
   if (!Number.isSafeInteger(size)) return undefined;
   return sign === '-' ? 0 - size : size;
 }
 
-/** True of `644`, which makes sense only as octal, and not of `420`, which does as it stands. */
+/** True for `644`, which is a usual mode only in octal. False for `420`, a usual decimal one. */
 function looksOctal(text: string): boolean {
   return /^[1-7][0-7]{2,3}$/.test(text) && isUsualMode(parseInt(text, 8)) && !isUsualMode(+text);
 }
 
-/** The owner can read, nobody can do more than the owner, and whoever can write can read. */
+/** In a usual mode the owner can read, nobody has more rights, and every writer can read. */
 function isUsualMode(mode: number): boolean {
   const owner = (mode >> 6) & 7;
   const isUsual = (bits: number) => (bits & ~owner) === 0 && (bits & 6) !== 2;

@@ -5,74 +5,66 @@ import type { SourceLocation } from './syntax/source-location.ts';
 
 const MAX_LISTED = 200;
 
-/** What the inputs of one payload may still use. It is shared, so many files cannot multiply it. */
-export interface Allowance {
+/** What is left of the size limits. A payload's inputs share it, so more files get no more. */
+export interface Budget {
   values: number;
   expandedBytes: number;
 }
 
-/** Where a rule says what is wrong. */
-export interface Report {
-  error(place: SourceLocation | undefined, code: string, message: string): void;
-  warn(place: SourceLocation | undefined, code: string, message: string): void;
-}
+type AddFinding = (location: SourceLocation | undefined, code: string, message: string) => void;
 
-/** One pass over the inputs of a payload: what it has found, and what it may still spend. */
+/** Receives the problems that validation finds. */
+export type Report = Record<'error' | 'warn', AddFinding>;
+
+/** Collects the findings about one payload's inputs, and holds their budget. */
 export class Diagnostics implements Report {
-  readonly allowance: Allowance = { values: MAX_VALUES, expandedBytes: MAX_EXPANDED_BYTES };
+  readonly budget: Budget = { values: MAX_VALUES, expandedBytes: MAX_EXPANDED_BYTES };
   readonly #listed: Finding[] = [];
   readonly #counts = { error: 0, warning: 0 };
-  readonly #settled = new Set<string>();
+  readonly #seen = new Set<string>();
+  readonly error = this.#adder('error');
+  readonly warn = this.#adder('warning');
 
   get failed(): boolean {
     return this.#counts.error > 0;
   }
 
-  error(place: SourceLocation | undefined, code: string, message: string): void {
-    this.#add('error', place, code, message);
-  }
-
-  warn(place: SourceLocation | undefined, code: string, message: string): void {
-    this.#add('warning', place, code, message);
-  }
-
-  /** Errors first, each severity in the order of the files and their lines. */
+  /** Lists errors before warnings, each sorted by file and line. */
   findings(): Finding[] {
     return (['error', 'warning'] as const).flatMap((severity) => {
-      const listed = this.#listed.filter((finding) => finding.severity === severity).sort(byPlace);
+      const listed = this.#listed
+        .filter((finding) => finding.severity === severity)
+        .sort(byPosition);
       const more = this.#counts[severity] - listed.length;
       if (more === 0) return listed;
       return [...listed, { severity, code: 'more-findings', message: `${more} more not listed` }];
     });
   }
 
-  #add(
-    severity: Finding['severity'],
-    place: SourceLocation | undefined,
-    code: string,
-    message: string,
-  ) {
-    if (this.#counts[severity] < MAX_LISTED) {
-      const location = place?.locate();
-      const where = JSON.stringify(location);
-      // A value of the wrong type is left out, and must not be reported again as missing.
-      if (this.#settled.has(where) || this.#settled.has(where + message)) return;
-      this.#settled.add(code === 'wrong-type' ? where : where + message);
-      this.#listed.push({ severity, code, message, ...location });
-    }
-    this.#counts[severity]++;
+  #adder(severity: Finding['severity']): AddFinding {
+    return (location, code, message) => {
+      if (this.#counts[severity] < MAX_LISTED) {
+        const position = location?.locate();
+        const where = JSON.stringify(position);
+        // A value of the wrong type is left out, and must not be reported again as missing.
+        if (this.#seen.has(where) || this.#seen.has(where + message)) return;
+        this.#seen.add(code === 'wrong-type' ? where : where + message);
+        this.#listed.push({ severity, code, message, ...position });
+      }
+      this.#counts[severity]++;
+    };
   }
 }
 
-/** Passes errors on with `remark` added, and drops warnings, which the inputs have drawn already. */
+/** Forwards errors with `remark` appended. Drops warnings, which were reported for the inputs. */
 export function errorsOnly(report: Report, remark: string): Report {
   return {
-    error: (place, code, message) => report.error(place, code, `${message} (${remark})`),
+    error: (location, code, message) => report.error(location, code, `${message} (${remark})`),
     warn: () => undefined,
   };
 }
 
-function byPlace(a: Finding, b: Finding): number {
+function byPosition(a: Finding, b: Finding): number {
   return (
     compareText(a.file ?? '', b.file ?? '') ||
     (a.line ?? 0) - (b.line ?? 0) ||

@@ -4,14 +4,14 @@ import { type Finding, formatFinding } from './finding.ts';
 import type { lowerPayload } from './lower.ts';
 import type { overlayPayload } from './overlay.ts';
 
-/** The same functions, each answering with a promise. A signal after the arguments ends the work. */
+/** Makes each function of `T` asynchronous. An extra `AbortSignal` argument cancels the call. */
 export type Deferred<T> = {
   [Name in keyof T]: T[Name] extends (...args: infer Args) => infer Result
     ? (...args: Args | [...Required<Args>, AbortSignal]) => Promise<Awaited<Result>>
     : never;
 };
 
-/** The heavy work on configs. The server runs it on another thread, so that it stalls no request. */
+/** The CPU-heavy work on configs. The server runs it on other threads, so no request stalls. */
 export type ConfigEngine = Deferred<{
   composePayload: typeof composePayload;
   checkPayload: typeof checkPayload;
@@ -22,22 +22,22 @@ export type ConfigEngine = Deferred<{
 const ERRORS_SHOWN = 5;
 const WARNINGS_SHOWN = 20;
 
-/** The errors among `findings` as one line. */
+/** Formats the first few errors as one line. */
 export function errorLine(findings: Finding[]): string {
-  return firstOf(findings, 'error', ERRORS_SHOWN).join('; ');
+  return formatFirst(findings, 'error', ERRORS_SHOWN).join('; ');
 }
 
 export function warningLines(findings: Finding[]): string[] {
-  return firstOf(findings, 'warning', WARNINGS_SHOWN);
+  return formatFirst(findings, 'warning', WARNINGS_SHOWN);
 }
 
-function firstOf(findings: Finding[], severity: Finding['severity'], count: number): string[] {
+function formatFirst(findings: Finding[], severity: Finding['severity'], count: number): string[] {
   const all = findings.filter((finding) => finding.severity === severity);
   const lines = all.slice(0, count).map((finding) => formatFinding(finding));
   return all.length > count ? [...lines, `and ${all.length - count} more`] : lines;
 }
 
-/** A Buffer over the same memory. Bytes come back from another thread as a plain array. */
+/** Wraps bytes without copying. A Buffer from another thread arrives as a plain Uint8Array. */
 export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }

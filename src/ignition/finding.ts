@@ -1,6 +1,6 @@
 import { printable } from '../base/escape.ts';
 
-/** Something wrong with a config. It names keys and places, and never quotes a value. */
+/** A problem in a config. It names keys and locations, and never quotes a value. */
 export interface Finding {
   /** An error keeps the payload from being served; a warning does not. */
   severity: 'error' | 'warning';
@@ -8,15 +8,15 @@ export interface Finding {
   code: string;
   message: string;
   file?: string;
-  /** Counted from 1, as is `column`. */
+  /** Lines and columns count from 1. */
   line?: number;
   column?: number;
-  /** Within the document, such as `storage.files[2].path`. */
+  /** The path within the document, such as `storage.files[2].path`. */
   path?: string;
 }
 
 /** One line that is safe for a terminal: `a.ign:4:15: error: storage.files[0].path: …`. */
 export function formatFinding({ severity, message, file, line, column, path }: Finding): string {
-  const place = [file, line, column].filter((part) => part !== undefined).join(':');
-  return printable([place, severity, path, message].filter(Boolean).join(': '));
+  const location = [file, line, column].filter((part) => part !== undefined).join(':');
+  return printable([location, severity, path, message].filter(Boolean).join(': '));
 }

@@ -3,7 +3,7 @@ import { decodeText } from './text.ts';
 export interface ConfigFile {
   name: string;
   bytes: Uint8Array;
-  /** Only used to tell that a Butane file is newer than the config made from it. */
+  /** This time only serves to detect a Butane file that is newer than its converted config. */
   modifiedAtMs?: number;
 }
 
@@ -20,8 +20,8 @@ export function isButaneName(fileName: string): boolean {
 }
 
 /**
- * False only if the folder's name cannot select a MachineConfig role, so that folders with equal
- * files may share a render. It parses nothing.
+ * Whether the folder's name might select a MachineConfig role. If not, folders with equal files can
+ * share a render. This searches the text without parsing it, so it may give false positives.
  */
 export function mayNameRole(files: ConfigFile[], folderName: string): boolean {
   return files.some(({ bytes }) => {

@@ -13,14 +13,11 @@ export function hostnameSource(hostname: string): string {
   return encodeDataUrl(`${hostname}\n`);
 }
 
-/** Swaps one valid host name for another. Nothing else in the payload may hold the first. */
+/** Replaces the host name `from`, which must occur only once in the payload, with a valid `to`. */
 export function renameHost(payload: Buffer, from: string, to: string): Buffer {
   const old = hostnameSource(from);
   const at = payload.lastIndexOf(old);
   if (at < 0) throw new Error('the payload lacks the host name that was put in it');
-  return Buffer.concat([
-    payload.subarray(0, at),
-    Buffer.from(hostnameSource(to)),
-    payload.subarray(at + old.length),
-  ]);
+  const [before, after] = [payload.subarray(0, at), payload.subarray(at + old.length)];
+  return Buffer.concat([before, Buffer.from(hostnameSource(to)), after]);
 }

@@ -1,10 +1,10 @@
-/** For one config, after decompression, and for one payload. */
+/** The largest size of one payload, and of one config after decompression. */
 export const MAX_CONFIG_BYTES = 32 * 1024 * 1024;
 
 /** How deeply objects and lists may nest. */
 export const MAX_DEPTH = 64;
 
-/** The objects, lists and scalars of one payload's inputs together. It bounds their memory. */
+/** How many objects, lists and scalars a payload's inputs may hold, which bounds their memory. */
 export const MAX_VALUES = 2_000_000;
 
 /** How many values the aliases of one YAML file may stand for. */

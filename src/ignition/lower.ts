@@ -5,45 +5,45 @@ import { mergeConfigs, SPECIAL_BITS, SPECIAL_BITS_SPEC } from './merge.ts';
 import { readPayload, writePayload } from './payload.ts';
 import { checkConfig } from './rules/config.ts';
 import { requireSpec } from './rules/resources.ts';
-import { type Config, CONFIG } from './schema.ts';
+import { CONFIG, type Config } from './schema.ts';
 import { eachObject, type Fields, fieldsOf, type Shape } from './shape.ts';
 import { compareSpecs, isSpec, type Spec } from './spec.ts';
 import { encodeDataUrl } from './syntax/data-url.ts';
-import { placeOf } from './syntax/source-location.ts';
+import { locationOf } from './syntax/source-location.ts';
 
 /** OpenShift's first-boot service parses the config in this file, and may be as old as the client. */
 const ENCAPSULATED_PATH = '/etc/ignition-machine-config-encapsulated.json';
 
 export interface Lowered {
-  /** Absent if, and only if, there is an error. */
+  /** The payload is absent exactly when there is an error. */
   payload?: Uint8Array;
   findings: Finding[];
 }
 
 /**
- * Translates a valid payload for a client that reads nothing newer than `spec`. If anything would
- * be lost, each field in the way is an error. A payload that is old enough comes back unchanged.
+ * Translates a valid payload for a client that reads nothing newer than `spec`. Each field that
+ * would be lost is an error. A payload that is old enough is returned unchanged.
  */
 export function lowerPayload(bytes: Uint8Array, spec: Spec): Lowered {
-  const review = new Diagnostics();
-  const config = readPayload(bytes, review);
+  const diagnostics = new Diagnostics();
+  const config = readPayload(bytes, diagnostics);
   let payload: Uint8Array | undefined;
-  if (config && !review.failed) {
+  if (config && !diagnostics.failed) {
     const isOldEnough = compareSpecs(config.ignition.version, spec) <= 0;
-    payload = isOldEnough ? bytes : writePayload(lower(config, spec, review), review);
+    payload = isOldEnough ? bytes : writePayload(lower(config, spec, diagnostics), diagnostics);
   }
-  const findings = review.findings().filter(({ severity }) => severity === 'error');
+  const findings = diagnostics.findings().filter(({ severity }) => severity === 'error');
   return payload ? { payload, findings } : { findings };
 }
 
-function lower(original: Config, spec: Spec, review: Diagnostics): Config {
-  const report = errorsOnly(review, `so the payload cannot be lowered to ${spec}`);
+function lower(original: Config, spec: Spec, diagnostics: Diagnostics): Config {
+  const report = errorsOnly(diagnostics, `so the payload cannot be lowered to ${spec}`);
   const config = mergeConfigs([original]);
   const { files = [], directories = [] } = config.storage ?? {};
   if (compareSpecs(config.ignition.version, SPECIAL_BITS_SPEC) >= 0) {
     for (const node of [...directories, ...files].filter(({ mode = 0 }) => mode & SPECIAL_BITS)) {
       const what = 'a setuid, setgid or sticky bit';
-      requireSpec(SPECIAL_BITS_SPEC, what, placeOf(node, 'mode'), { spec, report });
+      requireSpec(SPECIAL_BITS_SPEC, what, locationOf(node, 'mode'), { ...report, spec });
     }
   }
   dropNewerFields(config, spec, report);
@@ -51,7 +51,7 @@ function lower(original: Config, spec: Spec, review: Diagnostics): Config {
   checkConfig(config, report);
 
   const encapsulated = files.find(({ path }) => path === ENCAPSULATED_PATH);
-  const text = encapsulated?.contents && readInline(encapsulated.contents, review)?.toString();
+  const text = encapsulated?.contents && readInline(encapsulated.contents, diagnostics)?.toString();
   const lowered = text && lowerMachineConfig(text, spec);
   if (lowered) encapsulated.contents = { source: encodeDataUrl(lowered) };
   return config;
@@ -62,7 +62,7 @@ function dropNewerFields(config: Config, spec: Spec, report: Report): void {
     for (const [name, field] of fieldsOf(shape)) {
       if (!field.since || compareSpecs(field.since, spec) <= 0) continue;
       if (!isNeutral(field, fields[name])) {
-        report.error(placeOf(fields, name), 'key-too-new', `needs spec ${field.since} or later`);
+        report.error(locationOf(fields, name), 'key-too-new', `needs spec ${field.since} or later`);
       }
       fields[name] = undefined;
     }
@@ -75,7 +75,7 @@ function isNeutral(shape: Shape, value: unknown): boolean {
   return fieldsOf(shape).every(([name, field]) => isNeutral(field, (value as Fields)[name]));
 }
 
-/** Undefined if the text is no MachineConfig, or needs no change. */
+/** Returns undefined if the text is not a MachineConfig, or needs no change. */
 function lowerMachineConfig(text: string, spec: Spec): string | undefined {
   try {
     const parsed = JSON.parse(text) as { spec?: { config?: { ignition?: Fields } } } | null;

@@ -17,44 +17,46 @@ export interface Overlay {
 }
 
 export interface Overlaid {
-  /** Absent, as is `summary`, if and only if there is an error. */
+  /** `payload` and `summary` are absent exactly when there is an error. */
   payload?: Uint8Array;
   summary?: Summary;
   findings: Finding[];
 }
 
-/** Merges an overlay over a payload and validates the result; with no payload, the overlay alone. */
+/** Merges an overlay over a payload, if one is given, and validates the result. */
 export function overlayPayload(bytes: Uint8Array | undefined, overlay: Overlay): Overlaid {
-  const review = new Diagnostics();
-  const base = bytes && readPayload(bytes, review);
-  // An empty config stands in for a missing payload, so that a remote `replace` is never alone.
+  const diagnostics = new Diagnostics();
+  const base = bytes && readPayload(bytes, diagnostics);
+  // An empty config replaces a missing payload, so that a remote `replace` is always refused.
   let configs: Config[] = [base ?? { ignition: { version: OLDEST_SPEC } }];
   if (overlay.config !== undefined) {
     const file = { name: 'config', bytes: Buffer.from(overlay.config) };
-    configs = configs.concat(readFiles([file], {}, review));
+    configs = configs.concat(readFiles([file], {}, diagnostics));
   }
   if (overlay.hostname !== undefined) {
-    configs = [...configs.map(withoutHostname), hostnameConfig(overlay.hostname, review)];
+    configs = [...configs.map(withoutHostname), hostnameConfig(overlay.hostname, diagnostics)];
   }
 
-  const config = composeConfigs(configs, review);
-  const payload = writePayload(config, review);
+  const config = composeConfigs(configs, diagnostics);
+  const payload = writePayload(config, diagnostics);
   // Warnings about the payload, which has no file name, belong to its pool.
-  const findings = review.findings().filter(({ severity, file }) => severity === 'error' || file);
+  const findings = diagnostics
+    .findings()
+    .filter(({ severity, file }) => severity === 'error' || file);
   return payload ? { payload, summary: summarize(config), findings } : { findings };
 }
 
-/** The token's file must not inherit the hash, headers or appended text of another. */
+/** Removes /etc/hostname, so that the token's file inherits no hash, headers or appended text. */
 function withoutHostname(config: Config): Config {
   const files = config.storage?.files?.filter(({ path }) => path !== HOSTNAME_PATH);
   return { ...config, storage: { ...config.storage, files } };
 }
 
-function hostnameConfig(hostname: string, review: Diagnostics): Config {
+function hostnameConfig(hostname: string, diagnostics: Diagnostics): Config {
   const ignition = { version: OLDEST_SPEC };
   if (!isHostname(hostname)) {
     const message = `must be a host name: at most ${MAX_HOSTNAME_LENGTH} letters, digits, inner dashes and dots`;
-    review.error(SourceLocation.ofFile('hostname'), 'invalid-hostname', message);
+    diagnostics.error(SourceLocation.ofFile('hostname'), 'invalid-hostname', message);
     return { ignition };
   }
   const contents = { source: hostnameSource(hostname) };

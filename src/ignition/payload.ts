@@ -3,7 +3,7 @@ import { type Diagnostics, errorsOnly } from './diagnostics.ts';
 import { MAX_CONFIG_BYTES, mebibytes } from './limits.ts';
 import { readConfig } from './read-config.ts';
 import { checkConfig } from './rules/config.ts';
-import { checkOutcome } from './rules/outcome.ts';
+import { checkProvisioning } from './rules/provisioning.ts';
 import type { Config } from './schema.ts';
 import type { Spec } from './spec.ts';
 import { readServedJson } from './syntax/documents.ts';
@@ -15,25 +15,26 @@ export interface Summary {
 }
 
 /** Reads a payload as a node does. */
-export function readPayload(bytes: Uint8Array, review: Diagnostics): Config | undefined {
-  const root = readServedJson(bytes, undefined, review);
-  return root && readConfig(root, { review, as: 'payload' });
+export function readPayload(bytes: Uint8Array, diagnostics: Diagnostics): Config | undefined {
+  const root = readServedJson(bytes, undefined, diagnostics);
+  return root && readConfig(root, { diagnostics, as: 'payload' });
 }
 
 /** Validates the result of a merge. Valid configs can merge into a fatal one. */
-export function checkMerged(config: Config, review: Diagnostics): void {
-  // After an error in an input, this would only say the same again.
-  if (!review.failed) checkConfig(config, errorsOnly(review, 'once the configs are merged'));
-  checkOutcome(config, review);
+export function checkMerged(config: Config, diagnostics: Diagnostics): void {
+  // After an error in an input, these rules would only repeat it.
+  if (!diagnostics.failed)
+    checkConfig(config, errorsOnly(diagnostics, 'once the configs are merged'));
+  checkProvisioning(config, diagnostics);
 }
 
-/** The bytes to serve for a merged config, unless the review has failed or now fails. */
-export function writePayload(config: Config, review: Diagnostics): Uint8Array | undefined {
-  if (review.failed) return undefined;
+/** Serializes a merged config. Returns undefined after any error, or if it is too large. */
+export function writePayload(config: Config, diagnostics: Diagnostics): Uint8Array | undefined {
+  if (diagnostics.failed) return undefined;
   const bytes = new TextEncoder().encode(printable(JSON.stringify(config)));
   if (bytes.length <= MAX_CONFIG_BYTES) return bytes;
   const message = `the payload is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`;
-  review.error(undefined, 'too-large', message);
+  diagnostics.error(undefined, 'too-large', message);
   return undefined;
 }
 

@@ -1,5 +1,14 @@
-import { boolean, integer, list, mode, object, since, string, stringSet } from './shape.ts';
-import type { Value } from './shape.ts';
+import {
+  boolean,
+  integer,
+  list,
+  mode,
+  object,
+  since,
+  string,
+  stringSet,
+  type Value,
+} from './shape.ts';
 import type { Spec } from './spec.ts';
 
 const byName = ({ name = '' }: { name?: string }) => name;
@@ -124,7 +133,7 @@ const unit = object({
   dropins: list(object({ name: string, contents: string }), byName),
 });
 
-/** Every spec from 3.0.0 on. No spec has removed a field. */
+/** One schema covers every spec from 3.0.0 on, because no spec has removed a field. */
 export const CONFIG = object({
   ignition,
   kernelArguments: since(

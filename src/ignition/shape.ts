@@ -1,5 +1,5 @@
 import type { Spec } from './spec.ts';
-import type { Placed } from './syntax/source-location.ts';
+import type { Located } from './syntax/source-location.ts';
 
 /** Describes a part of a config, for decoding, merging and lowering alike. */
 export type Shape = (ScalarShape | ObjectShape | ListShape) & Availability;
@@ -18,22 +18,22 @@ export interface ScalarShape {
 
 export interface ObjectShape {
   kind: 'object';
-  /** In the order in which a payload lists them. */
+  /** The fields, in the order in which a payload lists them. */
   fields: Record<string, Shape>;
 }
 
 export interface ListShape<I = Shape> {
   kind: 'list';
   item: I;
-  /** What identifies an entry. A list without keys allows repeats, and merges by concatenation. */
+  /** Identifies an entry. A list without keys allows repeats, and merges by concatenation. */
   key?: (item: never) => string;
-  /** Sibling lists with the same space share their keys. */
-  space?: string;
+  /** A key may occur only once among the sibling lists that have the same key space. */
+  keySpace?: string;
 }
 
 /** The type of a decoded value. Every field is optional, as it is to Ignition's own decoder. */
 export type Value<S> = S extends { kind: 'object'; fields: infer F }
-  ? { [K in keyof F]?: Value<F[K]> } & Placed
+  ? { [K in keyof F]?: Value<F[K]> } & Located
   : S extends { kind: 'list'; item: infer I }
     ? Value<I>[]
     : S extends { kind: 'string' }
@@ -42,8 +42,8 @@ export type Value<S> = S extends { kind: 'object'; fields: infer F }
         ? boolean
         : number;
 
-/** A decoded object, to code that follows a shape. */
-export type Fields = Record<string, unknown> & Placed;
+/** A decoded object as seen by generic code, which walks it by its shape. */
+export type Fields = Record<string, unknown> & Located;
 
 export const string = { kind: 'string' } as const;
 export const boolean = { kind: 'boolean' } as const;
@@ -57,21 +57,21 @@ export function object<F extends Record<string, Shape>>(fields: F): { kind: 'obj
 export function list<I extends Shape>(
   item: I,
   key?: (item: Value<I>) => string,
-  space?: string,
+  keySpace?: string,
 ): ListShape<I> {
-  return { kind: 'list', item, key, space };
+  return { kind: 'list', item, key, keySpace };
 }
 
 /** Strings that may not repeat, and merge as a union. */
-export function stringSet(space?: string): ListShape<typeof string> {
-  return list(string, (item) => item, space);
+export function stringSet(keySpace?: string): ListShape<typeof string> {
+  return list(string, (item) => item, keySpace);
 }
 
 export function since<S extends Shape>(spec: Spec, shape: S, neutral?: string | boolean): S {
   return { ...shape, since: spec, neutral };
 }
 
-/** Calls `visit` for an object and then for each one that is still within it. */
+/** Visits each object before its children, so children that `visit` removes are skipped. */
 export function eachObject(
   shape: Shape,
   value: unknown,

@@ -12,12 +12,12 @@ export function isSpec(value: unknown): value is Spec {
   return SPECS.includes(value as Spec);
 }
 
-/** Negative if `a` is the older one. */
+/** Returns a negative number if `a` is older than `b`. */
 export function compareSpecs(a: Spec, b: Spec): number {
   return SPECS.indexOf(a) - SPECS.indexOf(b);
 }
 
-/** The Ignition version that an `Accept` header names; the newest, should it name several. */
+/** Returns the newest Ignition version that an `Accept` header names. */
 export function acceptedVersion(accept: string | undefined): string | undefined {
   let newest: string | undefined;
   for (const range of accept?.toLowerCase().split(',') ?? []) {
@@ -40,7 +40,7 @@ export function clientSpec(
 ): Spec | 'any' | 'none' {
   const version = acceptedVersion(accept);
   if (version === undefined) return 'any';
-  // Ignition 2.0.x asks for 2.2.0 by mistake. Those that do read spec 2 are numbered 0.x.
+  // Ignition 2.0.x asks for 2.2.0 by mistake. Clients that really read spec 2 are numbered 0.x.
   if (version === '2.2.0' && /^Ignition\/\D{0,32}2\.0\./.test(userAgent ?? '')) return '3.0.0';
   return specFor(version) ?? 'none';
 }

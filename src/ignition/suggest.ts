@@ -1,4 +1,4 @@
-/** The name that `word` is probably a slip for. */
+/** Returns the name of which `word` is probably a misspelling. */
 export function nearest(word: string, names: string[]): string | undefined {
   const wanted = word.toLowerCase().replace(/[_\s-]/g, '');
   const mostEdits = wanted.length > 4 ? 2 : 1;

@@ -26,7 +26,7 @@ const SIZE_LIMITS: Record<UserDataFormat, { bytes: number; of: string }[]> = {
   karg: [{ bytes: 2048, of: 'the whole x86 kernel command line' }],
 };
 
-/** The pointer config that sends a node to the server. Throws if `ca` is not a sound bundle. */
+/** Builds the pointer config that sends a node to the server. Throws if `ca` is not valid PEM. */
 export function userData({ url, token, ca, compress, proxy = {} }: UserDataOptions): object {
   const { origin, pathname } = new URL(url);
   const payload = {
@@ -44,12 +44,12 @@ export function userData({ url, token, ca, compress, proxy = {} }: UserDataOptio
   };
 }
 
-/** A `data:` URL can carry a token and a CA, and escapes the client's 120 s limit on other URLs. */
+/** Uses a `data:` URL: it can carry a token and a CA, and avoids the client's 120 s limit. */
 export function asKernelArgument(pointer: object): string {
   return `ignition.config.url=${dataUrl(JSON.stringify(pointer))}`;
 }
 
-/** One line for each platform that would refuse or cut `text`. */
+/** Returns a warning for each platform that would refuse or truncate `text`. */
 export function sizeWarnings(text: string, format: UserDataFormat): string[] {
   const size = Buffer.byteLength(text);
   return SIZE_LIMITS[format]
@@ -58,7 +58,7 @@ export function sizeWarnings(text: string, format: UserDataFormat): string[] {
 }
 
 /**
- * The distinct certificates in PEM text, in order. Keys, comments and spacing are passed over.
+ * Returns the distinct certificates in PEM text, in order, ignoring keys, comments and spacing.
  * Throws if there is none or one is damaged, with a message that can follow a file's name.
  */
 export function parseBundle(pem: string): [X509Certificate, ...X509Certificate[]] {
@@ -76,7 +76,7 @@ export function parseBundle(pem: string): [X509Certificate, ...X509Certificate[]
   return [first, ...rest];
 }
 
-/** Bare PEM blocks: the client dies on anything after the last one, even a blank line. */
+/** Writes only the PEM blocks. Ignition fails on anything after the last, even a blank line. */
 export function formatBundle(certificates: X509Certificate[]): string {
   return certificates.map((certificate) => certificate.toString()).join('');
 }

@@ -11,14 +11,14 @@ import { freePort } from '../support/ports.ts';
 import { findPrograms } from '../support/programs.ts';
 import { startUpstream } from '../support/upstream.ts';
 import { DAY_MS, newChain } from '../tls/pki.ts';
-import { lastLine, lines, NOWHERE, pointerTo, SECRET, SHORT, startRaw } from './patient.ts';
+import { lastLine, lines, UNRESOLVABLE, pointerTo, SECRET, SHORT, startRaw } from './harness.ts';
 
 const ignition = await findPrograms('ignition');
 const serving = (tls?: KeyPair) =>
   startUpstream((_request, response) => response.end(saying('a')), { tls });
 
 /** What a real node prints once it has either booted or failed an attempt. */
-async function nodeSays(pointer: object) {
+async function ignitionLog(pointer: object) {
   const node = startNode(pointer);
   await expect
     .poll(() => !node.running || node.log.includes('GET error'))
@@ -49,13 +49,13 @@ async function selfSigned({
   return { pair: { cert, key }, ca: cert };
 }
 
-test('DNS breaks on a name that does not resolve', async () => {
-  expect(await lastLine(pointerTo(`https://${NOWHERE}`))).toMatch(
+test('DNS fails on a name that does not resolve', async () => {
+  expect(await lastLine(pointerTo(`https://${UNRESOLVABLE}`))).toMatch(
     /^FAIL DNS: x+\.test does not resolve.*--public-url/,
   );
 });
 
-test('TCP breaks on a closed port, after a warning about loopback', async () => {
+test('TCP fails on a closed port, after a warning about loopback', async () => {
   const [, dns, tcp] = await lines(pointerTo(`https://127.0.0.1:${await freePort()}`));
   expect(dns).toMatch(/^warn DNS: .*loopback/);
   expect(tcp).toMatch(/^FAIL TCP: 127\.0\.0\.1:\d+ refused the connection/);
@@ -101,7 +101,7 @@ describe('TLS', () => {
       const server = await serving(pair);
       const pointer = pointerTo(server.url.replace('127.0.0.1', 'localhost'), { ca });
       expect(await lastLine(pointer)).toMatch(new RegExp(`^FAIL TLS: .*${cause}`));
-      if (ignition) expect(await nodeSays(pointer)).toContain(logged);
+      if (ignition) expect(await ignitionLog(pointer)).toContain(logged);
       expect(server.requests).toEqual([]);
     },
   );
@@ -110,15 +110,15 @@ describe('TLS', () => {
     const { pair } = await newChain();
     const pointer = pointerTo((await serving(pair)).url, { ca: pair.cert });
     expect((await lines(pointer))[3]).toMatch(/^ok TLS/);
-    if (ignition) expect(await nodeSays(pointer)).toContain('GET result: OK');
+    if (ignition) expect(await ignitionLog(pointer)).toContain('GET result: OK');
   });
 
-  test('breaks on a port that speaks plain HTTP', async () => {
+  test('fails on a port that speaks plain HTTP', async () => {
     const url = (await serving()).url.replace('http:', 'https:');
     expect(await lastLine(pointerTo(url))).toMatch(/^FAIL TLS: .* does not speak TLS/);
   });
 
-  test('breaks on a port that hangs up, or stays silent', async () => {
+  test('fails on a port that hangs up, or stays silent', async () => {
     const rude = pointerTo(`https://${await startRaw((socket) => socket.end())}`);
     expect(await lastLine(rude)).toMatch(/^FAIL TLS: .* broke off the handshake/);
     const silent = pointerTo(`https://${await startRaw(() => {})}`);
@@ -140,34 +140,36 @@ describe("the pointer's proxy", () => {
     return { heads, url: `http://node:${SECRET}@${place}` };
   }
   const behind = (httpsProxy: string, ca?: string) =>
-    pointerTo(`https://${NOWHERE}`, { ca, proxy: { httpsProxy } });
+    pointerTo(`https://${UNRESOLVABLE}`, { ca, proxy: { httpsProxy } });
 
   test('resolves the name, gets its login, and carries TLS', async () => {
-    const { pair, ca } = await newChain([NOWHERE]);
+    const { pair, ca } = await newChain([UNRESOLVABLE]);
     const proxy = await startProxy(200, Number(new URL((await serving(pair)).url).port));
     const [, , tcp, tls, token] = await lines(behind(proxy.url, ca));
     expect([tcp, tls, token].join('\n')).toMatch(/^ok TCP: .* through 127.*\nok TLS.*\nok token/);
-    expect(proxy.heads[0]).toContain(`CONNECT ${NOWHERE}:443 `);
+    expect(proxy.heads[0]).toContain(`CONNECT ${UNRESOLVABLE}:443 `);
     expect(proxy.heads[0]).toContain(`Basic ${btoa(`node:${SECRET}`)}`);
   });
 
   test('gets the whole URL of a plain request', async () => {
     const proxy = await startProxy(407);
-    const pointer = pointerTo(`http://${NOWHERE}`, { proxy: { httpProxy: proxy.url } });
+    const pointer = pointerTo(`http://${UNRESOLVABLE}`, { proxy: { httpProxy: proxy.url } });
     expect(await lastLine(pointer)).toContain('wants a login');
-    expect(proxy.heads[0]).toContain(`HEAD http://${NOWHERE}/ignition `);
+    expect(proxy.heads[0]).toContain(`HEAD http://${UNRESOLVABLE}/ignition `);
   });
 
   test.each([
     [407, 'user and password'],
     [502, 'noProxy'],
-  ])('breaks TCP if it answers %i', async (status, fix) => {
+  ])('fails TCP if it answers %i', async (status, fix) => {
     const line = await lastLine(behind((await startProxy(status)).url));
     expect(line).toMatch(new RegExp(`^FAIL TCP: the proxy .* answered ${status}.*${fix}`));
   });
 
   test('is named if it is what does not resolve, listen or answer', async () => {
-    expect(await lastLine(behind(`http://a:${SECRET}@${NOWHERE}`))).toMatch(/^FAIL DNS: the proxy/);
+    expect(await lastLine(behind(`http://a:${SECRET}@${UNRESOLVABLE}`))).toMatch(
+      /^FAIL DNS: the proxy/,
+    );
     expect(await lastLine(behind(`http://127.0.0.1:${await freePort()}`))).toMatch(
       /^FAIL TCP: the proxy .* refused/,
     );
@@ -180,8 +182,8 @@ describe("the pointer's proxy", () => {
     'for HTTP is not taken for HTTPS, as a node does not take it',
     async () => {
       const proxy = await startProxy(502);
-      const pointer = pointerTo(`https://${NOWHERE}`, { proxy: { httpProxy: proxy.url } });
-      expect(await nodeSays(pointer)).toContain('no such host');
+      const pointer = pointerTo(`https://${UNRESOLVABLE}`, { proxy: { httpProxy: proxy.url } });
+      expect(await ignitionLog(pointer)).toContain('no such host');
       expect(await lastLine(pointer)).toMatch(/^FAIL DNS: x/);
       expect(proxy.heads).toEqual([]);
     },

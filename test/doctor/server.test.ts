@@ -8,7 +8,7 @@ import { writeFiles } from '../support/scratch.ts';
 import type { ServerProcess } from '../support/server-process.ts';
 import { newSite, poolAt } from '../support/site.ts';
 import { startUpstream } from '../support/upstream.ts';
-import { lastLine, lines, pointerTo, SECRET } from './patient.ts';
+import { lastLine, lines, pointerTo, SECRET } from './harness.ts';
 
 const WITH_KERNEL_ARGUMENT = configWith({}, '3.5.0', {
   kernelArguments: { shouldExist: ['quiet'] },
@@ -29,12 +29,12 @@ beforeAll(async () => {
   await Promise.all([server.until('worker'), server.until('kargs'), server.until('bad', 'failed')]);
 });
 
-const mint = async (body: object = {}, pool = 'worker') =>
+const createToken = async (body: object = {}, pool = 'worker') =>
   (await server.api(`POST /pools/${pool}/tokens`, body)).json;
 
 describe('the command', () => {
   test('prints one line a step, with no token or payload, and leaves no node behind', async () => {
-    const { token, userData } = await mint();
+    const { token, userData } = await createToken();
     writeFiles(site.dir, { 'node.ign': JSON.stringify(userData) });
     const { code, stdout, stderr } = await site.cli('doctor', 'node.ign');
     expect([code, stderr]).toEqual([0, '']);
@@ -46,7 +46,7 @@ describe('the command', () => {
     expect((await server.api('GET /nodes')).json.nodes).toEqual([]);
   });
 
-  test('reads a kernel argument from stdin, stops at the break and exits with 1', async () => {
+  test('reads a kernel argument from stdin, stops at the failure and exits with 1', async () => {
     const karg = asKernelArgument(pointerTo(server.urls.nodes, { ca: server.ca }));
     const [node, ...args] = pilotlight('doctor', '-');
     const result = await new Promise((resolve) => {
@@ -96,11 +96,11 @@ test("HyperShift's pointer passes", async () => {
   expect([found[0], found.at(-1)].join('\n')).toMatch(/^ok parse.*\nok spec/);
 });
 
-test('token breaks with the reason that the server gives', async () => {
+test('token fails with the reason that the server gives', async () => {
   const [revoked, spent, expired] = [
-    await mint(),
-    await mint({ maxUses: 1 }),
-    await mint({ ttlSeconds: 1 }),
+    await createToken(),
+    await createToken({ maxUses: 1 }),
+    await createToken({ ttlSeconds: 1 }),
   ];
   await server.api(`DELETE /pools/worker/tokens/${revoked.id}`);
   await server.fetch(spent.token);
@@ -119,8 +119,8 @@ test('token breaks with the reason that the server gives', async () => {
   expect(await lastLine(bare)).toMatch(/^FAIL token: bad-header .*must be "Bearer"/);
 });
 
-test('token breaks if it has one use, and kernel arguments would need two', async () => {
-  const { userData, token } = await mint({ maxUses: 1 }, 'changing');
+test('token fails if it has one use, and kernel arguments would need two', async () => {
+  const { userData, token } = await createToken({ maxUses: 1 }, 'changing');
   site.write({ 'changing/a.ign': WITH_KERNEL_ARGUMENT });
   await expect
     .poll(() => lastLine(userData, { secret: token }))
@@ -130,14 +130,14 @@ test('token breaks if it has one use, and kernel arguments would need two', asyn
 test.each([
   ['slow', 'warming'],
   ['bad', 'render-failed'],
-])('payload breaks while pool %s is %s, and no node counts as waiting', async (pool, reason) => {
+])('payload fails while pool %s is %s, and no node counts as waiting', async (pool, reason) => {
   const [token, payload] = (await lines(await server.userData(pool))).slice(-2);
   expect(token).toMatch(/^ok token/);
   expect(payload).toContain(`FAIL payload: ${reason} (503, a node keeps trying)`);
   expect((await server.pool(pool)).nodesWaiting).toBe(0);
 });
 
-test('payload breaks unless compression and the path agree', async () => {
+test('payload fails unless compression and the path agree', async () => {
   const pointer = (await server.api('GET /pools/worker/user-data?compress=true')).json;
   const [reference] = pointer.ignition.config.merge;
   expect(await lastLine(pointer)).toMatch(/^ok spec/);
@@ -147,7 +147,7 @@ test('payload breaks unless compression and the path agree', async () => {
   expect(await lastLine(pointer)).toMatch(/^FAIL payload: .*comes plain/);
 });
 
-test('spec breaks for a node that is too old, and names the spec that would do', async () => {
+test('spec fails for a node that is too old, and names the spec that would do', async () => {
   const pointer = await server.userData('kargs');
   expect(await lastLine(pointer, { spec: '3.2.0' })).toMatch(
     /^FAIL spec: the payload needs spec 3\.3\.0/,
@@ -164,7 +164,7 @@ describe('a single-use token is not spent', () => {
   }
 
   test('by the doctor', async () => {
-    const { token, userData } = await mint({ maxUses: 1 });
+    const { token, userData } = await createToken({ maxUses: 1 });
     await expectUnspent(token, userData, /^skip payload: ready/);
   });
 
@@ -172,7 +172,7 @@ describe('a single-use token is not spent', () => {
     ['drops our headers', { keepsHeaders: false, method: undefined }, /^skip payload: not fetched/],
     ['turns HEAD into GET', { keepsHeaders: true, method: 'GET' }, /^skip payload: ready/],
   ])('behind a proxy that %s', async (_fault, { keepsHeaders, method }, line) => {
-    const { token } = await mint({ maxUses: 1 });
+    const { token } = await createToken({ maxUses: 1 });
     const proxy = await startUpstream(async (request, response) => {
       const headers = { 'user-agent': `${request.headers['user-agent']}` };
       const answer = await server.fetch(token, { method: method ?? request.method, headers });

@@ -226,7 +226,7 @@ export function configs({ mistakes }: { mistakes: boolean }) {
   }) as fc.Arbitrary<object>;
 }
 
-function glued(starts: string[], pieces: string[]) {
+function concatenated(starts: string[], pieces: string[]) {
   const rest = fc.array(fc.constantFrom(...pieces), { maxLength: 8 });
   return fc.tuple(fc.constantFrom(...starts), rest).map((parts) => parts.flat().join(''));
 }
@@ -234,9 +234,12 @@ function glued(starts: string[], pieces: string[]) {
 const PUNCTUATION = [...' !"#$%&\'()*+,-./:;<=>?@[\\]^_`{|}~\n\té'];
 
 export const urls = fc.oneof(
-  glued(['data:,', 'data:text/plain,'], [...PUNCTUATION, 'a', 'b', '%41', '%4', '%zz', '%C3']),
-  glued(['data:;base64,'], ['YWJj', 'YQ==', 'YWI=', 'YR==', 'Y', '=', '-', '/+/+', '\n']),
-  glued(
+  concatenated(
+    ['data:,', 'data:text/plain,'],
+    [...PUNCTUATION, 'a', 'b', '%41', '%4', '%zz', '%C3'],
+  ),
+  concatenated(['data:;base64,'], ['YWJj', 'YQ==', 'YWI=', 'YR==', 'Y', '=', '-', '/+/+', '\n']),
+  concatenated(
     ['data:', 'DATA:'],
     [
       'text/plain',
@@ -253,13 +256,13 @@ export const urls = fc.oneof(
       ';',
     ],
   ),
-  glued(
+  concatenated(
     ['http://', 'HTTPS://a', 'http:', 's3://a/', ''],
     [...PUNCTUATION, 'a', ':80', '[::1]', '%25', '%41', '%C3', '?versionId'],
   ),
 );
 
-export const unitTexts = glued(
+export const unitTexts = concatenated(
   ['', '[Unit]\n', '[Unit]\n', '[Unit]\r\n'],
   [
     ...[

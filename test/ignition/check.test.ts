@@ -19,7 +19,7 @@ const linesOf = (content: string | object) => check(content).findings.map(format
 const EMPTY = JSON.stringify(ignition());
 
 describe('a payload', () => {
-  it('is summed up when it is valid', () => {
+  it('is summarized when it is valid', () => {
     expect(check(ignition({}, '3.5.0'))).toEqual({
       summary: { spec: '3.5.0', hasKernelArguments: false },
       findings: [],

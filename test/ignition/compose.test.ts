@@ -51,7 +51,7 @@ describe('merging', () => {
     expect(compose({ a: old, b: ignition() }).config).toEqual(ignition());
   });
 
-  it('places an error that only the merge causes in the file that completes it', () => {
+  it('locates an error that only the merge causes in the file that completes it', () => {
     const { findings } = compose({
       'a.ign': withFiles({ path: '/other' }, { path: '/a', user: { id: 7 } }),
       'b.ign': withFiles({ path: '/a', user: { name: 'core' } }),
@@ -112,7 +112,7 @@ describe('references', () => {
     expect(warnings).toEqual(['replace-discards ignition.config.replace']);
   });
 
-  it('places a mistake in an inline config at its URL', () => {
+  it('locates a mistake in an inline config at its URL', () => {
     const merge = [{ source: dataUrl(withFiles({ path: 'a' })) }];
     expect(compose({ a: referring({ merge }) }).findings).toMatchObject([
       { file: 'a', line: 1, path: 'ignition.config.merge[0].source > storage.files[0].path' },

@@ -2,14 +2,14 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { checkPayload } from '../../src/ignition/check.ts';
-import { formatFinding, type Finding } from '../../src/ignition/finding.ts';
+import { type Finding, formatFinding } from '../../src/ignition/finding.ts';
 import { lowerPayload } from '../../src/ignition/lower.ts';
 import { overlayPayload } from '../../src/ignition/overlay.ts';
 import { clientSpec, SPECS } from '../../src/ignition/spec.ts';
 import { configs, runs } from './arbitraries.ts';
 import { bytesOf, compose, listed, machineConfig } from './configs.ts';
 
-const SPLINTERS = [
+const FRAGMENTS = [
   ...'{}[]:,"\'\\#&*!|>?%-\n\r\t\0 \u001b\ud800\ufeff',
   ...[
     '\n---\n',
@@ -38,7 +38,7 @@ const documents = fc
       ignition: { version: '2.4.0' },
     }),
   );
-const edits = fc.array(fc.tuple(fc.nat(), fc.nat(3), fc.constantFrom('', ...SPLINTERS)), {
+const edits = fc.array(fc.tuple(fc.nat(), fc.nat(3), fc.constantFrom('', ...FRAGMENTS)), {
   maxLength: 3,
 });
 
@@ -60,7 +60,7 @@ const anyBytes = fc
     jsonTexts,
     damaged((document) => stringify(document)),
     fc
-      .array(fc.constantFrom('a', 'kind: List', 'items', ...SPLINTERS), { maxLength: 30 })
+      .array(fc.constantFrom('a', 'kind: List', 'items', ...FRAGMENTS), { maxLength: 30 })
       .map((parts) => parts.join('')),
     fc.uint8Array(),
   )
@@ -125,7 +125,7 @@ describe('any input', { timeout: 120_000 + runs(0).numRuns * 100 }, () => {
       ';',
       '=',
       '-experimental',
-      ...SPLINTERS,
+      ...FRAGMENTS,
     );
     const headers = fc.oneof(
       fc.array(pieces).map((parts) => parts.join('')),

@@ -42,14 +42,14 @@ async function validate(dir: string, config: object) {
 }
 
 /** A config without what the client's cache adds to it or leaves out. */
-function essence(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map((item) => essence(item) ?? {});
+function normalized(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map((item) => normalized(item) ?? {});
   if (typeof value !== 'object' || !value) return value;
   const entries = Object.entries(value)
     .filter(([key, field]) => key !== 'version' && !(key === 'number' && field === 0))
     .filter(([key, field]) => !(key === 'config' && typeof field === 'object'))
     .filter(([key, field]) => !(key === 'name' && field === ''))
-    .map(([key, field]) => [key, key === 'mode' ? field & 0o777 : essence(field)])
+    .map(([key, field]) => [key, key === 'mode' ? field & 0o777 : normalized(field)])
     .filter(([, field]) => field !== undefined);
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
@@ -81,7 +81,7 @@ describe.skipIf(!programs)(
 
         outcomes.push(ours.errors.length === 0);
         if (theirs.code !== 0) expect(ours.errors, theirs.log).not.toEqual([]);
-        else if (ours.payload) expect(essence(ours.config)).toEqual(essence(theirs.config));
+        else if (ours.payload) expect(normalized(ours.config)).toEqual(normalized(theirs.config));
         else expect(unexplained(ours.errors)).toEqual([]);
       });
       await fc.assert(property, runs(100));
@@ -143,7 +143,7 @@ describe.skipIf(!programs)(
           if (!lowered) return;
           const [before, after] = [await fetchConfig(payload), await fetchConfig(lowered)];
           const effect = (merged: unknown) =>
-            JSON.stringify(essence(merged) ?? {}).replace(
+            JSON.stringify(normalized(merged) ?? {}).replace(
               /,"(resize":false|shouldExist":true)/g,
               '',
             );

@@ -23,58 +23,65 @@ const OPENSHIFT_KINDS = new Set([
 /** A document that is to be merged, not yet decoded. */
 export interface Input {
   kind: 'ignition' | 'machine-config';
-  /** What it is ordered by: its `metadata.name`, or else the name of its file. */
+  /** The sort key: `metadata.name`, or else the file name. */
   name: string;
   role?: string;
-  place: SourceLocation;
+  location: SourceLocation;
 }
 
-/** The inputs in one document. Whatever else it holds is reported. */
+/** Finds the inputs in one document, and reports anything else that it holds. */
 export function inputsIn(
-  place: SourceLocation,
+  location: SourceLocation,
   fileName: string,
-  review: Diagnostics,
-  listed?: string,
+  diagnostics: Diagnostics,
+  defaultKind?: string,
 ): Input[] {
-  const has = (key: string) => childOf(place.tree, key) !== undefined;
-  const kind = textOf(childOf(place.tree, 'kind')) ?? listed;
+  const has = (key: string) => childOf(location.tree, key) !== undefined;
+  const kind = textOf(childOf(location.tree, 'kind')) ?? defaultKind;
 
   if (kind === 'MachineConfig') {
-    const name = textOf(place.at('metadata', 'name').tree) ?? fileName;
-    return [{ kind: 'machine-config', name, role: roleOf(place, review), place }];
+    const name = textOf(location.at('metadata', 'name').tree) ?? fileName;
+    return [{ kind: 'machine-config', name, role: roleOf(location, diagnostics), location }];
   }
-  const isVersioned = place.at('ignition', 'version').tree !== undefined;
-  if (isVersioned) return [{ kind: 'ignition', name: fileName, place }];
+  const isVersioned = location.at('ignition', 'version').tree !== undefined;
+  if (isVersioned) return [{ kind: 'ignition', name: fileName, location }];
 
-  const items = childOf(place.tree, 'items');
+  const items = childOf(location.tree, 'items');
   if (kind?.endsWith('List') && items?.kind === 'list') {
-    const list = place.at('items');
+    const list = location.at('items');
     const itemKind = kind.slice(0, -'List'.length) || undefined;
-    return items.items.flatMap((_, index) => inputsIn(list.at(index), fileName, review, itemKind));
+    return items.items.flatMap((_, index) =>
+      inputsIn(list.at(index), fileName, diagnostics, itemKind),
+    );
   }
 
-  if (kind) reportKind(kind, place, review);
-  else if (has('variant')) review.error(place, 'butane', BUTANE);
+  if (kind) reportKind(kind, location, diagnostics);
+  else if (has('variant')) diagnostics.error(location, 'butane', BUTANE);
   else if (['ignition', 'passwd', 'storage', 'systemd', 'kernelArguments'].some(has)) {
-    return [{ kind: 'ignition', name: fileName, place }];
+    return [{ kind: 'ignition', name: fileName, location }];
   } else {
     const message = 'is neither an Ignition config, with ignition.version, nor a MachineConfig';
-    review.error(place, 'not-a-config', message);
+    diagnostics.error(location, 'not-a-config', message);
   }
   return [];
 }
 
-function reportKind(kind: string, document: SourceLocation, review: Diagnostics): void {
-  const place = document.at('kind');
+function reportKind(kind: string, document: SourceLocation, diagnostics: Diagnostics): void {
+  const location = document.at('kind');
   const wrapped = document.at('data', 'config');
   if (OPENSHIFT_KINDS.has(kind)) {
-    review.error(place, 'needs-openshift', `${kind} ${NEEDS_OPENSHIFT}`);
+    diagnostics.error(location, 'needs-openshift', `${kind} ${NEEDS_OPENSHIFT}`);
   } else if (nearest(kind, ['MachineConfig'])) {
-    review.error(place, 'unknown-kind', 'unknown kind; did you mean MachineConfig?');
+    diagnostics.error(location, 'unknown-kind', 'unknown kind; did you mean MachineConfig?');
   } else if (kind === 'ConfigMap' && textOf(wrapped.tree)?.includes('machineconfiguration.')) {
     const message = 'a config inside a ConfigMap is not read; save it as a file of its own';
-    review.error(wrapped, 'wrapped-config', message);
+    diagnostics.error(wrapped, 'wrapped-config', message);
   } else if (/^[A-Za-z][A-Za-z\d]{0,62}$/.test(kind)) {
-    review.warn(place, 'kind-ignored', `${kind} adds nothing to a node's config, and is ignored`);
-  } else review.error(place, 'unknown-kind', 'is not the name of a kind, such as MachineConfig');
+    diagnostics.warn(
+      location,
+      'kind-ignored',
+      `${kind} adds nothing to a node's config, and is ignored`,
+    );
+  } else
+    diagnostics.error(location, 'unknown-kind', 'is not the name of a kind, such as MachineConfig');
 }

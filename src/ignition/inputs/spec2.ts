@@ -3,8 +3,8 @@ import { decode } from '../decode.ts';
 import type { Report } from '../diagnostics.ts';
 import { mergeConfigs } from '../merge.ts';
 import {
-  type Config,
   CONFIG,
+  type Config,
   type File,
   type Filesystem,
   type Node,
@@ -13,9 +13,9 @@ import {
 } from '../schema.ts';
 import { boolean, eachObject, integer, list, object, string, type Value } from '../shape.ts';
 import type { Spec } from '../spec.ts';
-import { PLACE, placeOf, type SourceLocation } from '../syntax/source-location.ts';
+import { LOCATION, locationOf, type SourceLocation } from '../syntax/source-location.ts';
 
-/** Each spec 2 that can be raised, with the oldest spec 3 that can say the same. */
+/** Maps each supported spec 2 version to the oldest spec 3 version that can express it. */
 export const RAISED_SPECS = new Map<string, Spec>([
   ['2.2.0', '3.0.0'],
   ['2.3.0', '3.0.0'],
@@ -64,12 +64,12 @@ const SPEC_2 = object({
   systemd: object({ units: list(object({ ...unit.fields, enable: boolean })) }),
 });
 
-/** Elsewhere, spec 2 cannot tell `""` or `false` from a field that is left out. */
+/** In all other fields, spec 2 treats `""` and `false` as absent. */
 const FIELDS_WITH_MEANINGFUL_ZERO = ['enabled', 'overwrite', 'shouldExist', 'label'];
 
-/** Reads a config of spec 2 as one of `spec`, reporting each field that has no equivalent. */
-export function readSpec2(place: SourceLocation, spec: Spec, report: Report): Config {
-  const old = decode(SPEC_2, place, spec, report) ?? {};
+/** Translates a spec 2 config to `spec`, and reports each field that has no equivalent. */
+export function readSpec2(location: SourceLocation, spec: Spec, report: Report): Config {
+  const old = decode(SPEC_2, location, spec, report) ?? {};
   eachObject(SPEC_2, old, (_, fields) => {
     for (const [name, value] of Object.entries(fields)) {
       const isZero = value === '' || value === false;
@@ -77,12 +77,12 @@ export function readSpec2(place: SourceLocation, spec: Spec, report: Report): Co
     }
   });
   if (old.networkd?.units?.length) {
-    refuse(placeOf(old.networkd), 'write the units as files in /etc/systemd/network', report);
+    refuse(locationOf(old.networkd), 'write the units as files in /etc/systemd/network', report);
   }
 
   const { append, ...references } = old.ignition?.config ?? {};
   const raised: Config = {
-    [PLACE]: place,
+    [LOCATION]: location,
     ignition: { ...old.ignition, version: spec, config: { ...references, merge: append } },
     passwd: {
       ...old.passwd,
@@ -93,7 +93,7 @@ export function readSpec2(place: SourceLocation, spec: Spec, report: Report): Co
       units: old.systemd?.units?.map((one) => ({ ...one, enabled: one.enabled ?? one.enable })),
     },
   };
-  // Spec 2 may list a unit, user or key twice. Merging folds those, and drops the old fields.
+  // Spec 2 may repeat a unit, user or key. Merging combines repeats and drops the old fields.
   return mergeConfigs([raised]);
 }
 
@@ -113,13 +113,13 @@ function raiseStorage(old: Value<typeof SPEC_2.fields.storage>, report: Report):
 
 function raisePartition(old: Value<typeof partition>, report: Report): Partition {
   for (const field of ['size', 'start'] as const) {
-    if (old[field]) refuse(placeOf(old, field), `it counts sectors; use ${field}MiB`, report);
+    if (old[field]) refuse(locationOf(old, field), `it counts sectors; use ${field}MiB`, report);
   }
   return { ...old, sizeMiB: old.sizeMiB ?? old.size, startMiB: old.startMiB ?? old.start };
 }
 
 function raiseFilesystem(old: Value<typeof filesystem>, report: Report): Filesystem[] {
-  if (old.path) refuse(placeOf(old, 'path'), 'name the device that is mounted there', report);
+  if (old.path) refuse(locationOf(old, 'path'), 'name the device that is mounted there', report);
   if (!old.mount) return [];
   const { create, ...mount } = old.mount;
   const wipeFilesystem = mount.wipeFilesystem ?? create?.force;
@@ -129,7 +129,7 @@ function raiseFilesystem(old: Value<typeof filesystem>, report: Report): Filesys
 function raiseNode<T extends Node & { filesystem?: string }>(old: T, report: Report): T {
   if (old.filesystem && old.filesystem !== 'root') {
     const advice = 'only root can be raised; in spec 3, give the filesystem a path';
-    refuse(placeOf(old, 'filesystem'), advice, report);
+    refuse(locationOf(old, 'filesystem'), advice, report);
   }
   return old.path?.startsWith('/') ? { ...old, path: posix.resolve(old.path) } : old;
 }
@@ -140,16 +140,15 @@ function raiseFiles(old: Value<typeof file>[]): File[] {
   for (const { append, contents: given, ...node } of old) {
     const contents = { ...given, source: given?.source ?? 'data:,' };
     const earlier = entries.get(node.path);
-    if (!append) entries.set(node.path, [{ ...node, contents, overwrite: node.overwrite ?? true }]);
-    else {
-      const entry = { ...node, overwrite: undefined, append: [contents] };
-      if (earlier) earlier.push(entry);
-      else entries.set(node.path, [entry]);
-    }
+    if (append) {
+      const all = earlier ?? [];
+      all.push({ ...node, overwrite: undefined, append: [contents] });
+      entries.set(node.path, all);
+    } else entries.set(node.path, [{ ...node, contents, overwrite: node.overwrite ?? true }]);
   }
   return [...entries.values()].flat();
 }
 
-function refuse(place: SourceLocation, advice: string, report: Report): void {
-  report.error(place, 'no-spec-3-equivalent', `has no equivalent in spec 3: ${advice}`);
+function refuse(location: SourceLocation, advice: string, report: Report): void {
+  report.error(location, 'no-spec-3-equivalent', `has no equivalent in spec 3: ${advice}`);
 }

@@ -1,17 +1,17 @@
 import type { Report } from '../diagnostics.ts';
-import { type Config, CONFIG } from '../schema.ts';
+import { CONFIG, type Config } from '../schema.ts';
 import { eachObject, type Fields, fieldsOf, type ObjectShape } from '../shape.ts';
-import { type Placed, placeOf } from '../syntax/source-location.ts';
+import { type Located, locationOf } from '../syntax/source-location.ts';
 import { checkDisk, checkFilesystem, checkRaid } from './disks.ts';
 import { checkLuks } from './luks.ts';
 import { checkNodes } from './nodes.ts';
-import { checkHttpUrl, checkResource, resourcesOf, type Scope } from './resources.ts';
+import { checkHttpUrl, checkResource, requireField, resourcesOf, type Scope } from './resources.ts';
 import { checkUnits } from './units.ts';
 
-/** The rules that Ignition applies to each config by itself, and again to the merged one. */
+/** Applies the rules that Ignition checks on each config, and again on the merged one. */
 export function checkConfig(config: Config, report: Report): void {
   const { ignition, storage = {} } = config;
-  const scope = { spec: ignition.version, report };
+  const scope = { spec: ignition.version, error: report.error, warn: report.warn };
   eachObject(CONFIG, config, (shape, fields) => checkDuplicates(shape, fields, report));
   checkSettings(config, scope);
   for (const resource of resourcesOf(config)) checkResource(resource, scope);
@@ -30,23 +30,19 @@ function checkSettings({ ignition }: Config, scope: Scope): void {
     ...(config?.merge ?? []),
     ...(security?.tls?.certificateAuthorities ?? []),
   ];
-  for (const reference of references) {
-    if (!reference.source) {
-      scope.report.error(placeOf(reference, 'source'), 'required', 'is required');
-    }
-  }
+  for (const reference of references) requireField(reference, 'source', scope);
   for (const field of ['httpProxy', 'httpsProxy'] as const) {
-    if (proxy[field] !== undefined) checkHttpUrl(proxy[field], placeOf(proxy, field), scope);
+    if (proxy[field] !== undefined) checkHttpUrl(proxy[field], locationOf(proxy, field), scope);
   }
 }
 
 function checkDuplicates(shape: ObjectShape, fields: Fields, report: Report): void {
-  let spaces: Map<string, Map<string, string>> | undefined;
+  let keySpaces: Map<string, Map<string, string>> | undefined;
   for (const [name, list] of fieldsOf(shape)) {
     const items = fields[name] as unknown[] | undefined;
     if (list.kind !== 'list' || !list.key || !items) continue;
-    const seen = spaces?.get(list.space ?? name) ?? new Map<string, string>();
-    (spaces ??= new Map()).set(list.space ?? name, seen);
+    const seen = keySpaces?.get(list.keySpace ?? name) ?? new Map<string, string>();
+    (keySpaces ??= new Map()).set(list.keySpace ?? name, seen);
 
     for (const [index, item] of items.entries()) {
       const key = list.key(item as never);
@@ -54,8 +50,8 @@ function checkDuplicates(shape: ObjectShape, fields: Fields, report: Report): vo
       if (first === undefined) seen.set(key, `${name}[${index}]`);
       else {
         const isText = typeof item === 'string';
-        const place = isText ? placeOf(fields, name, index) : placeOf(item as Placed);
-        report.error(place, 'duplicate', `is a duplicate of ${first}`);
+        const location = isText ? locationOf(fields, name, index) : locationOf(item as Located);
+        report.error(location, 'duplicate', `is a duplicate of ${first}`);
       }
     }
   }

@@ -1,56 +1,53 @@
 import type { Luks } from '../schema.ts';
-import { placeOf } from '../syntax/source-location.ts';
+import { locationOf } from '../syntax/source-location.ts';
 import { checkLabel } from './disks.ts';
 import { checkPath } from './nodes.ts';
-import { checkHttpUrl, requireSpec, type Scope } from './resources.ts';
+import { checkHttpUrl, requireField, requireSpec, type Scope } from './resources.ts';
 
 type Clevis = NonNullable<Luks['clevis']>;
 
 export function checkLuks(luks: Luks, scope: Scope): void {
   const { clevis = {}, cex, keyFile } = luks;
-  const { report } = scope;
   if (luks.name?.includes('/')) {
-    report.error(placeOf(luks, 'name'), 'name-has-slash', 'must not hold a /');
+    scope.error(locationOf(luks, 'name'), 'name-has-slash', 'must not hold a /');
   }
-  checkPath(luks.device, placeOf(luks, 'device'), scope);
+  checkPath(luks.device, locationOf(luks, 'device'), scope);
   checkLabel(luks, 47, scope);
   checkCustomPin(clevis, scope);
 
   for (const tang of clevis.tang ?? []) {
-    checkHttpUrl(tang.url, placeOf(tang, 'url'), scope);
-    if (!tang.thumbprint) report.error(placeOf(tang, 'thumbprint'), 'required', 'is required');
+    checkHttpUrl(tang.url, locationOf(tang, 'url'), scope);
+    requireField(tang, 'thumbprint', scope);
     if (tang.advertisement && !isJson(tang.advertisement)) {
-      report.error(placeOf(tang, 'advertisement'), 'invalid-advertisement', 'must hold JSON');
+      scope.error(locationOf(tang, 'advertisement'), 'invalid-advertisement', 'must hold JSON');
     }
   }
-  if (cex?.enabled && (clevis.custom?.pin || hasStockPins(clevis) || keyFile?.source)) {
-    report.error(placeOf(cex), 'cex-with-others', 'cannot be combined with clevis or a keyFile');
+  if (cex?.enabled && (clevis.custom?.pin || hasBuiltInPins(clevis) || keyFile?.source)) {
+    scope.error(locationOf(cex), 'cex-with-others', 'cannot be combined with clevis or a keyFile');
   }
 }
 
 function checkCustomPin(clevis: Clevis, scope: Scope): void {
   const { custom } = clevis;
-  const { report } = scope;
   if (!custom) return;
-  // Spec 3.2.0 counts even an empty `custom`.
-  if ((custom.pin || scope.spec === '3.2.0') && hasStockPins(clevis)) {
+  // In spec 3.2.0, even an empty `custom` conflicts with the other pins.
+  if ((custom.pin || scope.spec === '3.2.0') && hasBuiltInPins(clevis)) {
     const message = 'cannot be combined with tang, tpm2 or a threshold';
-    report.error(placeOf(custom), 'custom-pin-with-others', message);
+    scope.error(locationOf(custom), 'custom-pin-with-others', message);
   }
   if (!custom.pin && !custom.config && !custom.needsNetwork) return;
-  for (const field of ['pin', 'config'] as const) {
-    if (!custom[field]) report.error(placeOf(custom, field), 'required', 'is required');
-  }
+  requireField(custom, 'pin', scope);
+  requireField(custom, 'config', scope);
   if (custom.pin && !['tpm2', 'tang', 'sss'].includes(custom.pin)) {
-    requireSpec('3.6.0', 'a pin other than tpm2, tang or sss', placeOf(custom, 'pin'), scope);
+    requireSpec('3.6.0', 'a pin other than tpm2, tang or sss', locationOf(custom, 'pin'), scope);
   }
 }
 
-function hasStockPins({ tang, tpm2, threshold }: Clevis): boolean {
+function hasBuiltInPins({ tang, tpm2, threshold }: Clevis): boolean {
   return [tang?.length, tpm2, threshold].some(Boolean);
 }
 
-/** To Go, a number too large for a float is not JSON. */
+/** Go, and so Ignition, rejects JSON with a number that is too large for a float. */
 function isJson(text: string): boolean {
   const values = new Set<unknown>();
   try {

@@ -2,7 +2,7 @@ import type { Report } from '../diagnostics.ts';
 import type { Config, Resource } from '../schema.ts';
 import { compareSpecs, type Spec } from '../spec.ts';
 import { dataUrlProblem, isDataUrl } from '../syntax/data-url.ts';
-import { placeOf, type SourceLocation } from '../syntax/source-location.ts';
+import { type Located, locationOf, type SourceLocation } from '../syntax/source-location.ts';
 import { isHttp, schemeOf } from '../syntax/url.ts';
 
 const SCHEMES = new Map<string, Spec>([
@@ -18,16 +18,23 @@ const HASHES = new Map<string, { since: Spec; digits: number }>([
   ['sha256', { since: '3.1.0', digits: 64 }],
 ]);
 
-/** What the rules for one config are given. */
-export interface Scope {
-  spec: Spec;
-  report: Report;
+/** The spec of the config that is being validated, and where its findings go. */
+export type Scope = Report & { spec: Spec };
+
+/** Reports a field that is absent or empty. */
+export function requireField<T extends Located>(owner: T, key: keyof T & string, to: Report): void {
+  if (!owner[key]) to.error(locationOf(owner, key), 'required', 'is required');
 }
 
-/** A value newer than the spec is fatal, unlike a field, which is only ignored. */
-export function requireSpec(since: Spec, what: string, place: SourceLocation, scope: Scope): void {
+/** Refuses a value that is newer than the spec. Ignition only ignores a field that is too new. */
+export function requireSpec(
+  since: Spec,
+  what: string,
+  location: SourceLocation,
+  scope: Scope,
+): void {
   if (compareSpecs(scope.spec, since) >= 0) return;
-  scope.report.error(place, 'value-too-new', `${what} needs spec ${since} or later`);
+  scope.error(location, 'value-too-new', `${what} needs spec ${since} or later`);
 }
 
 /** Everything in a config that has a `source`. */
@@ -43,57 +50,60 @@ export function resourcesOf({ ignition, storage }: Config): Resource[] {
 
 export function checkResource(resource: Resource, scope: Scope): void {
   const { source, compression, verification, httpHeaders = [] } = resource;
-  const { report } = scope;
-  if (source) checkSource(source, placeOf(resource, 'source'), scope);
+  if (source) checkSource(source, locationOf(resource, 'source'), scope);
   if (compression && compression !== 'gzip') {
-    report.error(placeOf(resource, 'compression'), 'unknown-compression', 'must be gzip or empty');
+    scope.error(
+      locationOf(resource, 'compression'),
+      'unknown-compression',
+      'must be gzip or empty',
+    );
   }
   if (verification?.hash !== undefined) {
-    const place = placeOf(verification, 'hash');
-    if (source === undefined) report.error(place, 'hash-without-source', 'needs a source');
-    checkHash(verification.hash, place, scope);
+    const location = locationOf(verification, 'hash');
+    if (source === undefined) scope.error(location, 'hash-without-source', 'needs a source');
+    checkHash(verification.hash, location, scope);
   }
 
   if (httpHeaders.length > 0 && !isHttp(source)) {
     const message = 'only an http or https source takes httpHeaders';
-    report.error(placeOf(resource, 'httpHeaders'), 'headers-without-http', message);
+    scope.error(locationOf(resource, 'httpHeaders'), 'headers-without-http', message);
   }
   for (const header of httpHeaders) {
-    if (!header.name) report.error(placeOf(header, 'name'), 'required', 'is required');
-    if (header.value === '') report.error(placeOf(header, 'value'), 'empty-header', 'is empty');
+    requireField(header, 'name', scope);
+    if (header.value === '') scope.error(locationOf(header, 'value'), 'empty-header', 'is empty');
   }
 }
 
 export function checkHttpUrl(
   url: string | undefined,
-  place: SourceLocation,
-  { report }: Scope,
+  location: SourceLocation,
+  scope: Scope,
 ): void {
-  if (!isHttp(url)) report.error(place, 'invalid-url', 'must be a valid http or https URL');
+  if (!isHttp(url)) scope.error(location, 'invalid-url', 'must be a valid http or https URL');
 }
 
-function checkSource(url: string, place: SourceLocation, scope: Scope): void {
-  const { report } = scope;
+function checkSource(url: string, location: SourceLocation, scope: Scope): void {
   if (isDataUrl(url)) {
     const problem = dataUrlProblem(url);
-    if (problem) report.error(place, 'invalid-data-url', `the data: URL ${problem}`);
+    if (problem) scope.error(location, 'invalid-data-url', `the data: URL ${problem}`);
     return;
   }
 
   const scheme = schemeOf(url);
   const since = SCHEMES.get(scheme ?? '');
-  if (scheme === undefined) report.error(place, 'invalid-url', 'is not a valid URL');
+  if (scheme === undefined) scope.error(location, 'invalid-url', 'is not a valid URL');
   else if (!since) {
     const message = `must be a URL with one of the schemes data, ${[...SCHEMES.keys()].join(', ')}`;
-    report.error(place, 'unknown-scheme', message);
-  } else requireSpec(since, `the scheme ${scheme}:`, place, scope);
+    scope.error(location, 'unknown-scheme', message);
+  } else requireSpec(since, `the scheme ${scheme}:`, location, scope);
 
   if (scheme === 'arn' && !isS3Arn(url)) {
-    report.error(place, 'invalid-url', 'is not the ARN of an S3 object');
+    scope.error(location, 'invalid-url', 'is not the ARN of an S3 object');
   }
   if (scheme === 's3' || scheme === 'arn') {
     const query = new URLSearchParams(/^[^?#]*(\?[^#]*)/.exec(url)?.[1]);
-    if (query.get('versionId') === '') report.error(place, 'invalid-url', 'has an empty versionId');
+    if (query.get('versionId') === '')
+      scope.error(location, 'invalid-url', 'has an empty versionId');
   }
 }
 
@@ -104,13 +114,13 @@ function isS3Arn(url: string): boolean {
   return arn.split('/').length > (resource.startsWith('accesspoint/') ? 2 : 1);
 }
 
-function checkHash(hash: string, place: SourceLocation, scope: Scope): void {
+function checkHash(hash: string, location: SourceLocation, scope: Scope): void {
   const [name = ''] = hash.split('-', 1);
   const known = HASHES.get(name);
   if (known && Buffer.byteLength(hash) === name.length + 1 + known.digits) {
-    requireSpec(known.since, name, place, scope);
+    requireSpec(known.since, name, location, scope);
   } else {
     const message = 'must be sha512- and 128 hex digits, or sha256- and 64';
-    scope.report.error(place, 'malformed-hash', message);
+    scope.error(location, 'malformed-hash', message);
   }
 }

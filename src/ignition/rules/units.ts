@@ -1,5 +1,5 @@
 import type { Config, Unit } from '../schema.ts';
-import { placeOf } from '../syntax/source-location.ts';
+import { locationOf } from '../syntax/source-location.ts';
 import { readUnitFile } from '../syntax/unit-file.ts';
 import { nodesOf } from './nodes.ts';
 import type { Scope } from './resources.ts';
@@ -8,20 +8,19 @@ const UNIT_SUFFIX =
   /\.(service|socket|device|mount|automount|swap|target|path|timer|snapshot|slice|scope)$/;
 
 export function checkUnits({ systemd, storage }: Config, scope: Scope): void {
-  const { report } = scope;
   const written = new Set<string>();
   for (const unit of systemd?.units ?? []) {
     const { name = '', dropins = [] } = unit;
     if (!UNIT_SUFFIX.test(name)) {
       const message = 'must end in a unit type, such as .service, .timer or .mount';
-      report.error(placeOf(unit, 'name'), 'unknown-unit-type', message);
+      scope.error(locationOf(unit, 'name'), 'unknown-unit-type', message);
     }
     checkContents(unit, scope);
     if (unit.contents) written.add(`/etc/systemd/system/${name}`);
 
     for (const dropin of dropins) {
       if (!dropin.name?.endsWith('.conf')) {
-        report.error(placeOf(dropin, 'name'), 'dropin-not-conf', 'must end in .conf');
+        scope.error(locationOf(dropin, 'name'), 'dropin-not-conf', 'must end in .conf');
       }
       checkContents(dropin, scope);
       if (dropin.contents) written.add(`/etc/systemd/system/${name}.d/${dropin.name ?? ''}`);
@@ -31,17 +30,17 @@ export function checkUnits({ systemd, storage }: Config, scope: Scope): void {
   for (const node of nodesOf(storage)) {
     if (written.has(node.path ?? '')) {
       const message = 'a unit or drop-in in systemd.units is written to the same path';
-      report.error(placeOf(node, 'path'), 'path-of-unit', message);
+      scope.error(locationOf(node, 'path'), 'path-of-unit', message);
     }
   }
 }
 
-function checkContents(unit: Unit, { report }: Scope): void {
+function checkContents(unit: Unit, scope: Scope): void {
   if (!unit.contents) return;
   const { problem, installs } = readUnitFile(unit.contents);
-  if (problem) report.error(placeOf(unit, 'contents'), 'invalid-unit', problem);
+  if (problem) scope.error(locationOf(unit, 'contents'), 'invalid-unit', problem);
   else if (unit.enabled && !installs) {
     const message = 'has no effect, because the unit has no [Install] section';
-    report.warn(placeOf(unit, 'enabled'), 'no-install-section', message);
+    scope.warn(locationOf(unit, 'enabled'), 'no-install-section', message);
   }
 }

@@ -11,7 +11,7 @@ export function isDataUrl(url: string | undefined): url is string {
   return url?.slice(0, 5).toLowerCase() === 'data:';
 }
 
-/** Why Ignition cannot decode a `data:` URL, if it cannot. It is far stricter than a browser. */
+/** Says why Ignition, which is far stricter than a browser, cannot decode a `data:` URL. */
 export function dataUrlProblem(url: string): string | undefined {
   if (/[\r\n]/.test(url)) return 'holds a line break; in YAML, write it on one line without | or >';
   const parts = split(url);
@@ -34,17 +34,8 @@ export function decodeDataUrl(url: string): Buffer | undefined {
   const parts = dataUrlProblem(url) ? undefined : split(url);
   if (!parts) return undefined;
   if (parts.isBase64) return Buffer.from(parts.data, 'base64');
-
-  const { data } = parts;
-  const bytes = Buffer.alloc(data.length);
-  let length = 0;
-  for (let at = 0; at < data.length; at++) {
-    if (data[at] === '%') {
-      bytes[length++] = parseInt(data.slice(at + 1, at + 3), 16);
-      at += 2;
-    } else bytes[length++] = data.charCodeAt(at);
-  }
-  return bytes.subarray(0, length);
+  // Unlike `decodeURIComponent`, `unescape` also decodes bytes that are not UTF-8.
+  return Buffer.from(unescape(parts.data), 'latin1');
 }
 
 export function encodeDataUrl(text: string): string {

@@ -2,51 +2,47 @@ import type { Diagnostics } from '../diagnostics.ts';
 import { MAX_CONFIG_BYTES, mebibytes } from '../limits.ts';
 import { parseJson } from './json.ts';
 import { SourceLocation, SourceText } from './source-location.ts';
-import { type Tree, Unreadable } from './tree.ts';
+import { ParseError, type Tree } from './tree.ts';
 
-/** The one document in `bytes`, read with no more leniency than a node has. */
+/** Parses one JSON document as strictly as a node does. */
 export function readServedJson(
   bytes: Uint8Array,
-  home: SourceLocation | undefined,
-  review: Diagnostics,
+  origin: SourceLocation | undefined,
+  diagnostics: Diagnostics,
 ): SourceLocation | undefined {
-  if (!fitsLimit(bytes, home, review)) return undefined;
+  if (!fitsLimit(bytes, origin, diagnostics)) return undefined;
   const text = new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes);
   const problem = whyNotJson(text);
   if (problem) {
-    review.error(home, 'invalid-json', problem);
+    diagnostics.error(origin, 'invalid-json', problem);
     return undefined;
   }
-  return parseDocuments(new SourceText(text, home), review, () => [
-    parseJson(text, review.allowance),
-  ])?.[0];
+  const parse = () => [parseJson(text, diagnostics.budget)];
+  return parseDocuments(new SourceText(text, origin), diagnostics, parse)?.[0];
 }
 
 export function fitsLimit(
   bytes: Uint8Array,
-  place: SourceLocation | undefined,
-  review: Diagnostics,
+  location: SourceLocation | undefined,
+  diagnostics: Diagnostics,
 ): boolean {
   if (bytes.length <= MAX_CONFIG_BYTES) return true;
-  review.error(
-    place,
-    'too-large',
-    `the config is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`,
-  );
+  const message = `the config is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`;
+  diagnostics.error(location, 'too-large', message);
   return false;
 }
 
-/** The root of each document that `parse` gives, or undefined once its error is reported. */
+/** Returns the root of each parsed document. On a parse error, reports it and returns nothing. */
 export function parseDocuments(
-  origin: SourceText,
-  review: Diagnostics,
+  source: SourceText,
+  diagnostics: Diagnostics,
   parse: () => Tree[],
 ): SourceLocation[] | undefined {
   try {
-    return parse().map((tree) => new SourceLocation(origin, tree));
+    return parse().map((tree) => new SourceLocation(source, tree));
   } catch (error) {
-    if (!(error instanceof Unreadable)) throw error;
-    review.error(SourceLocation.atOffset(origin, error.offset), error.code, error.message);
+    if (!(error instanceof ParseError)) throw error;
+    diagnostics.error(SourceLocation.atOffset(source, error.offset), error.code, error.message);
     return undefined;
   }
 }

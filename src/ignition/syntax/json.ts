@@ -1,6 +1,13 @@
-import type { Allowance } from '../diagnostics.ts';
+import type { Budget } from '../diagnostics.ts';
 import { MAX_DEPTH } from '../limits.ts';
-import { FALSE_SPACE, type Member, tooDeep, tooManyValues, type Tree, Unreadable } from './tree.ts';
+import {
+  INVISIBLE_CHARACTER,
+  type Member,
+  ParseError,
+  tooDeep,
+  tooManyValues,
+  type Tree,
+} from './tree.ts';
 
 const LITERAL = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
 const ESCAPE = /\\(?:["\\/bfnrt]|u[\da-fA-F]{4})/y;
@@ -8,21 +15,21 @@ const ESCAPE = /\\(?:["\\/bfnrt]|u[\da-fA-F]{4})/y;
 const STRING_STOP = /["\\\x00-\x1f]/g;
 
 /**
- * Strict JSON. `JSON.parse` will not do: it keeps no positions, quotes the text in its errors, and
- * hides repeated keys and the difference between `420` and `420.0`, which Ignition refuses.
+ * Parses strict JSON. `JSON.parse` keeps no positions, quotes the text in its errors, and hides
+ * repeated keys and the difference between `420` and `420.0`, which Ignition refuses.
  */
-export function parseJson(text: string, allowance: Allowance): Tree {
-  return new JsonParser(text, allowance).document();
+export function parseJson(text: string, budget: Budget): Tree {
+  return new JsonParser(text, budget).document();
 }
 
 class JsonParser {
   readonly #text: string;
-  readonly #allowance: Allowance;
+  readonly #budget: Budget;
   #at = 0;
 
-  constructor(text: string, allowance: Allowance) {
+  constructor(text: string, budget: Budget) {
     this.#text = text;
-    this.#allowance = allowance;
+    this.#budget = budget;
   }
 
   document(): Tree {
@@ -34,7 +41,7 @@ class JsonParser {
   #value(depth: number): Tree {
     const first = this.#peek();
     const offset = this.#at;
-    if (--this.#allowance.values < 0) throw tooManyValues(offset);
+    if (--this.#budget.values < 0) throw tooManyValues(offset);
     if (first === '"') return { kind: 'string', offset, text: this.#string() };
     if (first === '{' || first === '[') {
       if (depth > MAX_DEPTH) throw tooDeep(offset);
@@ -92,7 +99,7 @@ class JsonParser {
     }
   }
 
-  /** The next character that is not white space. */
+  /** Skips white space, and returns the next character without consuming it. */
   #peek(): string | undefined {
     for (; ; this.#at++) {
       const next = this.#text[this.#at];
@@ -106,16 +113,16 @@ class JsonParser {
     return true;
   }
 
-  #expected(what: string): Unreadable {
+  #expected(what: string): ParseError {
     const found = this.#text[this.#at];
     if (found === undefined) return invalid('it ends early, as if cut off', this.#at);
     if (found === '/' || found === '#') return invalid('it allows no comments', this.#at);
     if (/['‘’“”]/.test(found)) return invalid('it needs straight double quotes', this.#at);
-    if (/[^\S \t\r\n]|\u200b/.test(found)) return invalid(FALSE_SPACE, this.#at);
+    if (/[^\S \t\r\n]|\u200b/.test(found)) return invalid(INVISIBLE_CHARACTER, this.#at);
     return invalid(`expected ${what}`, this.#at);
   }
 }
 
-function invalid(reason: string, offset: number): Unreadable {
-  return new Unreadable('invalid-json', `not valid JSON: ${reason}`, offset);
+function invalid(reason: string, offset: number): ParseError {
+  return new ParseError('invalid-json', `not valid JSON: ${reason}`, offset);
 }

@@ -2,27 +2,28 @@ import type { Finding } from '../finding.ts';
 import { childOf, type Tree } from './tree.ts';
 
 type Step = string | number;
-type Location = Pick<Finding, 'file' | 'line' | 'column' | 'path'>;
+type Parent = SourceLocation | SourceText;
+type Position = Pick<Finding, 'file' | 'line' | 'column' | 'path'>;
 
-/** A text that places point into. */
+/** The text of a config. It turns offsets into lines and columns. */
 export class SourceText {
   readonly #text: string;
-  readonly #home: string | SourceLocation | undefined;
+  readonly #origin: string | SourceLocation | undefined;
   #lineStarts: number[] | undefined;
 
-  /** `home` is its file's name or, for a config inside a `data:` URL, the place of that URL. */
-  constructor(text: string, home?: string | SourceLocation) {
+  /** `origin` is the file name or, for a config inside a `data:` URL, that URL's location. */
+  constructor(text: string, origin?: string | SourceLocation) {
     this.#text = text;
-    this.#home = home;
+    this.#origin = origin;
   }
 
-  locate(offset: number | undefined, path: string): Location {
-    if (this.#home instanceof SourceLocation) {
-      const outer = this.#home.locate();
+  locate(offset: number | undefined, path: string): Position {
+    if (this.#origin instanceof SourceLocation) {
+      const outer = this.#origin.locate();
       return { ...outer, path: [outer.path, path].filter(Boolean).join(' > ') };
     }
     return {
-      ...(this.#home !== undefined && { file: this.#home }),
+      ...(this.#origin !== undefined && { file: this.#origin }),
       ...(offset !== undefined && this.#position(offset)),
       ...(path && { path }),
     };
@@ -40,53 +41,46 @@ export class SourceText {
   }
 }
 
-/** A value's place in a text. It is cheap to make: lines and paths are worked out on demand. */
+/** Where a value is in a text. It is cheap to create: lines and paths are computed on demand. */
 export class SourceLocation {
-  readonly #parent: SourceLocation | SourceText;
+  readonly #parent: Parent;
   readonly #step: Step | undefined;
   #tree: Tree | undefined;
 
-  constructor(parent: SourceLocation | SourceText, tree?: Tree, step?: Step) {
+  constructor(parent: Parent, tree?: Tree, step?: Step) {
     this.#parent = parent;
     this.#tree = tree;
     this.#step = step;
   }
 
-  /** A character, rather than a value. */
-  static atOffset(
-    parent: SourceLocation | SourceText,
-    offset: number,
-    step?: Step,
-  ): SourceLocation {
+  /** Locates a single character rather than a value. */
+  static atOffset(parent: Parent, offset: number, step?: Step): SourceLocation {
     return new SourceLocation(parent, { kind: 'null', offset, text: '' }, step);
   }
 
-  /** A whole file. */
   static ofFile(name: string): SourceLocation {
     return new SourceLocation(new SourceText('', name));
   }
 
   /** The value that is written here, if there is one. */
   get tree(): Tree | undefined {
-    if (this.#tree || this.#parent instanceof SourceText || this.#step === undefined)
-      return this.#tree;
-    // Kept, or each item of a list would search all the keys beside the list again.
-    return (this.#tree = childOf(this.#parent.tree, this.#step));
+    if (this.#parent instanceof SourceText || this.#step === undefined) return this.#tree;
+    // Without this cache, each item of a list would search the list's sibling keys again.
+    return (this.#tree ??= childOf(this.#parent.tree, this.#step));
   }
 
-  /** A place below this one. If nothing is written there, it has the line of what encloses it. */
+  /** Locates a descendant. If that is absent from the text, it gets its parent's line. */
   at(...steps: Step[]): SourceLocation {
-    return steps.reduce<SourceLocation>(
-      (parent, step) => new SourceLocation(parent, undefined, step),
-      this,
-    );
+    const descend = (parent: SourceLocation, step: Step) =>
+      new SourceLocation(parent, undefined, step);
+    return steps.reduce(descend, this);
   }
 
-  locate(): Location {
+  locate(): Position {
     return this.#locate(undefined, '');
   }
 
-  #locate(innerOffset: number | undefined, innerPath: string): Location {
+  #locate(innerOffset: number | undefined, innerPath: string): Position {
     const offset = innerOffset ?? this.tree?.offset;
     if (this.#parent instanceof SourceText) {
       return this.#parent.locate(offset, innerPath.replace(/^\./, ''));
@@ -96,18 +90,18 @@ export class SourceLocation {
   }
 }
 
-/** The key under which a decoded object keeps its place. Spreading copies it; JSON leaves it out. */
-export const PLACE = Symbol('place');
+/** The key of a decoded object's location. Spreading copies it, and JSON leaves it out. */
+export const LOCATION = Symbol('location');
 
-export interface Placed {
-  [PLACE]?: SourceLocation;
+export interface Located {
+  [LOCATION]?: SourceLocation;
 }
 
-const NOWHERE = new SourceLocation(new SourceText(''));
+const UNKNOWN_LOCATION = new SourceLocation(new SourceText(''));
 
 /** Where a decoded object, or one of its fields, was written. */
-export function placeOf(value: Placed, ...steps: Step[]): SourceLocation {
-  return (value[PLACE] ?? NOWHERE).at(...steps);
+export function locationOf(value: Located, ...steps: Step[]): SourceLocation {
+  return (value[LOCATION] ?? UNKNOWN_LOCATION).at(...steps);
 }
 
 function lineStarts(text: string): number[] {

@@ -6,7 +6,7 @@ export type Tree = ObjectTree | ListTree | ScalarTree;
 export interface ObjectTree {
   kind: 'object';
   offset: number;
-  /** In the order written. JSON may repeat a key. */
+  /** The members, in the order written. JSON may repeat a key. */
   members: Member[];
 }
 
@@ -23,14 +23,14 @@ export interface ListTree {
 }
 
 export interface ScalarTree {
-  /** `plain` is unquoted YAML, whose type is that of the field it is given to. */
+  /** `plain` is an unquoted YAML scalar, which takes the type of its field. */
   kind: 'string' | 'number' | 'boolean' | 'null' | 'plain';
   offset: number;
   text: string;
 }
 
-/** Ends the reading of a text. The message quotes none of it. */
-export class Unreadable extends Error {
+/** A text cannot be parsed. The message never quotes the text. */
+export class ParseError extends Error {
   readonly code: string;
   readonly offset: number;
 
@@ -41,17 +41,17 @@ export class Unreadable extends Error {
   }
 }
 
-export const FALSE_SPACE = 'this is an invisible character, such as a no-break space';
+export const INVISIBLE_CHARACTER = 'this is an invisible character, such as a no-break space';
 
-export function tooDeep(offset: number): Unreadable {
-  return new Unreadable('too-deep', `is nested more than ${MAX_DEPTH} levels deep`, offset);
+export function tooDeep(offset: number): ParseError {
+  return new ParseError('too-deep', `is nested more than ${MAX_DEPTH} levels deep`, offset);
 }
 
-export function tooManyValues(offset: number): Unreadable {
-  return new Unreadable('too-large', `the configs hold more than ${MAX_VALUES} values`, offset);
+export function tooManyValues(offset: number): ParseError {
+  return new ParseError('too-large', `the configs hold more than ${MAX_VALUES} values`, offset);
 }
 
-/** Ignition matches keys whatever their case, by Unicode's folding. */
+/** Normalizes a key as Ignition does, which matches keys by Unicode case folding. */
 export function foldKey(key: string): string {
   return key.toLowerCase().replaceAll('\u017f', 's');
 }
@@ -69,7 +69,7 @@ export function textOf(tree: Tree | undefined): string | undefined {
   return tree?.kind === 'string' || tree?.kind === 'plain' ? tree.text : undefined;
 }
 
-/** Whether it holds nothing but nulls, empty strings and empty collections. */
+/** Whether a value holds nothing but nulls, empty strings and empty collections. */
 export function isBlank(tree: Tree | undefined): boolean {
   if (tree?.kind === 'object') return tree.members.every(({ value }) => isBlank(value));
   if (tree?.kind === 'list') return tree.items.length === 0;

@@ -16,12 +16,12 @@ export function readUnitFile(text: string): UnitFile {
   try {
     return { installs: readSections(reader) };
   } catch (error) {
-    if (!(error instanceof UnitProblem)) throw error;
+    if (!(error instanceof UnitSyntaxError)) throw error;
     return { problem: `its line ${reader.line} ${error.message}`, installs: false };
   }
 }
 
-class UnitProblem extends Error {}
+class UnitSyntaxError extends Error {}
 
 function readSections(reader: UnitReader): boolean {
   let section: string | undefined;
@@ -47,9 +47,10 @@ function readSections(reader: UnitReader): boolean {
 function readHeading(reader: UnitReader): string {
   reader.checkLength();
   const heading = reader.through(']');
-  if (!heading.endsWith(']')) throw new UnitProblem('ends inside a [Section] heading');
+  if (!heading.endsWith(']')) throw new UnitSyntaxError('ends inside a [Section] heading');
   reader.checkLength();
-  if (!BLANK.test(reader.restOfLine())) throw new UnitProblem('has text after a [Section] heading');
+  if (!BLANK.test(reader.restOfLine()))
+    throw new UnitSyntaxError('has text after a [Section] heading');
   return heading.slice(0, -1);
 }
 
@@ -59,7 +60,7 @@ function readSetting(reader: UnitReader): void {
     next = reader.peek() ?? '\n';
     reader.skip(next);
     if (next === '\n' || next === '\r') {
-      throw new UnitProblem('is not Key=value, a [Section] or a comment');
+      throw new UnitSyntaxError('is not Key=value, a [Section] or a comment');
     }
   }
   do reader.checkLength();
@@ -67,8 +68,8 @@ function readSetting(reader: UnitReader): void {
 }
 
 /**
- * Ignition notices a long line only while enough of it lies in its read buffer, so some long lines
- * pass. Following the buffer's end gives the same verdict.
+ * Ignition notices a long line only if enough of it is in its read buffer, so some long lines pass.
+ * This reader tracks where that buffer ends, in order to accept the same files.
  */
 class UnitReader {
   readonly #bytes: Buffer;
@@ -99,7 +100,7 @@ class UnitReader {
     this.#at += character < '\x80' ? 1 : Buffer.byteLength(character);
   }
 
-  /** Up to and including `delimiter`, or to the end. */
+  /** Reads up to and including `delimiter`, or to the end of the text. */
   through(delimiter: string): string {
     const start = this.#at;
     const end = this.#bytes.indexOf(delimiter.charCodeAt(0), start) + 1 || this.#bytes.length;
@@ -111,7 +112,7 @@ class UnitReader {
     return this.#bytes.toString('utf8', start, end);
   }
 
-  /** It keeps the CR of a CRLF, so a backslash before one continues nothing. */
+  /** The CR of a CRLF is kept, so a backslash before it does not continue the line. */
   restOfLine(): string {
     return this.through('\n').replace(/\n?\r?$/, '');
   }
@@ -124,7 +125,7 @@ class UnitReader {
       this.#nextBreak = this.#at + distance;
       if (distance >= 0) return;
       this.#at++;
-      throw new UnitProblem(`is longer than ${MAX_LINE_BYTES} bytes`);
+      throw new UnitSyntaxError(`is longer than ${MAX_LINE_BYTES} bytes`);
     }
   }
 

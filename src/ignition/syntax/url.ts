@@ -3,8 +3,8 @@ const BAD_ESCAPE = /%(?![\da-f]{2})/i;
 const CONTROL = /[\x00-\x1f\x7f]/;
 
 /**
- * A URL's scheme in lower case, or `''` if it has none. Undefined if Go, and so Ignition, cannot
- * parse it: `URL` forgives white space and stray `%` signs that are fatal on a node.
+ * Returns a URL's scheme in lower case, `''` if it has none, or undefined if Go cannot parse it.
+ * `URL` cannot decide this: it accepts white space and stray `%` signs that are fatal on a node.
  */
 export function schemeOf(url: string): string | undefined {
   const [body, fragment] = cut(url, '#');

@@ -12,7 +12,7 @@ import {
   type Scalar,
   type YAMLMap,
 } from 'yaml';
-import type { Allowance } from '../diagnostics.ts';
+import type { Budget } from '../diagnostics.ts';
 import {
   MAX_ALIASED_VALUES,
   MAX_DEPTH,
@@ -20,9 +20,16 @@ import {
   MAX_VALUES,
   mebibytes,
 } from '../limits.ts';
-import { FALSE_SPACE, type Member, tooDeep, tooManyValues, type Tree, Unreadable } from './tree.ts';
+import {
+  INVISIBLE_CHARACTER,
+  type Member,
+  ParseError,
+  tooDeep,
+  tooManyValues,
+  type Tree,
+} from './tree.ts';
 
-/** The library's own messages can quote the text. */
+/** These replace the library's messages, which can quote the text and so leak a secret. */
 const REASONS: Partial<Record<ErrorCode, string>> = {
   BAD_DQ_ESCAPE: 'a backslash must be doubled inside double quotes',
   BAD_INDENT: 'this is wrongly indented, or a bracket before it is not closed',
@@ -35,34 +42,34 @@ const REASONS: Partial<Record<ErrorCode, string>> = {
 const SCALAR_TAG = /^tag:yaml\.org,2002:(str|int|bool|null|float)$/;
 
 /**
- * The documents of a YAML text, with aliases and `<<` resolved. Scalars stay text, because only
- * their field can tell whether `0644` or `no` is meant as a string.
+ * Parses YAML documents, and resolves aliases and `<<`. Scalars stay text, because only their field
+ * can tell whether `0644` or `no` is meant as a string.
  */
-export function parseYaml(text: string, allowance: Allowance): Tree[] {
+export function parseYaml(text: string, budget: Budget): Tree[] {
   // The library keeps an Error for every mistake, and a million stack traces exhaust the heap.
   const { stackTraceLimit } = Error;
   Error.stackTraceLimit = 0;
   try {
-    return composeTrees(text, allowance);
+    return composeTrees(text, budget);
   } finally {
     Error.stackTraceLimit = stackTraceLimit;
   }
 }
 
-function composeTrees(text: string, allowance: Allowance): Tree[] {
-  // The library's checks of keys and aliases take quadratic time, so `TreeBuilder` makes them.
+function composeTrees(text: string, budget: Budget): Tree[] {
+  // The library checks keys and aliases in quadratic time, so `TreeBuilder` does that instead.
   const composer = new Composer({
     schema: 'failsafe',
     resolveKnownTags: false,
     uniqueKeys: false,
     logLevel: 'silent',
   });
-  const builder = new TreeBuilder(allowance);
+  const builder = new TreeBuilder(budget);
   const trees: Tree[] = [];
   for (const { errors, contents } of composer.compose(boundedTokens(text))) {
     const [error] = errors;
     if (error) {
-      refuseFalseSpace(text.slice(error.pos[0], error.pos[1]).split('\n', 1).join(), error.pos[0]);
+      refuseInvisible(text.slice(error.pos[0], error.pos[1]).split('\n', 1).join(), error.pos[0]);
       const reason = REASONS[error.code] ?? 'check the indentation and the quoting here';
       throw invalid(reason, error.pos[0]);
     }
@@ -80,7 +87,7 @@ function* boundedTokens(text: string): Generator<CST.Token> {
     const isUnquoted = previous === CST.SCALAR;
     count += isUnquoted ? lexeme.split('\n', MAX_VALUES).length : 1;
     if (count > MAX_VALUES) {
-      throw new Unreadable('too-large', `holds more than ${MAX_VALUES} YAML tokens`, parser.offset);
+      throw new ParseError('too-large', `holds more than ${MAX_VALUES} YAML tokens`, parser.offset);
     }
     yield* parser.next(isUnquoted ? lexeme : withCheaperQuotes(lexeme));
     // The stack also holds the document and a scalar.
@@ -90,7 +97,7 @@ function* boundedTokens(text: string): Generator<CST.Token> {
   yield* parser.end();
 }
 
-/** The library builds a double-quoted string a character at a time, at 40 times its size. */
+/** Prefers single quotes: the library needs 40 times a double-quoted string's size to read it. */
 function withCheaperQuotes(lexeme: string): string {
   return /^"[^"'\\\n]*"$/.test(lexeme) ? `'${lexeme.slice(1, -1)}'` : lexeme;
 }
@@ -102,13 +109,13 @@ interface Anchored {
 }
 
 class TreeBuilder {
-  readonly #allowance: Allowance;
+  readonly #budget: Budget;
   readonly #anchors = new Map<string, Anchored>();
   #characters = 0;
   #aliasedValues = 0;
 
-  constructor(allowance: Allowance) {
-    this.#allowance = allowance;
+  constructor(budget: Budget) {
+    this.#budget = budget;
   }
 
   document(contents: ParsedNode | null): Tree {
@@ -119,9 +126,9 @@ class TreeBuilder {
   #tree(node: ParsedNode | null, fallbackOffset: number, depth: number): Tree {
     if (!node) return { kind: 'null', offset: fallbackOffset, text: '' };
     if (isAlias(node)) return this.#aliased(node);
-    const [values, characters] = [this.#allowance.values, this.#characters];
+    const [values, characters] = [this.#budget.values, this.#characters];
     const [offset] = node.range;
-    if (--this.#allowance.values < 0) throw tooManyValues(offset);
+    if (--this.#budget.values < 0) throw tooManyValues(offset);
 
     let tree: Tree;
     if (isScalar(node)) tree = this.#scalar(node);
@@ -135,7 +142,7 @@ class TreeBuilder {
     if (node.anchor) {
       this.#anchors.set(node.anchor, {
         tree,
-        values: values - this.#allowance.values,
+        values: values - this.#budget.values,
         characters: this.#characters - characters,
       });
     }
@@ -161,7 +168,7 @@ class TreeBuilder {
         throw invalid('a key must be text; a value that starts with {{ needs quotes', key.offset);
       }
       // Indentation pasted from a web page would otherwise move a key to the top level.
-      if (key.kind === 'plain') refuseFalseSpace(key.text, key.offset);
+      if (key.kind === 'plain') refuseInvisible(key.text, key.offset);
       if (key.kind === 'plain' && key.text === '<<') inherited.push(value);
       else if (members.has(key.text)) {
         throw invalid('this key is repeated; is a - or a --- missing above it?', key.offset);
@@ -177,7 +184,7 @@ class TreeBuilder {
     return [...members.values()];
   }
 
-  /** Shares the anchor's tree, but is charged as the copy that it will become. */
+  /** An alias shares its anchor's tree, but costs the budget a copy, which decoding makes. */
   #aliased({ source, range: [offset] }: Alias.Parsed): Tree {
     const anchored = this.#anchors.get(source);
     if (!anchored) {
@@ -185,21 +192,21 @@ class TreeBuilder {
     }
     this.#characters += anchored.characters;
     this.#aliasedValues += anchored.values;
-    this.#allowance.values -= anchored.values;
-    this.#allowance.expandedBytes -= anchored.characters;
-    if (this.#aliasedValues > MAX_ALIASED_VALUES || this.#allowance.expandedBytes < 0) {
+    this.#budget.values -= anchored.values;
+    this.#budget.expandedBytes -= anchored.characters;
+    if (this.#aliasedValues > MAX_ALIASED_VALUES || this.#budget.expandedBytes < 0) {
       const limit = `${MAX_ALIASED_VALUES} values or ${mebibytes(MAX_EXPANDED_BYTES)}`;
-      throw new Unreadable('too-many-aliases', `YAML aliases expand to over ${limit}`, offset);
+      throw new ParseError('too-many-aliases', `YAML aliases expand to over ${limit}`, offset);
     }
     return anchored.tree;
   }
 }
 
-function refuseFalseSpace(text: string, offset: number): void {
+function refuseInvisible(text: string, offset: number): void {
   const at = text.search(/[^\S \t\n]|\u200b/);
-  if (at >= 0) throw invalid(FALSE_SPACE, offset + at);
+  if (at >= 0) throw invalid(INVISIBLE_CHARACTER, offset + at);
 }
 
-function invalid(reason: string, offset: number): Unreadable {
-  return new Unreadable('invalid-yaml', `not valid YAML: ${reason}`, offset);
+function invalid(reason: string, offset: number): ParseError {
+  return new ParseError('invalid-yaml', `not valid YAML: ${reason}`, offset);
 }

@@ -91,7 +91,7 @@ it('raises disks, filesystems and appended configs', () => {
   );
 });
 
-it('names each field that has no equivalent, and places other errors in the old text', () => {
+it('names each field that has no equivalent, and locates other errors in the old text', () => {
   const { errors } = raise({
     networkd: { units: [{ name: 'a.network' }] },
     storage: {

@@ -1,33 +1,33 @@
-// What the status and headers of an answer mean for a node.
+// Explains what a response's status and headers mean for a node.
 import type { IncomingMessage } from 'node:http';
 import { REFUSAL_REASONS, WAIT_REASONS } from '../delivery/decision.ts';
 import { REASON_HEADER, USES_HEADER } from '../http/headers.ts';
 import { REASON_ADVICE } from '../telemetry/advice.ts';
-import type { Pointer } from './pointer.ts';
+import type { PointerConfig } from './pointer.ts';
 import { type Step, StepFailure } from './steps.ts';
 
-const LINES = { ...WAIT_REASONS, ...REFUSAL_REASONS };
-type Told = keyof typeof LINES;
+const REASON_TEXTS = { ...WAIT_REASONS, ...REFUSAL_REASONS };
+type KnownReason = keyof typeof REASON_TEXTS;
 
-/** Only a reason that we know, so that no server's text is printed. */
-export function reasonOf({ headers }: IncomingMessage): Told | undefined {
+/** Returns the reason header only if it is a known one, so that no server's text is printed. */
+export function reasonOf({ headers }: IncomingMessage): KnownReason | undefined {
   const reason = String(headers[REASON_HEADER]);
-  return Object.hasOwn(LINES, reason) ? (reason as Told) : undefined;
+  return Object.hasOwn(REASON_TEXTS, reason) ? (reason as KnownReason) : undefined;
 }
 
-/** Undefined for an unknown token, another kind of server, or a proxy that drops the header. */
+/** The header is absent for an unknown token, from other servers, or if a proxy drops it. */
 export function usesOf({ headers }: IncomingMessage): 'limited' | 'unlimited' | undefined {
   const uses = headers[USES_HEADER];
   return uses === 'limited' || uses === 'unlimited' ? uses : undefined;
 }
 
-/** Why an answer other than 200 stops a node. */
-export function breakOf(answer: IncomingMessage, pointer: Pointer): StepFailure {
-  const { statusCode: status = 0 } = answer;
-  const reason = reasonOf(answer);
+/** Explains why a status other than 200 stops a node. */
+export function failureOf(response: IncomingMessage, pointer: PointerConfig): StepFailure {
+  const { statusCode: status = 0 } = response;
+  const reason = reasonOf(response);
   const effect = status >= 500 ? 'a node keeps trying' : 'a node enters emergency mode';
   if (!reason) {
-    const [step, meaning, fix] = guess(status);
+    const [step, meaning, fix] = explainStatus(status);
     return new StepFailure(step, `the answer is ${status}: ${meaning}`, fix);
   }
   if (reason === 'bad-header') {
@@ -39,13 +39,13 @@ export function breakOf(answer: IncomingMessage, pointer: Pointer): StepFailure 
         : 'The value of Authorization must be "Bearer", a space and the token.',
     );
   }
-  const tokenWorks = usesOf(answer) && !/^token-|^second-fetch/.test(reason);
-  const cause = `${reason} (${status}, ${effect}): ${LINES[reason]}`;
+  const tokenWorks = usesOf(response) && !/^token-|^second-fetch/.test(reason);
+  const cause = `${reason} (${status}, ${effect}): ${REASON_TEXTS[reason]}`;
   return new StepFailure(tokenWorks ? 'payload' : 'token', cause, REASON_ADVICE[reason]);
 }
 
-/** For a server that gives no reason. */
-function guess(status: number): [Step, meaning: string, fix: string] {
+/** Explains a response that has no reason header. */
+function explainStatus(status: number): [Step, meaning: string, fix: string] {
   if (status === 401 || status === 403) {
     const fix = 'Give the node new user data, and check that no proxy drops Authorization.';
     return ['token', 'the token is refused, and a node enters emergency mode', fix];

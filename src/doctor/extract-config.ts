@@ -1,17 +1,18 @@
+import { tryParseJson } from '../base/json.ts';
 import { dataUrlProblem, decodeDataUrl, isDataUrl } from '../ignition/syntax/data-url.ts';
 import { StepFailure } from './steps.ts';
 
-/** The last one in anything but JSON, without the quotes that a boot loader needs. */
+/** Matches the last such argument in text that is not JSON, without a boot loader's quotes. */
 const KERNEL_ARGUMENT = /^(?!\{)(?:.*\s)?['"]?ignition\.config\.url=['"]?(\S*?)['"]?(?:\s|$)/s;
 const FROM_SECRET = "kubectl get secret NAME -o jsonpath='{.data.value}' | base64 -d";
 
-/** The config in user data. Throws for the things that are most often given in its place. */
-export function unwrap(given: Buffer): Buffer {
+/** Extracts the config from user data. Throws for what is often passed by mistake instead. */
+export function extractConfig(given: Buffer): Buffer {
   const text = given.toString().trim();
   const url = KERNEL_ARGUMENT.exec(text)?.[1] ?? /^data:\S+$/.exec(text)?.[0];
   if (url !== undefined) return fromKernelArgument(url);
 
-  const top = topLevelOf(text);
+  const top = (tryParseJson(text) ?? {}) as Record<string, unknown>;
   if (top.kind === 'Secret' || /^kind: *["']?Secret\b/m.test(text)) {
     const cause = 'this is a whole Kubernetes Secret, and a node is given only its key "value"';
     throw new StepFailure('parse', cause, `Take that out: ${FROM_SECRET}`);
@@ -37,12 +38,4 @@ function fromKernelArgument(url: string): Buffer {
   const config = decodeDataUrl(url);
   if (!config) throw new StepFailure('parse', `the data: URL ${dataUrlProblem(url) ?? ''}`, fix);
   return config;
-}
-
-function topLevelOf(text: string): Record<string, unknown> {
-  try {
-    return { ...(JSON.parse(text) as object) };
-  } catch {
-    return {};
-  }
 }

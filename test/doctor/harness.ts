@@ -9,7 +9,7 @@ import { userData, type UserDataOptions } from '../../src/ignition/user-data.ts'
 /** Every token and password in these tests holds this, or is given to `lines` as `secret`. */
 export const SECRET = 's3cr3t';
 /** A label of 64 characters cannot be put in a DNS query, so it fails without one. */
-export const NOWHERE = `${'x'.repeat(64)}.test`;
+export const UNRESOLVABLE = `${'x'.repeat(64)}.test`;
 /** For a wait that is meant to run out. The steps before it are on loopback. */
 export const SHORT = { timeoutMs: 3000 };
 
@@ -18,7 +18,7 @@ export function pointerTo(url: string, options: Partial<UserDataOptions> = {}): 
   return userData({ url, token: SECRET, ...options });
 }
 
-/** One line for each step, such as `ok TCP: …`. A break ends with its fix. */
+/** One line for each step, such as `ok TCP: …`. A failure ends with its fix. */
 export async function lines(
   given: string | object,
   { spec = '3.6.0' as Spec, timeoutMs = 60_000, secret = SECRET } = {},

@@ -4,10 +4,10 @@ import { expect, test } from 'vitest';
 import { configWith, saying } from '../support/configs.ts';
 import { startUpstream } from '../support/upstream.ts';
 import { newChain } from '../tls/pki.ts';
-import { lastLine, lines, pointerTo, SECRET, SHORT, startRaw } from './patient.ts';
+import { lastLine, lines, pointerTo, SECRET, SHORT, startRaw } from './harness.ts';
 
 /** Says to a HEAD that a GET is safe, and leaves the GET to `get`. */
-async function promising(get: (response: ServerResponse) => void) {
+async function allowingGet(get: (response: ServerResponse) => void) {
   const { url } = await startUpstream(({ method }, response) => {
     if (method === 'GET') get(response);
     else response.writeHead(200, { 'pilotlight-token-uses': 'unlimited' }).end();
@@ -64,7 +64,7 @@ test("the headers by which HyperShift's server marks a pool as reached are not s
   expect(headers['user-agent']).toBe('pilotlight-doctor');
 });
 
-test('token breaks on silence, on another protocol, and on http to a TLS port', async () => {
+test('token fails on silence, on another protocol, and on http to a TLS port', async () => {
   const silent = await startUpstream(() => {});
   expect(await lastLine(pointerTo(silent.url), SHORT)).toMatch(
     /^FAIL token: .*no answer within 3s/,
@@ -83,23 +83,23 @@ test.each<[string, (response: ServerResponse) => void, string]>([
   ['an invalid config', (response) => response.end(configWith({ [SECRET]: 'a' })), 'storage.files'],
   ['a cut body', (response) => response.write('{', () => response.destroy()), 'broke off'],
   ['a stalled body', (response) => response.write('{'), 'ran out of time after 1 bytes'],
-])('payload breaks on %s', async (fault, get, cause) => {
-  const line = await lastLine(await promising(get), fault.includes('stalled') ? SHORT : {});
+])('payload fails on %s', async (fault, get, cause) => {
+  const line = await lastLine(await allowingGet(get), fault.includes('stalled') ? SHORT : {});
   expect(line).toMatch(new RegExp(`^FAIL payload: .*${cause}`));
 });
 
-test('payload breaks on a body over the limit', async () => {
-  const pointer = await promising((response) => response.write(Buffer.alloc(33 * 2 ** 20)));
+test('payload fails on a body over the limit', async () => {
+  const pointer = await allowingGet((response) => response.write(Buffer.alloc(33 * 2 ** 20)));
   expect(await lastLine(pointer)).toMatch(/^FAIL payload: .*32 MiB/);
 });
 
-test('payload breaks on a hash that does not match', async () => {
-  const pointer = await promising((response) => response.end(saying('a')));
+test('payload fails on a hash that does not match', async () => {
+  const pointer = await allowingGet((response) => response.end(saying('a')));
   pointer.ignition.config.merge[0].verification = { hash: `sha256-${'0'.repeat(64)}` };
   expect(await lastLine(pointer)).toMatch(/^FAIL payload: .*verification\.hash/);
 });
 
-test('spec breaks on a payload that is newer than was asked for', async () => {
-  const pointer = await promising((response) => response.end(configWith({}, '3.5.0')));
+test('spec fails on a payload that is newer than was asked for', async () => {
+  const pointer = await allowingGet((response) => response.end(configWith({}, '3.5.0')));
   expect(await lastLine(pointer, { spec: '3.2.0' })).toMatch(/^FAIL spec: the payload is 3\.5\.0/);
 });
