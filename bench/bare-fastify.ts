@@ -1,4 +1,4 @@
-// The least that Fastify can do: send the files of `www` from ready buffers.
+// A minimal Fastify server, as a baseline: it sends the files of `www` from memory.
 import { readdirSync, readFileSync } from 'node:fs';
 import { fastify } from 'fastify';
 

@@ -4,22 +4,22 @@ import { IGNITION_HEADERS } from '../test/support/server-process.ts';
 import { requestText } from '../test/support/wire.ts';
 
 /** Ignition's own limit on a handshake, and on the wait for headers. */
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 const MAX_RETRIES = 20;
-/** In the order in which Go offers them on a CPU with AES instructions. */
+/** The cipher suites, in the order in which Go offers them on a CPU with AES instructions. */
 const CIPHERS = 'TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256';
 
-/** A request, and the only body that counts as its answer. */
-export interface Order {
+/** A request, and the body that must come back. */
+export interface FetchRequest {
   token: string;
   path?: string;
   body: Buffer;
 }
 
-/** `retry` is a 5xx or no answer at all. A node survives none of the last three. */
+/** `retry` is a 5xx or no response. `refused`, `cut` and `wrong` each fail a boot. */
 export type Result = 'served' | 'retry' | 'refused' | 'cut' | 'wrong';
 
-/** A server on loopback, asked as a node asks: one full TLS 1.3 handshake for each fetch. */
+/** Fetches from a server on loopback as a node does, with a full TLS 1.3 handshake each time. */
 export class Target {
   readonly #port: number;
   readonly #context: SecureContext;
@@ -31,10 +31,13 @@ export class Target {
   }
 
   /**
-   * Compares each byte as it comes, and keeps none. After a 503 it asks again on the same
+   * Compares the body as it arrives, without storing it. After a 503 it retries on the same
    * connection, as Ignition does, if `mayRetry` resolves to true.
    */
-  fetch({ token, path = '/ignition', body }: Order, mayRetry = async () => false): Promise<Result> {
+  fetch(
+    { token, path = '/ignition', body }: FetchRequest,
+    mayRetry = async () => false,
+  ): Promise<Result> {
     return new Promise((resolve) => {
       const socket = connect({ host: '127.0.0.1', port: this.#port, secureContext: this.#context });
       let result: Result = 'retry';
@@ -45,10 +48,10 @@ export class Target {
         socket.destroy();
       };
 
-      socket.setTimeout(PATIENCE_MS, () => received === undefined && socket.destroy());
+      socket.setTimeout(TIMEOUT_MS, () => received === undefined && socket.destroy());
       socket.on('error', () => {}).on('close', () => resolve(result));
-      const request = requestText(path, { ...IGNITION_HEADERS, authorization: `Bearer ${token}` });
-      socket.write(request);
+      const text = requestText(path, { ...IGNITION_HEADERS, authorization: `Bearer ${token}` });
+      socket.write(text);
       socket.on('data', (chunk: Buffer) => {
         if (received === undefined) {
           const before = head.length;
@@ -57,7 +60,7 @@ export class Target {
           if (length < 4) return;
           if (head.startsWith('HTTP/1.1 503')) {
             head = '';
-            return void mayRetry().then((may) => (may ? socket.write(request) : end('retry')));
+            return void mayRetry().then((may) => (may ? socket.write(text) : end('retry')));
           }
           if (!head.startsWith('HTTP/1.1 200')) return end(head[9] === '5' ? 'retry' : 'refused');
           const promised = /^content-length: (\d+)/im.exec(head)?.[1];
@@ -70,23 +73,23 @@ export class Target {
     });
   }
 
-  /** Fetches with Ignition's waits between attempts, until there is an answer that ends them. */
-  async boot(order: Order): Promise<{ result: Result; retries: number }> {
+  /** Retries with Ignition's backoff until there is a final result. */
+  async boot(request: FetchRequest): Promise<{ result: Result; retries: number }> {
     let retries = 0;
     const mayRetry = async () => {
       if (retries === MAX_RETRIES) return false;
       return sleep(Math.min(200 * 2 ** retries++, 5000), true);
     };
     for (;;) {
-      const result = await this.fetch(order, mayRetry);
+      const result = await this.fetch(request, mayRetry);
       if (result !== 'retry' || !(await mayRetry())) return { result, retries };
     }
   }
 
   /** Makes `count` fetches, 200 at a time. Throws unless each is served. */
-  async fetchMany(count: number, orderOf: (index: number) => Order): Promise<void> {
+  async fetchMany(count: number, requestOf: (index: number) => FetchRequest): Promise<void> {
     await inParallel(count, 200, async (index) => {
-      const result = await this.fetch(orderOf(index));
+      const result = await this.fetch(requestOf(index));
       if (result !== 'served') throw new Error(`a fetch ended as "${result}"`);
     });
   }

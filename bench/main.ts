@@ -1,6 +1,6 @@
 // `npm run bench [SCENARIO…]`: measures the built server on loopback, and marks each target.
 import { availableParallelism, cpus, loadavg } from 'node:os';
-import { IMAGE_ENV, Lab } from './lab.ts';
+import { Fixture, IMAGE_ENV } from './fixture.ts';
 import { cpu } from './scenarios/cpu.ts';
 import { hostnames } from './scenarios/hostnames.ts';
 import { idle } from './scenarios/idle.ts';
@@ -8,7 +8,7 @@ import { scale } from './scenarios/scale.ts';
 import { storm } from './scenarios/storm.ts';
 import { waiting } from './scenarios/waiting.ts';
 
-const SCENARIOS: Record<string, (lab: Lab) => Promise<void>> = {
+const SCENARIOS: Record<string, (fixture: Fixture) => Promise<void>> = {
   cpu,
   storm,
   waiting,
@@ -35,10 +35,10 @@ console.log(`Load average ${loadavg()[0]}; Pilotlight has ${settings.join(' ')}`
 
 for (const name of names) {
   console.log(`\n== ${name}`);
-  const lab = await Lab.open();
+  const fixture = await Fixture.open();
   try {
-    await SCENARIOS[name](lab);
+    await SCENARIOS[name](fixture);
   } finally {
-    await lab.close();
+    await fixture.close();
   }
 }

@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Child } from '../test/support/child.ts';
 import { freePort } from '../test/support/ports.ts';
-import type { Order, Target } from './client.ts';
-import type { Lab } from './lab.ts';
+import type { FetchRequest, Target } from './client.ts';
+import type { Fixture } from './fixture.ts';
 
 const ROUNDS = 9;
 const FETCHES_PER_ROUND = 1000;
@@ -11,10 +11,10 @@ const STARTS = 5;
 const START_DEADLINE_MS = 60_000;
 
 /** A server under load. */
-export interface Contender {
+export interface Candidate {
   child: Child;
   target: Target;
-  orderOf: (index: number) => Order;
+  requestOf: (index: number) => FetchRequest;
 }
 
 export interface Cost {
@@ -36,19 +36,19 @@ export function memoryMiB({ pid }: Child, field: 'VmRSS' | 'VmHWM'): number {
   return parseInt(status.split(`${field}:`)[1]) / 1024;
 }
 
-/** Resident memory once a server has been left alone for long enough to end its threads. */
+/** Measures resident memory after the servers have idled long enough to end their threads. */
 export async function idleMiB(...children: Child[]): Promise<number[]> {
   await sleep(20_000);
   return children.map((child) => memoryMiB(child, 'VmRSS'));
 }
 
-/** Medians of rounds that the contenders take in turn, after one that warms them up. */
-export async function costPerFetch(contenders: Contender[]): Promise<Cost[]> {
-  const rounds = contenders.map((): Cost[] => []);
+/** Loads the servers in alternating rounds, and returns medians. The first round is a warm-up. */
+export async function costPerFetch(candidates: Candidate[]): Promise<Cost[]> {
+  const rounds = candidates.map((): Cost[] => []);
   for (let round = 0; round <= ROUNDS; round++) {
-    for (const [index, { child, target, orderOf }] of contenders.entries()) {
+    for (const [index, { child, target, requestOf }] of candidates.entries()) {
       const [cpuBefore, began] = [cpuMs(child), performance.now()];
-      await target.fetchMany(FETCHES_PER_ROUND, (at) => orderOf(round * FETCHES_PER_ROUND + at));
+      await target.fetchMany(FETCHES_PER_ROUND, (at) => requestOf(round * FETCHES_PER_ROUND + at));
       const perSecond = (FETCHES_PER_ROUND * 1000) / (performance.now() - began);
       // The server is still closing connections.
       await sleep(100);
@@ -64,17 +64,17 @@ export async function costPerFetch(contenders: Contender[]): Promise<Cost[]> {
 
 /** The median time from the start of a process on a filled store to its first whole payload. */
 export async function startUpMs(
-  lab: Lab,
-  order: Order,
-  ...[store, env]: Parameters<Lab['launch']>
+  fixture: Fixture,
+  request: FetchRequest,
+  ...[store, env]: Parameters<Fixture['launch']>
 ): Promise<number> {
   const address = `127.0.0.1:${await freePort()}`;
-  const target = lab.target(`https://${address}`);
+  const target = fixture.target(`https://${address}`);
   const times = [];
   while (times.length < STARTS) {
     const began = performance.now();
-    const server = lab.launch(store, { ...env, PILOTLIGHT_ADDR: address });
-    for (let result; (result = await target.fetch(order)) !== 'served'; await sleep(10)) {
+    const server = fixture.launch(store, { ...env, PILOTLIGHT_ADDR: address });
+    for (let result; (result = await target.fetch(request)) !== 'served'; await sleep(10)) {
       if (result === 'retry' && performance.now() - began < START_DEADLINE_MS) continue;
       throw new Error(`the first fetch ended as "${result}":\n${server.child.lastLines}`);
     }
@@ -84,7 +84,7 @@ export async function startUpMs(
   return quantile(times);
 }
 
-/** The median, by default. */
+/** Returns the median unless another quantile is given. */
 export function quantile(values: number[], share = 0.5): number {
   return values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
 }

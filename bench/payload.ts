@@ -7,7 +7,9 @@ const LINES_PER_FILE = 139;
 /** Fewer distinct lines compress better. */
 const DISTINCT_LINES = 49;
 
-/** Like an OpenShift worker's payload, 472 KB and 94 KB gzipped. Each name gives other bytes. */
+/**
+ * Resembles an OpenShift worker's payload: 472 KB, or 94 KB gzipped. Its bytes depend on `name`.
+ */
 export function workerPayload(name = 'worker'): Buffer {
   const line = (file: number, index: number) =>
     createHash('sha256')
@@ -21,7 +23,7 @@ export function workerPayload(name = 'worker'): Buffer {
   return payloadOf(Object.fromEntries(files));
 }
 
-/** A config in the form that Pilotlight serves, so that it is also the answer to expect. */
+/** Builds a config in the form that Pilotlight serves, so it is also the expected response. */
 export function payloadOf(files: Record<string, string>): Buffer {
   const { payload } = composePayload([{ name: 'a.ign', bytes: Buffer.from(configWith(files)) }]);
   if (!payload) throw new Error('the generated config is not valid');

@@ -5,12 +5,12 @@ export function figure(name: string, value: number, unit = '', note = ''): void 
   console.log(`${name.padEnd(48)}${shown.padStart(7)} ${unit.padEnd(5)}${note}`.trimEnd());
 }
 
-/** A figure with a target. A miss is reported, and is no error: it depends on the machine. */
+/** Prints a figure with its target. A miss is not an error, because it depends on the machine. */
 export function atMost(limit: number, name: string, value: number, unit = ''): void {
   figure(name, value, unit, `${value <= limit ? 'met   ' : 'MISSED'} (at most ${limit})`);
 }
 
-/** How a crowd of nodes fared. A failed boot is an error on any machine. */
+/** Prints the results of many boots. A failed boot is an error on any machine. */
 export function reportBoots(boots: { result: Result; retries: number }[]): void {
   const count = (wanted: Result) => boots.filter(({ result }) => result === wanted).length;
   figure('Nodes served', count('served'));

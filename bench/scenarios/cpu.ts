@@ -1,33 +1,33 @@
 import { gzipSync } from 'node:zlib';
-import type { Lab } from '../lab.ts';
+import { startBareFastify, startNginx } from '../baselines.ts';
+import type { Fixture } from '../fixture.ts';
 import { costPerFetch } from '../measure.ts';
 import { workerPayload } from '../payload.ts';
 import { atMost, figure } from '../report.ts';
-import { startBareFastify, startNginx } from '../rivals.ts';
 
-/** CPU for each fetch, beside two servers that do nothing but send the same bytes. */
-export async function cpu(lab: Lab): Promise<void> {
+/** Compares the CPU per fetch with that of two servers that only send the same bytes. */
+export async function cpu(fixture: Fixture): Promise<void> {
   const payload = workerPayload();
-  lab.write('pools/worker/a.ign', payload);
-  const server = await lab.launch('pools').listening();
+  fixture.write('pools/worker/a.ign', payload);
+  const server = await fixture.launch('pools').listening();
   await server.until('worker');
   const token = await server.token('worker');
-  const orders = {
+  const requests = {
     Plain: { token, path: '/ignition', body: payload },
     Gzipped: { token, path: '/ignition.gz', body: gzipSync(payload) },
   };
-  for (const { path, body } of Object.values(orders)) lab.write(`www${path}`, body);
+  for (const { path, body } of Object.values(requests)) fixture.write(`www${path}`, body);
   const servers = {
-    Pilotlight: { child: server.child, target: lab.target(server.urls.nodes) },
-    nginx: await startNginx(lab, orders.Plain),
-    'bare Fastify': await startBareFastify(lab, orders.Plain),
+    Pilotlight: { child: server.child, target: fixture.target(server.urls.nodes) },
+    nginx: await startNginx(fixture, requests.Plain),
+    'bare Fastify': await startBareFastify(fixture, requests.Plain),
   };
 
-  for (const [form, order] of Object.entries(orders)) {
+  for (const [form, request] of Object.entries(requests)) {
     const costs = await costPerFetch(
-      Object.values(servers).map((one) => ({ ...one, orderOf: () => order })),
+      Object.values(servers).map((one) => ({ ...one, requestOf: () => request })),
     );
-    figure(`${form}: body`, order.body.length / 1000, 'KB');
+    figure(`${form}: body`, request.body.length / 1000, 'KB');
     for (const [index, name] of Object.keys(servers).entries()) {
       const { cpuMs, perSecond } = costs[index];
       figure(`${form}: CPU per fetch, ${name}`, cpuMs, 'ms', `${perSecond.toFixed(0)} fetches/s`);

@@ -1,5 +1,5 @@
-import { inParallel, type Order } from '../client.ts';
-import type { Lab } from '../lab.ts';
+import { type FetchRequest, inParallel } from '../client.ts';
+import type { Fixture } from '../fixture.ts';
 import { costPerFetch, idleMiB, startUpMs } from '../measure.ts';
 import { payloadOf } from '../payload.ts';
 import { atMost, figure } from '../report.ts';
@@ -7,20 +7,20 @@ import { atMost, figure } from '../report.ts';
 const SIZES = [100, 1000];
 const TOKENS_PER_POOL = 10;
 
-/** Ten times the pools and tokens. The payloads are tiny, so that no body hides a slow look-up. */
-export async function scale(lab: Lab): Promise<void> {
-  const contenders = [];
+/** Compares a server with one ten times as large. Tiny payloads cannot hide a slow look-up. */
+export async function scale(fixture: Fixture): Promise<void> {
+  const candidates = [];
   const starts = [];
   for (const pools of SIZES) {
     const folder = `pools-${pools}`;
-    const orders = await fill(lab, folder, pools);
-    starts.push(await startUpMs(lab, orders[0], folder));
-    const { child, urls } = await lab.launch(folder).listening();
-    const orderOf = (index: number) => orders[index % orders.length];
-    contenders.push({ child, target: lab.target(urls.nodes), orderOf });
+    const requests = await fill(fixture, folder, pools);
+    starts.push(await startUpMs(fixture, requests[0], folder));
+    const { child, urls } = await fixture.launch(folder).listening();
+    const requestOf = (index: number) => requests[index % requests.length];
+    candidates.push({ child, target: fixture.target(urls.nodes), requestOf });
   }
-  const memory = await idleMiB(...contenders.map(({ child }) => child));
-  const cpu = (await costPerFetch(contenders)).map(({ cpuMs }) => cpuMs);
+  const memory = await idleMiB(...candidates.map(({ child }) => child));
+  const cpu = (await costPerFetch(candidates)).map(({ cpuMs }) => cpuMs);
 
   compare('CPU per fetch', cpu, 'ms', 1.1);
   compare('Start to first 200', starts, 'ms', 10);
@@ -34,19 +34,19 @@ function compare(name: string, values: number[], unit: string, limit: number) {
   atMost(limit, `${name}, one against the other`, values[1] / values[0], '×');
 }
 
-/** Leaves a state directory with every pool rendered, and gives an order for each node token. */
-async function fill(lab: Lab, folder: string, pools: number): Promise<Order[]> {
+/** Renders every pool into a state directory, and returns a request for each node token. */
+async function fill(fixture: Fixture, folder: string, pools: number): Promise<FetchRequest[]> {
   const bodies = Array.from({ length: pools }, (_, pool) => payloadOf({ '/etc/pool': `${pool}` }));
-  for (const [pool, body] of bodies.entries()) lab.write(`${folder}/p${pool}/a.ign`, body);
-  const server = await lab.launch(folder).listening();
+  for (const [pool, body] of bodies.entries()) fixture.write(`${folder}/p${pool}/a.ign`, body);
+  const server = await fixture.launch(folder).listening();
   await inParallel(pools, 1, (pool) => server.until(`p${pool}`));
-  const orders: Order[] = [];
+  const requests: FetchRequest[] = [];
   await inParallel(pools * TOKENS_PER_POOL, 16, async (index) => {
     const pool = index % pools;
     const { status, json, text } = await server.api(`POST /pools/p${pool}/tokens`, {});
     if (status !== 201) throw new Error(`no node token: ${text}`);
-    orders.push({ token: json.token, body: bodies[pool] });
+    requests.push({ token: json.token, body: bodies[pool] });
   });
   await server.stop();
-  return orders;
+  return requests;
 }

@@ -2,23 +2,23 @@ import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import type { Replica } from './replica.ts';
 
-/** More than a handshake and the headers, so that a link that stalls here is in mid-body. */
+/** This exceeds the handshake and the headers, so that a link stalls in the middle of the body. */
 const STALL_AFTER_BYTES = 100_000;
 
-/** One node's way to the replicas. It has a port of its own, so that its fate can be traced. */
+/** One node's route to the replicas. It has its own port, so that its connections can be traced. */
 export interface Link {
   port: number;
   stalled: boolean;
-  /** Whether its last connection was open to a process when that got SIGKILL. */
+  /** Whether the server of its last connection got SIGKILL while that connection was open. */
   lostToKill: boolean;
   resume(): void;
   close(): void;
 }
 
-/** Plain TCP, round robin, and no health checks: a dead replica gets its share. */
+/** A round-robin TCP load balancer without health checks, so a dead replica gets its share. */
 export class Balancer {
   readonly #replicas: Replica[];
-  #turn = 0;
+  #next = 0;
 
   constructor(replicas: Replica[]) {
     this.#replicas = replicas;
@@ -36,7 +36,7 @@ export class Balancer {
       close: () => void server.close(),
     };
     server.on('connection', (client) => {
-      const replica = stallAt ?? this.#replicas[this.#turn++ % this.#replicas.length];
+      const replica = stallAt ?? this.#replicas[this.#next++ % this.#replicas.length];
       const upstream = join(client, replica, link);
       if (stallAt) stall(client, upstream, link);
     });

@@ -8,8 +8,8 @@ import { canMountDisk } from './disk.ts';
 import { kubernetesTarget } from './kubernetes.ts';
 import { PROFILE } from './profile.ts';
 import { formatReport } from './report.ts';
-import { prepare, tally, unleash } from './run.ts';
-import { newSetting, type Setting, type Target } from './target.ts';
+import { collectReport, injectFaults, prepare } from './run.ts';
+import { newContext, type RunContext, type Target } from './target.ts';
 
 vi.setConfig({ testTimeout: PROFILE.deadlineMs + 300_000 });
 
@@ -21,31 +21,31 @@ const hasDisk = PROFILE.full || ((await findPrograms('ignition')) && (await canM
 const print = (text: string) => process.stdout.write(`${text}\n`);
 print(`CHAOS_SEED=${PROFILE.seed}`);
 
-async function withstands(target: Target, setting: Setting, expect: ExpectStatic) {
-  const run = await prepare(target, setting);
-  // What has gone wrong so far may explain why the faults could not go on.
-  await expect.soft(unleash(run)).resolves.toBeUndefined();
-  const report = await tally(run);
+async function expectNoHarm(target: Target, context: RunContext, expect: ExpectStatic) {
+  const run = await prepare(target, context);
+  // The check is soft, because the report may explain why the faults could not continue.
+  await expect.soft(injectFaults(run)).resolves.toBeUndefined();
+  const report = await collectReport(run);
   print(formatReport(target.title, report));
 
   for (const [name, cases] of Object.entries(report.harm)) expect.soft(cases, name).toEqual([]);
   for (const [name, count] of Object.entries(report.injected)) {
     expect.soft(count, name).toBe(PROFILE.rounds);
   }
-  expect(report.seen.nodes).toBeGreaterThanOrEqual(setting.profile.leastNodes);
+  expect(report.seen.nodes).toBeGreaterThanOrEqual(context.profile.minNodes);
 }
 
 describe.concurrent(`under faults, with seed ${PROFILE.seed}`, () => {
   it.skipIf(!hasApiServer)('Kubernetes harms no node', async ({ expect, onTestFinished }) => {
     const api = await (PROFILE.full ? startKubeNode() : startApiServer());
     onTestFinished(() => api.stop());
-    const setting = newSetting(PROFILE, onTestFinished);
-    await withstands(await kubernetesTarget(api, setting), setting, expect);
+    const context = newContext(PROFILE, onTestFinished);
+    await expectNoHarm(await kubernetesTarget(api, context), context, expect);
   });
 
   it.skipIf(!hasDisk)('a directory harms no node', async ({ expect, onTestFinished }) => {
-    const fewer = { leastNodes: PROFILE.leastNodes / 5, nodeEveryMs: PROFILE.nodeEveryMs * 3 };
-    const setting = newSetting({ ...PROFILE, ...fewer }, onTestFinished);
-    await withstands(await directoryTarget(setting), setting, expect);
+    const fewer = { minNodes: PROFILE.minNodes / 5, nodeEveryMs: PROFILE.nodeEveryMs * 3 };
+    const context = newContext({ ...PROFILE, ...fewer }, onTestFinished);
+    await expectNoHarm(await directoryTarget(context), context, expect);
   });
 });

@@ -5,13 +5,13 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { API_SERVER_PROGRAMS, startApiServer } from '../support/api-server.ts';
 import { startKubeNode } from '../support/node/kube-node.ts';
 import { findPrograms } from '../support/programs.ts';
-import { Dice } from './dice.ts';
 import { directoryTarget } from './directory.ts';
 import { canMountDisk } from './disk.ts';
 import { kubernetesTarget } from './kubernetes.ts';
 import { PROFILE, SHORT } from './profile.ts';
-import { prepare, type Run, tally } from './run.ts';
-import { newSetting } from './target.ts';
+import { Random } from './random.ts';
+import { collectReport, prepare, type Run } from './run.ts';
+import { newContext } from './target.ts';
 
 vi.setConfig({ testTimeout: SHORT.deadlineMs });
 
@@ -22,17 +22,17 @@ const hasDisk = await canMountDisk();
 async function harmAndCount(run: Run) {
   const { nodes, steady, target } = run;
   const [web, db] = run.edited;
-  const dice = new Dice(SHORT.seed, 'harm');
-  await nodes.boot({ ...steady, tokens: ['never-issued'] }, dice);
-  await nodes.boot({ ...steady, tokens: web.tokens }, dice);
-  await nodes.boot({ ...steady, versions: [...steady.versions, 'newer'], settled: 1 }, dice);
+  const random = new Random(SHORT.seed, 'harm');
+  await nodes.boot({ ...steady, tokens: ['never-issued'] }, random);
+  await nodes.boot({ ...steady, tokens: web.tokens }, random);
+  await nodes.boot({ ...steady, versions: [...steady.versions, 'newer'], settled: 1 }, random);
 
   const servers = target.replicas.map(({ server }) => server);
   const renders = () => servers.flatMap((server) => server.logs('payload rendered')).length;
   const before = renders();
   await servers[0].api(`POST /pools/${db.name}/render`);
   await run.until('another render', () => renders() > before);
-  return (await tally(run, 1)).harm;
+  return (await collectReport(run, 1)).harm;
 }
 
 const counted = (leak: string) => ({
@@ -46,16 +46,16 @@ describe.skipIf(!hasIgnition)('the chaos run counts each kind of harm', () => {
   it.skipIf(!hasApiServer)('on Kubernetes', async () => {
     const api = await (PROFILE.full ? startKubeNode() : startApiServer());
     onTestFinished(() => api.stop());
-    const setting = newSetting(SHORT, onTestFinished);
-    const target = await kubernetesTarget(api, setting);
+    const context = newContext(SHORT, onTestFinished);
+    const target = await kubernetesTarget(api, context);
     await api.admin.resource('secrets', target.namespace).create({ metadata: { name: 'stray' } });
-    expect(await harmAndCount(await prepare(target, setting))).toEqual(counted('Secret stray'));
+    expect(await harmAndCount(await prepare(target, context))).toEqual(counted('Secret stray'));
   });
 
   it.skipIf(!hasDisk)('on a directory', async () => {
-    const setting = newSetting(SHORT, onTestFinished);
-    const target = await directoryTarget(setting);
+    const context = newContext(SHORT, onTestFinished);
+    const target = await directoryTarget(context);
     await writeFile(join(target.state, '.drafts/stray'), '');
-    expect(await harmAndCount(await prepare(target, setting))).toEqual(counted('.drafts/stray'));
+    expect(await harmAndCount(await prepare(target, context))).toEqual(counted('.drafts/stray'));
   });
 });

@@ -13,38 +13,38 @@ import {
   type Fault,
   type HeldRenders,
   newCredentials,
-  type Setting,
+  type RunContext,
   type Target,
 } from './target.ts';
 
 /** One server whose state directory is on a disk of its own. */
-export async function directoryTarget(setting: Setting): Promise<Target & { state: string }> {
-  const { whenDone } = setting;
+export async function directoryTarget(context: RunContext): Promise<Target & { state: string }> {
+  const { whenDone } = context;
   const pools = scratchDir(whenDone);
   const disk = await mountDisk(whenDone);
   const state = join(disk.outside, 'state');
-  const upstream = await startConfigServer(setting);
+  const upstream = await startConfigServer(context);
   const credentials = await newCredentials(whenDone);
   const flags = ['--pools', pools, '--state-dir', join(disk.path, 'state')];
-  const replica = await startReplica({ flags, credentials, wrapper: disk.wrapper }, setting);
+  const replica = await startReplica({ flags, credentials, wrapper: disk.wrapper }, context);
 
   /** While the disk takes no writes, a config changes and nodes boot. */
-  const spoilDisk =
-    (spoil: () => Promise<void>, cure: () => Promise<void>): Fault =>
-    async (run, dice) => {
+  const diskFault =
+    (inject: () => Promise<void>, restore: () => Promise<void>): Fault =>
+    async (run, random) => {
       const pool = await run.pools.add(`disk-${run.pools.all.size}`);
       await run.pools.settle(pool);
-      await run.until('the disk to fail', () => spoil().then(() => true));
+      await run.until('the disk to fail', () => inject().then(() => true));
       await run.pools.push(pool);
       const status = await run.until('an answer', () => tryRotation(pool, replica));
-      await Promise.all([bootSome(run, pool, dice), sleep(2000)]);
-      await cure();
+      await Promise.all([bootSome(run, pool, random), sleep(2000)]);
+      await restore();
       await run.pools.settle(pool);
       return status === 503;
     };
 
-  /** Only a new process reads a stored payload, so this goes with a restart. */
-  const corruptPayload: Fault = async (run, dice) => {
+  /** Only a new process reads a stored payload, so this fault includes a restart. */
+  const corruptPayload: Fault = async (run, random) => {
     await run.pools.settle(run.steady);
     const { digest } = (await replica.server.pool(run.steady.name)).payload;
     await replica.stop('SIGTERM');
@@ -52,7 +52,7 @@ export async function directoryTarget(setting: Setting): Promise<Target & { stat
     await run.until('a writable disk', () => overwrite().then(() => true));
     run.corrupted.push({ digest, at: Date.now() });
     await replica.start();
-    await bootSome(run, run.steady, dice);
+    await bootSome(run, run.steady, random);
     return replica.server.logs('stored payload lost').length > 0;
   };
 
@@ -64,8 +64,8 @@ export async function directoryTarget(setting: Setting): Promise<Target & { stat
     heldRenders: upstream.held,
     lanes: {
       disk: {
-        'disk full': spoilDisk(disk.fill, disk.free),
-        'state read-only': spoilDisk(
+        'disk full': diskFault(disk.fill, disk.free),
+        'state read-only': diskFault(
           () => disk.remount('ro'),
           () => disk.remount('rw'),
         ),
@@ -88,8 +88,8 @@ export async function directoryTarget(setting: Setting): Promise<Target & { stat
   };
 }
 
-/** Plays a machine-config-server, with a URL for each edit. */
-async function startConfigServer({ whenDone }: Setting) {
+/** Stands in for a machine-config-server, with a URL for each edit. */
+async function startConfigServer({ whenDone }: RunContext) {
   const edits: Edit[] = [];
   const holding = new Map<ServerResponse, Edit>();
   const { url } = await startUpstream(
@@ -114,7 +114,7 @@ async function startConfigServer({ whenDone }: Setting) {
       holding.clear();
       return killed;
     },
-    async letGo() {
+    async release() {
       for (const [response, edit] of holding) response.end(ignitionFor(edit));
       holding.clear();
     },

@@ -3,8 +3,8 @@ import { X509Certificate } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TLSSocket } from 'node:tls';
 import { open } from '../support/http.ts';
-import type { Dice } from './dice.ts';
 import type { Pool } from './pools.ts';
+import type { Random } from './random.ts';
 import type { Replica } from './replica.ts';
 import type { Run } from './run.ts';
 import type { Fault, HeldRenders, Lanes, Target } from './target.ts';
@@ -26,9 +26,9 @@ export function commonLanes({ heldRenders }: Target): Lanes {
 
 /** Stops a replica, more often the leader than not, while a node is in mid-download from it. */
 export function restart(signal: 'SIGTERM' | 'SIGKILL'): Fault {
-  return async (run, dice) => {
+  return async (run, random) => {
     const { replicas } = run.target;
-    const [anyOne, wantsLeader] = [dice.pick(replicas), dice.below(3) > 0];
+    const [anyOne, wantsLeader] = [random.pick(replicas), random.below(3) > 0];
     const leads = await Promise.all(replicas.map((it) => it.server.metric('ign_server_leader')));
     const replica = (wantsLeader && replicas[leads.indexOf(1)]) || anyOne;
 
@@ -42,22 +42,22 @@ export function restart(signal: 'SIGTERM' | 'SIGKILL'): Fault {
   };
 }
 
-const changeConfig: Fault = async (run, dice) => {
-  const pool = dice.pick(run.edited);
+const changeConfig: Fault = async (run, random) => {
+  const pool = random.pick(run.edited);
   await run.pools.push(pool);
   await run.pools.settle(pool);
   return true;
 };
 
-const breakConfig: Fault = async (run, dice) => {
-  const pool = dice.pick(run.edited);
-  const replica = dice.pick(run.target.replicas);
+const breakConfig: Fault = async (run, random) => {
+  const pool = random.pick(run.edited);
+  const replica = random.pick(run.target.replicas);
   await run.pools.push(pool, { broken: true });
   await run.until(`${pool.name} to fail`, async () => {
     const { code, stage } = (await replica.server.pool(pool.name)).failure;
     return stage !== 'store' && /^(Invalid|StepFailed)/.test(code);
   });
-  await bootSome(run, pool, dice);
+  await bootSome(run, pool, random);
   await run.pools.push(pool);
   await run.pools.settle(pool);
   return true;
@@ -70,11 +70,11 @@ export async function tryRotation(pool: Pool, replica: Replica): Promise<number>
   return status;
 }
 
-/** Nodes use the new token at once, before the other replica need have heard of it. */
-const rotateToken: Fault = async (run, dice) => {
-  const [pool, replica] = [dice.pick(run.edited), dice.pick(run.target.replicas)];
+/** Nodes use the new token at once, possibly before the other replica has seen it. */
+const rotateToken: Fault = async (run, random) => {
+  const [pool, replica] = [random.pick(run.edited), random.pick(run.target.replicas)];
   await run.until('a rotation', async () => (await tryRotation(pool, replica)) < 300);
-  await bootSome(run, { ...pool, tokens: pool.tokens.slice(-1) }, dice);
+  await bootSome(run, { ...pool, tokens: pool.tokens.slice(-1) }, random);
   return true;
 };
 
@@ -90,41 +90,41 @@ const swapCertificate: Fault = async (run) => {
   return true;
 };
 
-const addPool: Fault = async (run, dice) => {
+const addPool: Fault = async (run, random) => {
   const pool = await run.pools.add(`added-${run.pools.all.size}`);
-  await Promise.all([bootSome(run, pool, dice), run.pools.settle(pool)]);
+  await Promise.all([bootSome(run, pool, random), run.pools.settle(pool)]);
   return true;
 };
 
 function hangRender(held: HeldRenders): Fault {
-  return (run, dice) =>
-    duringRender(run, dice, held, () => sleep(run.setting.profile.hangMs, true));
+  return (run, random) =>
+    duringRender(run, random, held, () => sleep(run.context.profile.hangMs, true));
 }
 
 function killRender(held: HeldRenders): Fault {
-  return (run, dice) => duringRender(run, dice, held, () => held.kill().catch(() => false));
+  return (run, random) => duringRender(run, random, held, () => held.kill().catch(() => false));
 }
 
-/** Has nodes wait for the first render of a new pool, and calls `strike` when that is halfway. */
+/** Makes nodes wait for a new pool's first render, and calls `inject` halfway through it. */
 async function duringRender(
   run: Run,
-  dice: Dice,
+  random: Random,
   held: HeldRenders,
-  strike: () => Promise<boolean>,
+  inject: () => Promise<boolean>,
 ): Promise<boolean> {
   const pool = await run.pools.add(`held-${run.pools.all.size}`, { remote: true, held: true });
-  const booted = bootSome(run, pool, dice);
+  const booted = bootSome(run, pool, random);
   await run.until('a render to be halfway', () => held.any());
-  const bit = await strike();
+  const tookEffect = await inject();
 
   let settled = false;
   const settling = run.pools.settle(pool).finally(() => (settled = true));
-  const lettingGo = run.until('a render to end', () => settled || held.letGo().then(() => false));
-  await Promise.all([settling, lettingGo, booted]);
-  return bit;
+  const releasing = run.until('a render to end', () => settled || held.release().then(() => false));
+  await Promise.all([settling, releasing, booted]);
+  return tookEffect;
 }
 
-export async function bootSome(run: Run, pool: Pool, dice: Dice): Promise<void> {
-  const length = run.setting.profile.full ? 10 : 2;
-  await Promise.all(Array.from({ length }, () => run.nodes.boot(pool, dice)));
+export async function bootSome(run: Run, pool: Pool, random: Random): Promise<void> {
+  const length = run.context.profile.full ? 10 : 2;
+  await Promise.all(Array.from({ length }, () => run.nodes.boot(pool, random)));
 }

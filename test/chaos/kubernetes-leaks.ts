@@ -13,8 +13,8 @@ const named = (kind: string, objects: KubeObject[]) =>
   objects.map(({ metadata }) => `${kind} ${metadata.name}`);
 
 /**
- * Every pod, and every Secret and Lease without a reason to exist. An old payload, and the Lease of
- * a replica that could not take it away, are kept for ten minutes, so those are only counted.
+ * Lists every pod, and every unexpected Secret and Lease. Old payloads, and the Leases that
+ * replicas could not delete, are kept for ten minutes, so only their number is checked.
  */
 export async function leaksIn(admin: KubeAdmin, namespace: string, expected: Expected) {
   const { ours, replicas, goodConfigs } = expected;
@@ -27,8 +27,8 @@ export async function leaksIn(admin: KubeAdmin, namespace: string, expected: Exp
   const payloads = made.filter((it) => kindOf(it) === 'payload');
   const strays = made.filter((it) => kindOf(it) !== 'payload');
   const listed = leases.filter(({ metadata }) => metadata.name !== 'pilotlight-leader');
-  const mayBeListed = replicas.flatMap(({ lives, killed, server }) =>
-    lives.filter(
+  const mayBeListed = replicas.flatMap(({ processes, killed, server }) =>
+    processes.filter(
       (it) => it === server || killed.has(it) || it.logs('could not withdraw this replica').length,
     ),
   );

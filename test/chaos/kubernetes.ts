@@ -14,14 +14,14 @@ import { leaksIn } from './kubernetes-leaks.ts';
 import { podRenders } from './pod-renders.ts';
 import { type Replica, startReplica } from './replica.ts';
 import type { Run } from './run.ts';
-import { type Fault, newCredentials, type Setting, type Target } from './target.ts';
+import { type Fault, newCredentials, type RunContext, type Target } from './target.ts';
 
-const WIRE = fileURLToPath(new URL('wire.js', import.meta.url));
+const API_PROXY = fileURLToPath(new URL('api-proxy.js', import.meta.url));
 
 /** Two replicas with the Role that the chart ships. Only on a `KubeNode` do pods render. */
 export async function kubernetesTarget(
   api: ApiServer | KubeNode,
-  setting: Setting,
+  context: RunContext,
 ): Promise<Target & { namespace: string }> {
   const node = 'command' in api ? api : undefined;
   const namespace = await api.createNamespace();
@@ -29,15 +29,16 @@ export async function kubernetesTarget(
   const secrets = api.admin.resource('secrets', namespace);
   const pods = node && (await podRenders(node, namespace));
   const ours = new Set((await secrets.list()).map(({ metadata }) => metadata.name));
-  const credentials = await newCredentials(setting.whenDone);
+  const credentials = await newCredentials(context.whenDone);
   const tokens = new Map<string, string>();
 
-  async function startWired() {
+  async function startProxied() {
     const port = await freePort();
     const ends = [`${port}`, new URL(api.url).hostname, `${api.port}`];
-    const lay = () => new Child([process.execPath, WIRE, ...ends], { wrapper: node?.command });
-    let wire = lay();
-    setting.whenDone(() => wire.kill());
+    const startProxy = () =>
+      new Child([process.execPath, API_PROXY, ...ends], { wrapper: node?.command });
+    let proxy = startProxy();
+    context.whenDone(() => proxy.kill());
     const options = {
       flags: ['--namespace', namespace],
       credentials,
@@ -46,30 +47,30 @@ export async function kubernetesTarget(
       forward: node && ((own: number) => node.forward('127.0.0.1', own)),
     };
     return {
-      replica: await startReplica(options, setting),
-      signal: (signal: NodeJS.Signals) => void wire.kill(signal),
-      mend: () => wire.kill().then(() => void (wire = lay())),
+      replica: await startReplica(options, context),
+      signal: (signal: NodeJS.Signals) => void proxy.kill(signal),
+      restartProxy: () => proxy.kill().then(() => void (proxy = startProxy())),
     };
   }
-  const wired = await Promise.all([startWired(), startWired()]);
-  const replicas = wired.map(({ replica }) => replica);
+  const proxied = await Promise.all([startProxied(), startProxied()]);
+  const replicas = proxied.map(({ replica }) => replica);
 
   const cutWatch =
     (how: 'SIGKILL' | 'SIGSTOP'): Fault =>
-    async (run, dice) => {
-      const { replica, signal, mend } = dice.pick(wired);
-      const bit = await losesWatch(run, replica, () => signal(how));
+    async (run, random) => {
+      const { replica, signal, restartProxy } = random.pick(proxied);
+      const tookEffect = await losesWatch(run, replica, () => signal(how));
       await Promise.all([
-        bootSome(run, run.steady, dice),
-        sleep(1000 + dice.below(3000)).then(mend),
+        bootSome(run, run.steady, random),
+        sleep(1000 + random.below(3000)).then(restartProxy),
       ]);
-      return bit;
+      return tookEffect;
     };
 
-  const killApiServer: Fault = async (run, dice) => {
-    const bit = await losesWatch(run, dice.pick(replicas), () => api.kill());
-    await Promise.all([bootSome(run, run.steady, dice), api.restart()]);
-    return bit;
+  const killApiServer: Fault = async (run, random) => {
+    const tookEffect = await losesWatch(run, random.pick(replicas), () => api.kill());
+    await Promise.all([bootSome(run, run.steady, random), api.restart()]);
+    return tookEffect;
   };
 
   return {
@@ -82,7 +83,7 @@ export async function kubernetesTarget(
       api: {
         'API server killed': killApiServer,
         'watch cut': cutWatch('SIGKILL'),
-        ...(setting.profile.full && { 'watch silenced': cutWatch('SIGSTOP') }),
+        ...(context.profile.full && { 'watch silenced': cutWatch('SIGSTOP') }),
       },
     },
     async write(edit) {
@@ -101,13 +102,13 @@ export async function kubernetesTarget(
   };
 }
 
-/** Whether a replica that was watching has noticed `strike`. One that restarted proves nothing. */
-async function losesWatch(run: Run, replica: Replica, strike: () => unknown): Promise<boolean> {
+/** Whether a replica notices that `inject` broke its watch. False if it restarted meanwhile. */
+async function losesWatch(run: Run, replica: Replica, inject: () => unknown): Promise<boolean> {
   const server = await run.until('a watch', async () => {
     const { server } = replica;
     return (await server.metric('ign_server_watch_connected')) === 1 ? server : undefined;
   });
-  await strike();
+  await inject();
   const noticed = async () => /^ign_server_watch_connected 0/m.test(await server.metrics());
   await run.until('a watch to be lost', () => !server.child.running || noticed());
   return server.child.running;

@@ -1,12 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { bootNode, type BootResult } from '../support/ignition.ts';
 import { Balancer, type Link } from './balancer.ts';
-import type { Dice } from './dice.ts';
 import type { Pool } from './pools.ts';
+import type { Random } from './random.ts';
 import type { Replica } from './replica.ts';
 import type { Target } from './target.ts';
 
-/** What the client says when a body breaks off. */
+/** The client logs this when a body is cut off. */
 const CUT = /failed to fetch config: .*(unexpected EOF|connection reset)/;
 
 /** Boots real Ignition clients through the balancer, and judges what each ends up with. */
@@ -33,8 +33,8 @@ export class Nodes {
   }
 
   /** Starts a node with any of the pool's tokens. A third of them ask for gzip. */
-  boot(pool: Pool, dice: Dice): Promise<void> {
-    const [token, gzip] = [dice.pick(pool.tokens), dice.below(3) === 0];
+  boot(pool: Pool, random: Random): Promise<void> {
+    const [token, gzip] = [random.pick(pool.tokens), random.below(3) === 0];
     return this.#track(this.#balancer.open().then((link) => this.#run(pool, link, token, gzip)));
   }
 
@@ -65,10 +65,10 @@ export class Nodes {
     const tls = { certificateAuthorities: [{ source: `data:;base64,${btoa(this.#ca)}` }] };
     const ignition = { version: '3.2.0', config: { merge: [payload] }, security: { tls } };
     const node = await bootNode({ ignition }, { signal: this.#deadline }).finally(link.close);
-    this.#judge(node, pool, oldest, link);
+    this.#checkResult(node, pool, oldest, link);
   }
 
-  #judge({ code, log, root }: BootResult, pool: Pool, oldest: number, link: Link) {
+  #checkResult({ code, log, root }: BootResult, pool: Pool, oldest: number, link: Link) {
     if (log.includes('attempt #2')) this.retried++;
     if (code === 1 && link.lostToKill && CUT.test(log)) {
       this.cutByKill++;

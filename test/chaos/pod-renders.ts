@@ -12,14 +12,14 @@ export async function podRenders(node: KubeNode, namespace: string) {
   const [release] = await Promise.all([installRelease(node), createInputs(node.admin, namespace)]);
   const pods = node.admin.resource<Pod>('pods', namespace);
 
-  /** A connection without a request shows that a render holds, and does not let it go. */
+  /** Finds a paused render by connecting to it. Only a request would release it. */
   async function holding(): Promise<Pod | undefined> {
     for (const pod of (await pods.list()).filter(isRender)) {
       if (!pod.status.podIP || pod.metadata.deletionTimestamp) continue;
-      const knock = node.run(['bash', '-c', `: </dev/tcp/${pod.status.podIP}/${HOLD_PORT}`], {
+      const probe = node.run(['bash', '-c', `: </dev/tcp/${pod.status.podIP}/${HOLD_PORT}`], {
         signal: AbortSignal.timeout(5000),
       });
-      if ((await knock.catch(() => undefined)) !== undefined) return pod;
+      if ((await probe.catch(() => undefined)) !== undefined) return pod;
     }
     return undefined;
   }
@@ -31,7 +31,7 @@ export async function podRenders(node: KubeNode, namespace: string) {
       if (pod) await pods.delete(pod.metadata.name, { gracePeriodSeconds: 0 });
       return pod !== undefined;
     },
-    async letGo() {
+    async release() {
       const pod = await holding();
       const signal = AbortSignal.timeout(5000);
       if (pod) await node.fetch(`http://${pod.status.podIP}:${HOLD_PORT}`, { signal });

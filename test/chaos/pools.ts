@@ -8,7 +8,7 @@ export interface Pool {
   name: string;
   remote: boolean;
   padding: string;
-  /** All are valid: the replaced ones are in their grace period. */
+  /** All tokens are valid: the replaced ones are in their grace period. */
   tokens: string[];
   /** The text of each version, or undefined for one that is broken. */
   versions: (string | undefined)[];
@@ -16,13 +16,13 @@ export interface Pool {
   settled: number;
 }
 
-/** About 300 KB that do not compress to nothing. */
+/** About 300 KB of text that stays large when compressed. */
 const PADDING = createHash('shake256', { outputLength: 150_000 }).digest('hex');
 
 /** Writes pools to the store, and keeps the record that payloads are judged by. */
 export class Pools {
   readonly all = new Map<string, Pool>();
-  /** By digest, when a replica first showed a payload as its pool's. */
+  /** When a replica first reported each payload as current, by digest. */
   readonly publishedAt = new Map<string, number>();
   readonly #target: Target;
   readonly #deadline: AbortSignal;

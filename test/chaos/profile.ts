@@ -2,14 +2,14 @@ import { randomInt } from 'node:crypto';
 
 export interface Profile {
   seed: number;
-  /** Whether to run a kubelet, and the faults that take as long as a timeout to be felt. */
+  /** Whether to run a kubelet, and the faults that take effect only after a timeout. */
   full: boolean;
-  /** How often each fault must bite. */
+  /** How often each fault must take effect. */
   rounds: number;
-  /** Nodes boot until the faults are over and there have been this many. */
-  leastNodes: number;
+  /** Nodes keep booting until the faults are over and at least this many have started. */
+  minNodes: number;
   nodeEveryMs: number;
-  mostNodesAtOnce: number;
+  maxNodesAtOnce: number;
   renderTimeout: string;
   hangMs: number;
   /** Whatever still waits after this long has failed. */
@@ -25,9 +25,9 @@ export const SHORT: Profile = {
   seed: Number(CHAOS_SEED ?? 1),
   full: false,
   rounds: 1,
-  leastNodes: 50,
+  minNodes: 50,
   nodeEveryMs: 500,
-  mostNodesAtOnce: 10,
+  maxNodesAtOnce: 10,
   renderTimeout: '5m',
   hangMs: 2000,
   deadlineMs: 10 * 60_000,
@@ -37,9 +37,9 @@ const FULL: Profile = {
   seed: Number(CHAOS_SEED ?? randomInt(1_000_000)),
   full: true,
   rounds: 3,
-  leastNodes: 1000,
+  minNodes: 1000,
   nodeEveryMs: 150,
-  mostNodesAtOnce: 100,
+  maxNodesAtOnce: 100,
   renderTimeout: '40s',
   hangMs: 45_000,
   deadlineMs: 30 * 60_000,

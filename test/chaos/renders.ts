@@ -1,9 +1,9 @@
 import type { LogLine } from '../support/log.ts';
 
 export interface RenderHistory {
-  /** The log of each process that there has been. */
+  /** The log of every server process, past and present. */
   logs: LogLine[][];
-  /** By digest, when a payload was first seen to be its pool's. */
+  /** When a replica first reported each payload as current, by digest. */
   publishedAt: Map<string, number>;
   /** The stored payloads that the run itself destroyed. */
   corrupted: { digest: string; at: number }[];

@@ -2,22 +2,22 @@ import type { ChildOptions } from '../support/child.ts';
 import { call } from '../support/http.ts';
 import { freePort } from '../support/ports.ts';
 import { ServerProcess } from '../support/server-process.ts';
-import type { Credentials, Setting } from './target.ts';
+import type { Credentials, RunContext } from './target.ts';
 import { until } from './until.ts';
 
 export interface ReplicaOptions extends Pick<ChildOptions, 'env' | 'wrapper'> {
   flags: string[];
   credentials: Credentials;
-  /** Gives a port here that leads to one of the replica's, if it runs on another network. */
+  /** Forwards a local port to one of the replica's, if it runs on another network. */
   forward?: (port: number) => Promise<number>;
 }
 
 export type Replica = Awaited<ReturnType<typeof startReplica>>;
 
-/** A place for a server, which keeps its ports from one process to the next. */
+/** Starts a replica, which keeps its ports when its process is restarted. */
 export async function startReplica(
   { flags, credentials, forward = async (port) => port, ...options }: ReplicaOptions,
-  { profile, deadline, whenDone }: Setting,
+  { profile, deadline, whenDone }: RunContext,
 ) {
   const own = await Promise.all([freePort(), freePort(), freePort()]);
   const [port, adminPort, metricsPort] = await Promise.all(own.map(forward));
@@ -31,21 +31,21 @@ export async function startReplica(
     ...credentials.flags,
     ...flags,
     `--render-timeout=${profile.renderTimeout}`,
-    // No download is to be cut because the machine is slow.
+    // A slow machine must not make a shutdown cut a download.
     '--shutdown-timeout=5m',
   ];
-  const lives: ServerProcess[] = [];
+  const processes: ServerProcess[] = [];
   const killed = new Set<ServerProcess>();
   const failedStarts: string[] = [];
-  const current = () => lives[lives.length - 1];
+  const current = () => processes[processes.length - 1];
   whenDone(() => current()?.child.kill());
 
   function launch() {
     const { ca, adminToken } = credentials;
-    lives.push(Object.assign(new ServerProcess(args, options), { urls, ca, adminToken }));
+    processes.push(Object.assign(new ServerProcess(args, options), { urls, ca, adminToken }));
   }
 
-  /** As a supervisor would, it tries again if the process gives up. */
+  /** Starts the process and, like a supervisor, restarts it if it exits before it is ready. */
   async function start() {
     deadline.throwIfAborted();
     launch();
@@ -61,11 +61,11 @@ export async function startReplica(
   await start();
   return {
     port,
-    /** Every process that has had this place, oldest first. */
-    lives,
-    /** Those that got SIGKILL. */
+    /** Every process that this replica has run, oldest first. */
+    processes,
+    /** The processes that got SIGKILL. */
     killed,
-    /** The last words of each process that gave up before it was ready. */
+    /** The last log line of each process that exited before it was ready. */
     failedStarts,
     get server() {
       return current();

@@ -1,11 +1,11 @@
 export interface Report {
-  /** How often each fault was seen to bite. */
+  /** How often each fault took effect. */
   injected: Record<string, number>;
   /** Counts that may have any value. */
   seen: Record<string, number>;
-  /** The last words of each server that gave up while starting, and was started again. */
+  /** The last log line of each server that exited while starting, and was restarted. */
   failedStarts: string[];
-  /** One line for each case. All must be empty. */
+  /** One line for each violation. Every list must be empty. */
   harm: Record<
     'failed boots' | 'wrong payloads' | 'duplicate renders' | 'leaked objects',
     string[]

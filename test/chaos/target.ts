@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { createAuthority, issueServingCertificate } from '../../src/tls/issue.ts';
 import type { WhenDone } from '../support/lifetime.ts';
 import { scratchDir, writeFiles } from '../support/scratch.ts';
-import type { Dice } from './dice.ts';
 import type { Profile } from './profile.ts';
+import type { Random } from './random.ts';
 import type { Replica } from './replica.ts';
 import type { Run } from './run.ts';
 
@@ -15,14 +15,14 @@ export interface Edit {
   /** Whether something outside the server renders it: a pod, or the server at a URL. */
   remote: boolean;
   broken?: boolean;
-  /** Its render stops halfway, until `letGo`. */
+  /** The render pauses halfway, until `release` is called. */
   held?: boolean;
 }
 
-/** Resolves once it is over, to whether it was seen to bite. One that was not is tried again. */
-export type Fault = (run: Run, dice: Dice) => Promise<boolean>;
+/** Injects a fault, and resolves to whether it took effect. If not, it is tried again. */
+export type Fault = (run: Run, random: Random) => Promise<boolean>;
 
-/** Faults by name. Those of one lane take turns, and lanes run side by side. */
+/** Faults by lane and name. Lanes run concurrently, and each runs one fault at a time. */
 export type Lanes = Record<string, Record<string, Fault>>;
 
 /** Servers on one kind of store. */
@@ -35,7 +35,7 @@ export interface Target {
   /** Creates or changes a pool. */
   write(edit: Edit): Promise<void>;
   token(pool: string): Promise<string>;
-  /** What is in the store that should not be, given that so many good configs were written. */
+  /** Lists stored objects that should not exist, given how many valid configs were written. */
   leaks(goodConfigs: number): Promise<string[]>;
   /** Absent if nothing can be rendered remotely. */
   heldRenders?: HeldRenders;
@@ -45,17 +45,17 @@ export interface HeldRenders {
   any(): Promise<boolean>;
   /** Resolves to whether there was one to kill. */
   kill(): Promise<boolean>;
-  letGo(): Promise<void>;
+  release(): Promise<void>;
 }
 
 /** What every part of one run shares. */
-export interface Setting {
+export interface RunContext {
   profile: Profile;
   deadline: AbortSignal;
   whenDone: WhenDone;
 }
 
-export function newSetting(profile: Profile, whenDone: WhenDone): Setting {
+export function newContext(profile: Profile, whenDone: WhenDone): RunContext {
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(), profile.deadlineMs);
   whenDone(() => (clearTimeout(timer), deadline.abort()));

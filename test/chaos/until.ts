@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** Polls until `check` gives something truthy. With faults about, an error only means "not yet". */
+/** Polls until `check` returns something truthy. Faults cause errors, so those are retried. */
 export async function until<T>(
   what: string,
   check: () => T | Promise<T>,

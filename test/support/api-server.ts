@@ -11,7 +11,7 @@ import { freePort } from './ports.ts';
 import { programPath } from './programs.ts';
 import { waitUntil } from './wait-until.ts';
 
-/** For `findPrograms`, at the top of a suite that calls `startApiServer`. */
+/** Pass these to `findPrograms` at the top of a suite that calls `startApiServer`. */
 export const API_SERVER_PROGRAMS = ['etcd', 'kube-apiserver', 'openssl'] as const;
 
 /**
@@ -21,7 +21,7 @@ export const API_SERVER_PROGRAMS = ['etcd', 'kube-apiserver', 'openssl'] as cons
 export interface ApiServer {
   readonly url: string;
   readonly port: number;
-  /** The PEM of the CA that it serves under. */
+  /** The CA of its serving certificate, as PEM. */
   readonly ca: string;
   readonly caFile: string;
   readonly admin: KubeAdmin;
@@ -118,7 +118,7 @@ export async function startApiServer({
       const { metadata } = await admin
         .resource('namespaces')
         .create({ metadata: { generateName: 'test-', labels } });
-      // Where controllers run, they may be first.
+      // Where controllers run, they may have created the account already.
       await admin
         .resource('serviceaccounts', metadata.name)
         .create({ metadata: { name: 'default' } })

@@ -13,7 +13,7 @@ export type Command = readonly [program: string, ...args: string[]];
 /** Makes a command run somewhere else, such as on the test node's network. */
 export type Wrapper = (command: Command) => Command;
 
-/** Prefixed to a command, has the kernel kill it when its parent ends, even by SIGKILL. */
+/** This prefix makes the kernel kill a command when its parent ends, even by SIGKILL. */
 export const DIE_WITH_PARENT: Command = ['setpriv', '--pdeathsig', 'KILL', '--'];
 
 /** A running program that cannot outlive this process. */

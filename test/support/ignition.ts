@@ -29,7 +29,7 @@ export type RootEntry = { mode: number; uid: number; gid: number } & (
 );
 
 export interface FetchResult {
-  /** 0 for success, 1 for what means emergency mode on a real node, null if it was stopped. */
+  /** The exit code: 0 for success, 1 where a node enters emergency mode, null if stopped. */
   code: number | null;
   log: string;
   /** The client's own merge of all it fetched, in its newest spec. Absent if the fetch failed. */
@@ -59,7 +59,7 @@ export function bootNode(userData: UserData, options: NodeOptions = {}): Promise
   return startNode(userData, options).done;
 }
 
-/** `bootNode` for a node that is expected to wait. Whoever starts it must see it end or stop it. */
+/** Like `bootNode`, for a node that is expected to wait. The caller must await it or stop it. */
 export function startNode(userData: UserData, options: NodeOptions = {}): BootingNode {
   return startStages(['fetch', 'files'], userData, options);
 }
@@ -153,7 +153,7 @@ async function startStage(stage: string, scratch: string, options: NodeOptions):
   const unshare = await (isolation ??= chooseIsolation());
   return new Child(unshare ? [...unshare, ...DIE_WITH_PARENT, ...client] : client, {
     cwd: scratch,
-    // Nothing is inherited, least of all a proxy.
+    // The client inherits no environment variables, in particular no proxy.
     env: {
       PATH: `${scratch}:/usr/sbin:/usr/bin:/sbin:/bin`,
       IGNITION_CONFIG_FILE: join(scratch, 'user-data.ign'),

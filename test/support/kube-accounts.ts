@@ -12,7 +12,7 @@ export interface Rule {
 export interface Account {
   name: string;
   namespace: string;
-  /** Its name to RBAC and in the record of requests. */
+  /** The user name in RBAC and in the audit log. */
   user: string;
   token: string;
 }

@@ -42,7 +42,7 @@ export function ignoreStatus(status: number): (error: unknown) => undefined {
 
 const REQUEST_TIMEOUT_MS = 60_000;
 
-/** The tests' own way into the API server, which shares no code with the client under test. */
+/** The tests' own API client, which shares no code with the client under test. */
 export class KubeAdmin {
   readonly #pool: Pool;
 

@@ -13,7 +13,7 @@ export interface AdminCredentials {
 /** Writes `ca`, `serving` and `admin` (each a `.crt` and a `.key`) and `tokens.key` into a folder. */
 export async function makePki(dir: string, addresses: string[]): Promise<AdminCredentials> {
   const program = await programPath('openssl');
-  // The machine's own settings would add extensions of their own.
+  // The machine's OpenSSL configuration would add certificate extensions.
   const env = { OPENSSL_CONF: '/dev/null' };
   const openssl = (...args: string[]) => run([program, ...args], { cwd: dir, env });
   const makeKey = (name: string) =>

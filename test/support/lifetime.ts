@@ -3,7 +3,10 @@ import { afterAll } from 'vitest';
 /** Registers a clean-up step, as `onTestFinished` does. */
 export type WhenDone = (step: () => void | Promise<void>) => void;
 
-/** For what tests share, and for concurrent tests, which `onTestFinished` cannot tell apart. */
+/**
+ * Defers clean-up to the suite's end, for shared fixtures and for concurrent tests, which
+ * `onTestFinished` cannot tell apart.
+ */
 export function untilSuiteEnds(): WhenDone {
   const steps: Parameters<WhenDone>[0][] = [];
   afterAll(async () => {

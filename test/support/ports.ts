@@ -3,7 +3,7 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 
-// Below the range that the kernel hands to `listen(0)` and to outgoing connections.
+// These ports are below the range that the kernel uses for `listen(0)` and outgoing connections.
 const FIRST_PORT = 20_000;
 const LAST_PORT = 29_999;
 const ATTEMPTS = 100;
@@ -16,7 +16,7 @@ export async function freePort(): Promise<number> {
   let cause: unknown;
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const port = randomInt(FIRST_PORT, LAST_PORT + 1);
-    // The UDP port of the same number is the claim: other processes see it, and it ends with ours.
+    // Binding the same UDP port reserves it: other processes see that, and it ends with this one.
     const claim = createSocket('udp4').unref();
     try {
       await once(claim.bind({ port, address: '127.0.0.1', exclusive: true }), 'listening');

@@ -53,7 +53,7 @@ async function buildahIn(dir: string) {
   return (...args: string[]) => run(['unshare', '--mount', buildah, ...storage, ...args], { env });
 }
 
-/** Its npm works offline, from the cache that the checkout's own `npm ci` has filled. */
+/** The base image's npm works offline, from the cache that the checkout's `npm ci` filled. */
 async function baseImage(dir: string) {
   const npm = await realpath((await run(['sh', '-c', 'command -v npm'])).trim());
   const npmrc = ['offline=true', 'cache=/npm-cache', `registry=${await npmSetting('registry')}`];

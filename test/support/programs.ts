@@ -31,7 +31,7 @@ const PROGRAMS = {
   'ignition-validate': debian('ignition'),
   etcd: debian('etcd-server'),
   openssl: debian('openssl'),
-  // Debian's would be unpacked without its libraries.
+  // Debian's curl would be unpacked without its libraries.
   curl: condaForge('curl', '8'),
   'kube-apiserver': condaForge('kubernetes-server', KUBERNETES),
   'kube-controller-manager': condaForge('kubernetes-server', KUBERNETES),

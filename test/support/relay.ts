@@ -77,7 +77,7 @@ export async function startRelay(targetPort: number): Promise<Relay> {
   };
 }
 
-/** Joins a client to the target. The function returned parts them without telling the client. */
+/** Connects a client to the target. The returned function silently stops the forwarding. */
 function forward(client: Socket, targetPort: number): () => void {
   const target = connect({ host: '127.0.0.1', port: targetPort, noDelay: true });
   target.on('error', () => reset(client));

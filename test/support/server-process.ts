@@ -19,7 +19,7 @@ const ANY_PORTS = {
 export class ServerProcess {
   readonly child: Child;
   urls = { nodes: '', admin: '', metrics: '' };
-  /** Whoever knows the store sets these two. */
+  /** The caller sets the admin token and the CA, because they depend on the store. */
   adminToken = '';
   ca: string | undefined;
 

@@ -14,7 +14,7 @@ export const ANNOTATIONS = {
 export type Data = Record<string, string | Buffer | null>;
 export type Marks = { [Name in keyof typeof ANNOTATIONS]?: string | null };
 
-/** As HyperShift packs `config` and `payload`. */
+/** Compresses and encodes text as HyperShift does for `config` and `payload`. */
 export const packed = (text: string | Buffer) => gzipSync(text).toString('base64');
 
 /** The body of a merge patch on a token Secret. */

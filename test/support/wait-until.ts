@@ -5,8 +5,8 @@ const TIMEOUT_MS = 120_000;
 const INTERVAL_MS = 50;
 
 /**
- * Polls, for set-up code that must also run outside vitest. An error in `check` ends the wait.
- * So does the end of one of the `programs` that it depends on, whose output then explains it.
+ * Polls `check`, and works outside vitest too. The wait fails if `check` throws, or if one of the
+ * `programs` exits, in which case the error includes that program's output.
  */
 export async function waitUntil(
   what: string,

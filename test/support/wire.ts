@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect as plain } from 'node:net';
 import { connect as secure } from 'node:tls';
 
-/** A connection to a listener, for what an HTTP client would not send or would hide. */
+/** Opens a raw connection, to send what an HTTP client would not, or to see what it would hide. */
 export async function openWire(url: string, ca?: string) {
   const { protocol, hostname: host, port } = new URL(url);
   const isTls = protocol === 'https:';
@@ -10,7 +10,7 @@ export async function openWire(url: string, ca?: string) {
   await once(socket, isTls ? 'secureConnect' : 'connect');
   let received = '';
   socket.on('data', (chunk: Buffer) => (received += chunk.toString('latin1')));
-  // A reset is one way of being closed.
+  // A reset counts as a close.
   socket.on('error', () => {});
   return {
     socket,

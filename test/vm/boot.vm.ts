@@ -27,7 +27,7 @@ test('a virtual machine waits for a warming pool, and then writes its file', asy
   for (const response of renders) response.end(saying('warmed up'));
   await waitUntil('the guest to power off', async () => !qemu.running);
   expect(qemu.output).toContain('guest provisioned: warmed up');
-  const visits = () => server.logs('request').map(({ status, reason }) => [status, reason]);
-  await expect.poll(visits).toContainEqual([200, undefined]);
-  expect(visits()).toContainEqual([503, 'warming']);
+  const requests = () => server.logs('request').map(({ status, reason }) => [status, reason]);
+  await expect.poll(requests).toContainEqual([200, undefined]);
+  expect(requests()).toContainEqual([503, 'warming']);
 });

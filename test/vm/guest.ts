@@ -8,7 +8,7 @@ import { writeFiles } from '../support/scratch.ts';
 /** The one address that the guest can reach. */
 export const SERVER_ADDRESS = '10.0.2.100:8443';
 
-/** Each after those that it needs. */
+/** The kernel modules to load, each after its dependencies. */
 const MODULES = [
   ...['virtio_ring', 'virtio', 'virtio_pci_legacy_dev', 'virtio_pci_modern_dev', 'virtio_pci'],
   ...['failover', 'net_failover', 'virtio_net', 'qemu_fw_cfg'],
@@ -47,7 +47,7 @@ export async function buildGuest(dir: string): Promise<void> {
   await run(['sh', '-c', pack, busybox], { cwd: root });
 }
 
-/** The package with the lasting name is empty, and depends on the kernel of the day. */
+/** Fetches the kernel that Debian's metapackage depends on. The metapackage itself is empty. */
 async function fetchKernel(): Promise<string> {
   const depends = await run(['apt-cache', 'depends', 'linux-image-cloud-amd64']).catch(() => '');
   const [name] = /linux-image-\d\S+/.exec(depends) ?? [];
@@ -55,7 +55,7 @@ async function fetchKernel(): Promise<string> {
   return fetchPackage({ source: 'debian', name });
 }
 
-/** Boots what `buildGuest` made. Its only way out leads to a loopback port; its console is the output. */
+/** Boots what `buildGuest` made. The guest can reach only `port`. Its console is the output. */
 export async function startGuest(dir: string, userData: string, port: string): Promise<Child> {
   await writeFile(join(dir, 'user-data.ign'), userData);
   const forward = `tcp:${SERVER_ADDRESS}-cmd:root/bin/busybox nc 127.0.0.1 ${port}`;

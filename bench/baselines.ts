@@ -4,20 +4,20 @@ import { cleanEnv } from '../test/support/cli.ts';
 import { freePort } from '../test/support/ports.ts';
 import { programPath } from '../test/support/programs.ts';
 import { waitUntil } from '../test/support/wait-until.ts';
-import type { Order, Target } from './client.ts';
-import type { Lab } from './lab.ts';
+import type { FetchRequest, Target } from './client.ts';
+import type { Fixture } from './fixture.ts';
 
-/** A server that hands out the files of the lab's folder `www`, with no token, log or metric. */
-export interface Rival {
+/** A server to compare with. It serves the folder `www` with no token, log or metric. */
+export interface Baseline {
   child: Child;
   target: Target;
 }
 
-/** One process, with nginx's own defaults for TLS. */
-export async function startNginx(lab: Lab, probe: Order): Promise<Rival> {
+/** Starts nginx as a single process, with its own TLS defaults. */
+export async function startNginx(fixture: Fixture, probe: FetchRequest): Promise<Baseline> {
   const port = await freePort();
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'];
-  const config = lab.write(
+  const config = fixture.write(
     'nginx.conf',
     `daemon off; master_process off; pid nginx.pid;
     events { worker_connections 4096; }
@@ -27,26 +27,36 @@ export async function startNginx(lab: Lab, probe: Order): Promise<Rival> {
       server {
         listen 127.0.0.1:${port} ssl backlog=4096;
         ssl_protocols TLSv1.3;
-        ssl_certificate ${lab.certFile};
-        ssl_certificate_key ${lab.keyFile};
+        ssl_certificate ${fixture.certFile};
+        ssl_certificate_key ${fixture.keyFile};
         root www;
       }
     }`,
   );
   const nginx = await programPath('nginx');
-  return start(lab, [nginx, '-p', lab.dir, '-c', config, '-e', 'stderr'], port, probe);
+  return start(fixture, [nginx, '-p', fixture.dir, '-c', config, '-e', 'stderr'], port, probe);
 }
 
-export async function startBareFastify(lab: Lab, probe: Order): Promise<Rival> {
+export async function startBareFastify(fixture: Fixture, probe: FetchRequest): Promise<Baseline> {
   const port = await freePort();
   const script = fileURLToPath(new URL('bare-fastify.js', import.meta.url));
-  return start(lab, [process.execPath, script, `${port}`, lab.certFile, lab.keyFile], port, probe);
+  return start(
+    fixture,
+    [process.execPath, script, `${port}`, fixture.certFile, fixture.keyFile],
+    port,
+    probe,
+  );
 }
 
-async function start(lab: Lab, command: Command, port: number, probe: Order): Promise<Rival> {
-  const child = new Child(command, { cwd: lab.dir, env: cleanEnv() });
-  lab.whenDone(() => child.kill());
-  const target = lab.target(`https://127.0.0.1:${port}`);
+async function start(
+  fixture: Fixture,
+  command: Command,
+  port: number,
+  probe: FetchRequest,
+): Promise<Baseline> {
+  const child = new Child(command, { cwd: fixture.dir, env: cleanEnv() });
+  fixture.whenDone(() => child.kill());
+  const target = fixture.target(`https://127.0.0.1:${port}`);
   const serves = async () => (await target.fetch(probe)) === 'served';
   await waitUntil('a first answer', serves, { [command[0]]: child });
   return { child, target };

@@ -1,6 +1,7 @@
-// wire.js PORT HOST HOST_PORT
-// One replica's only way to the API server. It is a process so that it can run on the test node's
-// network: killing it cuts every connection, and stopping it silences them.
+// Usage: api-proxy.js PORT HOST HOST_PORT
+// This TCP proxy is one replica's only route to the API server.
+// It is a process so that it can run on the test node's network. SIGKILL cuts every
+// connection, and SIGSTOP silences them.
 import { connect, createServer } from 'node:net';
 import { argv } from 'node:process';
 import { pipeline } from 'node:stream';

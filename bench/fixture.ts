@@ -6,7 +6,7 @@ import { programPath } from '../test/support/programs.ts';
 import { ServerProcess } from '../test/support/server-process.ts';
 import { Target } from './client.ts';
 
-/** What the image sets. */
+/** The environment variables that the Dockerfile sets. */
 export const IMAGE_ENV: Record<string, string> = Object.fromEntries(
   [...readFileSync('Dockerfile', 'utf8').matchAll(/^ENV (\w+)="?(.*?)"?$/gm)].map(
     ([, name, value]) => [name, value],
@@ -14,21 +14,28 @@ export const IMAGE_ENV: Record<string, string> = Object.fromEntries(
 );
 
 /** One scenario's scratch folder, with the RSA-2048 certificate that every server presents. */
-export class Lab {
+export class Fixture {
   readonly dir = mkdtempSync(join(tmpdir(), 'pilotlight-bench-'));
   readonly certFile = join(this.dir, 'tls.crt');
   readonly keyFile = join(this.dir, 'tls.key');
   readonly #cleanUps: (() => unknown)[] = [];
 
-  static async open(): Promise<Lab> {
-    const lab = new Lab();
+  static async open(): Promise<Fixture> {
+    const fixture = new Fixture();
     await run([
       await programPath('openssl'),
       ...['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-days', '1', '-subj', '/CN=bench'],
-      ...['-addext', 'subjectAltName=IP:127.0.0.1', '-keyout', lab.keyFile, '-out', lab.certFile],
+      ...[
+        '-addext',
+        'subjectAltName=IP:127.0.0.1',
+        '-keyout',
+        fixture.keyFile,
+        '-out',
+        fixture.certFile,
+      ],
     ]);
-    lab.write('admin-token', crypto.randomUUID());
-    return lab;
+    fixture.write('admin-token', crypto.randomUUID());
+    return fixture;
   }
 
   /** Gives the file's full path. */

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 
-/** Seeded choices. Each user has dice of its own, so that timing cannot change who gets a throw. */
-export class Dice {
+/** Seeded random choices. Each consumer has its own stream, so timing cannot change them. */
+export class Random {
   readonly #seed: string;
-  #throws = 0;
+  #draws = 0;
 
   constructor(seed: number, user: string) {
     this.#seed = `${seed} ${user}`;
@@ -11,7 +11,7 @@ export class Dice {
 
   /** A whole number from 0 up to, but not including, `limit`. */
   below(limit: number): number {
-    const digest = createHash('sha256').update(`${this.#seed} ${this.#throws++}`).digest();
+    const digest = createHash('sha256').update(`${this.#seed} ${this.#draws++}`).digest();
     return digest.readUInt32BE() % limit;
   }
 
