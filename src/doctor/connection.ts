@@ -88,11 +88,8 @@ async function dial(addresses: string[], hop: URL, prefix: string, timeoutMs: nu
   const cause = codes.includes('ETIMEDOUT')
     ? `${target} did not answer within ${formatDuration(timeoutMs)}`
     : `${target} cannot be reached (${codes.join(', ')})`;
-  throw new StepFailure(
-    'TCP',
-    cause,
-    'Check the route, firewalls and load balancer on the way to it.',
-  );
+  const fix = 'Check the route, firewalls and load balancer on the way to it.';
+  throw new StepFailure('TCP', cause, fix);
 }
 
 async function tunnel(socket: Socket, url: URL, proxy: URL, timeoutMs: number): Promise<void> {
@@ -112,13 +109,11 @@ async function tunnel(socket: Socket, url: URL, proxy: URL, timeoutMs: number): 
     outcome = codeOf(error);
   }
   socket.destroy();
-  throw new StepFailure(
-    'TCP',
-    `the proxy ${hostPort(proxy)} opened no tunnel to ${hostPort(url)} (${outcome})`,
-    outcome.endsWith('407')
-      ? "Put a user and password that it accepts in the proxy's URL."
-      : 'Let the proxy resolve and reach that host and port, or put the host in noProxy.',
-  );
+  const cause = `the proxy ${hostPort(proxy)} opened no tunnel to ${hostPort(url)} (${outcome})`;
+  const fix = outcome.endsWith('407')
+    ? "Put a user and password that it accepts in the proxy's URL."
+    : 'Let the proxy resolve and reach that host and port, or put the host in noProxy.';
+  throw new StepFailure('TCP', cause, fix);
 }
 
 function hostPort(url: URL): string {

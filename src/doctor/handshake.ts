@@ -37,7 +37,7 @@ export async function handshake(
     checkDates(certificate, host);
     checkName(certificate, host);
     if (!socket.authorized)
-      throw explainUntrusted(String(socket.authorizationError), certificate, pointer);
+      throw trustFailure(String(socket.authorizationError), certificate, pointer);
     const until = formatDate(certificate.validTo);
     return [socket, `the certificate is trusted, covers ${host} and lasts until ${until}`];
   } catch (error) {
@@ -49,11 +49,8 @@ export async function handshake(
 function checkDates({ validFrom, validTo }: X509Certificate, host: string): void {
   if (Date.now() > Date.parse(validTo)) {
     const fix = "Renew it. If that date is still to come, set this machine's clock.";
-    throw new StepFailure(
-      'TLS',
-      `the certificate of ${host} expired on ${formatDate(validTo)}`,
-      fix,
-    );
+    const cause = `the certificate of ${host} expired on ${formatDate(validTo)}`;
+    throw new StepFailure('TLS', cause, fix);
   }
   if (Date.now() < Date.parse(validFrom)) {
     const fix = "Check the clocks of this machine, the node and the certificate's issuer.";
@@ -77,11 +74,7 @@ function checkName(certificate: X509Certificate, host: string): void {
   );
 }
 
-function explainUntrusted(
-  code: string,
-  { issuer }: X509Certificate,
-  pointer: PointerConfig,
-): StepFailure {
+function trustFailure(code: string, leaf: X509Certificate, pointer: PointerConfig): StepFailure {
   if (/EXPIRED|NOT_YET_VALID/.test(code)) {
     const cause = 'a CA above the certificate has expired, or is not yet valid';
     return new StepFailure('TLS', cause, 'Renew that CA, and give the node new user data.');
@@ -91,7 +84,7 @@ function explainUntrusted(
     return new StepFailure('TLS', `the certificate's chain is not valid (${code})`, fix);
   }
   const held = pointer.authorities.length > 0 ? 'another CA' : 'no CA';
-  const name = (issuer as string | undefined)?.replaceAll('\n', ', ') ?? '';
+  const name = (leaf.issuer as string | undefined)?.replaceAll('\n', ', ') ?? '';
   return new StepFailure(
     'TLS',
     `the certificate's issuer "${name}" is not trusted, and the user data holds ${held}`,

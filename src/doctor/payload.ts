@@ -51,13 +51,11 @@ async function readBody(response: IncomingMessage): Promise<Buffer> {
     }
   } catch (error) {
     const slow = codeOf(error) === 'ETIMEDOUT';
-    throw new StepFailure(
-      'payload',
-      `the download ${slow ? 'ran out of time' : 'broke off'} after ${size} bytes`,
-      slow
-        ? 'On a slow link, raise --timeout. If it stalls, look at the MTU and at any proxy.'
-        : 'A node does not retry this. Look for a proxy or link that cuts connections.',
-    );
+    const cause = `the download ${slow ? 'ran out of time' : 'broke off'} after ${size} bytes`;
+    const fix = slow
+      ? 'On a slow link, raise --timeout. If it stalls, look at the MTU and at any proxy.'
+      : 'A node does not retry this. Look for a proxy or link that cuts connections.';
+    throw new StepFailure('payload', cause, fix);
   }
   if (size <= MAX_CONFIG_BYTES) return Buffer.concat(chunks);
   const cause = `it is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`;

@@ -32,11 +32,8 @@ export function readPointer(bytes: Buffer, spec: Spec): [PointerConfig, StepResu
   const config = readPayload(bytes, diagnostics);
   if (config) checkMerged(config, diagnostics);
   if (!config || diagnostics.failed) {
-    throw new StepFailure(
-      'parse',
-      describeFirst(diagnostics.findings()),
-      `Correct that. Or: ${NEW_USER_DATA}`,
-    );
+    const cause = describeFirst(diagnostics.findings());
+    throw new StepFailure('parse', cause, `Correct that. Or: ${NEW_USER_DATA}`);
   }
   const { version, proxy = {}, security, timeouts } = config.ignition;
   if (compareSpecs(version, spec) > 0) {
@@ -89,11 +86,8 @@ function referenceWithToken(references: Resource[], { ignition }: Config): Resou
 
   if (remote.length === 0) {
     const cause = 'this config points at no server: it has no http or https URL in ignition.config';
-    throw new StepFailure(
-      'parse',
-      cause,
-      `${NEW_USER_DATA} "pilotlight validate" checks other configs.`,
-    );
+    const fix = `${NEW_USER_DATA} "pilotlight validate" checks other configs.`;
+    throw new StepFailure('parse', cause, fix);
   }
   if (ignition.version === '3.0.0') {
     const cause = 'spec 3.0.0 ignores httpHeaders, so the node sends no token';

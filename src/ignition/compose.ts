@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { compareText } from '../base/compare.ts';
-import { Diagnostics } from './diagnostics.ts';
+import { Diagnostics, type Report } from './diagnostics.ts';
 import type { Finding } from './finding.ts';
 import type { ConfigFile } from './folder.ts';
 import { readDocuments, withoutButane } from './inputs/files.ts';
@@ -38,10 +38,8 @@ export function readFiles(
 ): Config[] {
   const sorted = withoutButane(files, diagnostics).sort((a, b) => compareText(a.name, b.name));
   const inputs = sorted.flatMap((file) => {
-    const fileName = posix.basename(file.name);
-    return readDocuments(file, diagnostics).flatMap((root) =>
-      inputsIn(root, fileName, diagnostics),
-    );
+    const roots = readDocuments(file, diagnostics);
+    return roots.flatMap((root) => inputsIn(root, posix.basename(file.name), diagnostics));
   });
   const configs = selectInputs(inputs, options, diagnostics).flatMap(({ kind, location }) =>
     kind === 'machine-config'
@@ -64,16 +62,15 @@ export function composeConfigs(configs: Config[], diagnostics: Diagnostics): Con
   return merged;
 }
 
-function reportRemoteReferences(config: Config, isAlone: boolean, diagnostics: Diagnostics): void {
+function reportRemoteReferences(config: Config, isAlone: boolean, report: Report): void {
   const unchecked = 'is left for the node to fetch, unchecked; it must be of spec 3';
   const replacement = replacementOf(config);
-  if (replacement && isAlone)
-    diagnostics.warn(locationOf(replacement), 'remote-replace', unchecked);
+  if (replacement && isAlone) report.warn(locationOf(replacement), 'remote-replace', unchecked);
   else if (replacement) {
     const message = 'a remote replace would discard every other config; use merge';
-    diagnostics.error(locationOf(replacement), 'remote-replace', message);
+    report.error(locationOf(replacement), 'remote-replace', message);
   }
   for (const reference of config.ignition.config?.merge ?? []) {
-    diagnostics.warn(locationOf(reference), 'remote-merge', `${unchecked}, and is merged last`);
+    report.warn(locationOf(reference), 'remote-merge', `${unchecked}, and is merged last`);
   }
 }

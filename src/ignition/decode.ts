@@ -1,16 +1,9 @@
-import type { Report } from './diagnostics.ts';
-import {
-  type Fields,
-  fieldsOf,
-  type ListShape,
-  type ObjectShape,
-  type Shape,
-  type Value,
-} from './shape.ts';
+import type { Report, Scope } from './diagnostics.ts';
+import { type Fields, fieldsOf, type ObjectShape, type Shape, type Value } from './shape.ts';
 import { compareSpecs, type Spec } from './spec.ts';
 import { nearest } from './suggest.ts';
-import { LOCATION, SourceLocation } from './syntax/source-location.ts';
-import { foldKey, isBlank, type Member, type ObjectTree, type Tree } from './syntax/tree.ts';
+import { LOCATION, locationOf, SourceLocation } from './syntax/source-location.ts';
+import { foldKey, isBlank, type Member, textOf, type Tree } from './syntax/tree.ts';
 
 const EXPECTED: Record<Shape['kind'], string> = {
   string: 'a string',
@@ -30,19 +23,17 @@ export function decode<S extends Shape>(
   shape: S,
   location: SourceLocation,
   spec: Spec,
-  report: Report,
+  { error, warn }: Report,
 ): Value<S> | undefined {
-  return new Decoder(spec, report).value(shape, location) as Value<S> | undefined;
+  return decodeValue(shape, location, { spec, error, warn }) as Value<S> | undefined;
 }
 
 /**
  * Locates a key, but names it only if it looks like a name and has a value. A quoting mistake can
  * turn a secret into a key, as in `{source: data:a/b,secret}`.
  */
-export function locationOfKey(
-  parent: SourceLocation,
-  { key, offset, value }: Member,
-): SourceLocation {
+export function locationOfKey(parent: SourceLocation, member: Member): SourceLocation {
+  const { key, offset, value } = member;
   const hasValue = value.kind !== 'null' || value.text !== '';
   const isName = hasValue && /^[$A-Za-z_][A-Za-z_ -]{0,30}\d?$/.test(key);
   return SourceLocation.atOffset(parent, offset, isName ? key : '?');
@@ -54,111 +45,67 @@ export function unknownKeyMessage(key: string, names: string[]): string {
   return suggestion ? `unknown key, ignored; did you mean ${suggestion}?` : 'unknown key, ignored';
 }
 
-class Decoder {
-  readonly #spec: Spec;
-  readonly #report: Report;
+/** `earlier` is the value of a previous occurrence of the key. Repeated objects are merged. */
+function decodeValue(shape: Shape, at: SourceLocation, scope: Scope, earlier?: unknown): unknown {
+  const { tree } = at;
+  if (!tree || tree.kind === 'null') return shape.kind === 'object' ? earlier : undefined;
 
-  constructor(spec: Spec, report: Report) {
-    this.#spec = spec;
-    this.#report = report;
+  if (shape.kind === 'object' && tree.kind === 'object') {
+    const fields = (earlier ?? {}) as Fields;
+    fields[LOCATION] = at;
+    for (const member of tree.members) decodeMember(shape, member, fields, scope);
+    return fields;
   }
-
-  /** `earlier` is the value of a previous occurrence of the key. Repeated objects are merged. */
-  value(shape: Shape, location: SourceLocation, earlier?: unknown): unknown {
-    const { tree } = location;
-    if (!tree || tree.kind === 'null') return shape.kind === 'object' ? earlier : undefined;
-    const value = this.#convert(shape, tree, location, earlier);
-    if (value === undefined) {
-      this.#report.error(location, 'wrong-type', `must be ${EXPECTED[shape.kind]}`);
-    } else if (shape.kind === 'mode' && 'text' in tree && looksOctal(tree.text)) {
-      const advice = 'write 0644 in YAML, or 420 in JSON, to mean rw-r--r--';
-      this.#report.warn(
-        location,
-        'mode-not-octal',
-        `looks octal but is read as decimal; ${advice}`,
-      );
-    }
-    return value;
-  }
-
-  #convert(shape: Shape, tree: Tree, location: SourceLocation, earlier: unknown): unknown {
-    switch (shape.kind) {
-      case 'object':
-        return tree.kind === 'object' ? this.#object(shape, tree, location, earlier) : undefined;
-      case 'list':
-        return tree.kind === 'list' ? this.#list(shape, tree.items, location) : undefined;
-      case 'string':
-        return tree.kind === 'string' || tree.kind === 'plain' ? tree.text : undefined;
-      case 'boolean':
-        return tree.kind === 'boolean' || tree.kind === 'plain'
-          ? parseBoolean(tree.text)
-          : undefined;
-      default:
-        return tree.kind === 'number' || tree.kind === 'plain'
-          ? parseInteger(tree.text)
-          : undefined;
-    }
-  }
-
-  #list({ item }: ListShape, items: Tree[], location: SourceLocation): unknown[] {
-    return items.flatMap((tree, index) => {
-      const itemLocation = new SourceLocation(location, tree, index);
-      if (tree.kind === 'null') return item.kind === 'object' ? { [LOCATION]: itemLocation } : '';
-      return this.value(item, itemLocation) ?? [];
+  if (shape.kind === 'list' && tree.kind === 'list') {
+    return tree.items.flatMap((item, index) => {
+      const location = new SourceLocation(at, item, index);
+      if (item.kind === 'null') return shape.item.kind === 'object' ? { [LOCATION]: location } : '';
+      return decodeValue(shape.item, location, scope) ?? [];
     });
   }
 
-  #object(
-    shape: ObjectShape,
-    tree: ObjectTree,
-    location: SourceLocation,
-    earlier: unknown,
-  ): Fields {
-    const fields = (earlier ?? {}) as Fields;
-    fields[LOCATION] = location;
-    for (const member of tree.members) {
-      const [name, field] = this.#fieldFor(shape, member, location) ?? [];
-      if (!name || !field) continue;
-      if (name in fields) {
-        const message = 'this key is repeated, and overrides what it was given before';
-        this.#report.warn(locationOfKey(location, member), 'repeated-key', message);
-      }
-      fields[name] = this.value(
-        field,
-        new SourceLocation(location, member.value, name),
-        fields[name],
-      );
-    }
-    return fields;
+  const value = decodeScalar(shape, tree);
+  if (value === undefined) scope.error(at, 'wrong-type', `must be ${EXPECTED[shape.kind]}`);
+  else if (shape.kind === 'mode' && 'text' in tree && looksOctal(tree.text)) {
+    const advice = 'write 0644 in YAML, or 420 in JSON, to mean rw-r--r--';
+    scope.warn(at, 'mode-not-octal', `looks octal but is read as decimal; ${advice}`);
   }
-
-  #fieldFor(
-    shape: ObjectShape,
-    member: Member,
-    parent: SourceLocation,
-  ): [string, Shape] | undefined {
-    const warn = (code: string, message: string) =>
-      this.#report.warn(locationOfKey(parent, member), code, message);
-    const found =
-      fieldsOf(shape).find(([name]) => name === member.key) ??
-      fieldsOf(shape).find(([name]) => matchesLoosely(name, member.key));
-    if (!found) {
-      warn('unknown-key', unknownKeyMessage(member.key, Object.keys(shape.fields)));
-      return undefined;
-    }
-
-    const [name, { since }] = found;
-    if (since && compareSpecs(since, this.#spec) > 0) {
-      if (!isBlank(member.value)) warn('key-too-new', `ignored: it needs spec ${since} or later`);
-      return undefined;
-    }
-    if (name !== member.key) warn('key-case', `read as ${name}`);
-    return found;
-  }
+  return value;
 }
 
-function matchesLoosely(name: string, key: string): boolean {
-  return name.length === key.length && foldKey(name) === foldKey(key);
+/** Stores one member of an object in `fields`, unless Ignition would ignore it. */
+function decodeMember(shape: ObjectShape, member: Member, fields: Fields, scope: Scope): void {
+  const { key, value } = member;
+  const parent = locationOf(fields);
+  const warn = (code: string, text: string) =>
+    scope.warn(locationOfKey(parent, member), code, text);
+  const found =
+    fieldsOf(shape).find(([name]) => name === key) ??
+    fieldsOf(shape).find(([name]) => name.length === key.length && foldKey(name) === foldKey(key));
+  if (!found) {
+    warn('unknown-key', unknownKeyMessage(key, Object.keys(shape.fields)));
+    return;
+  }
+
+  const [name, field] = found;
+  if (field.since && compareSpecs(field.since, scope.spec) > 0) {
+    if (!isBlank(value)) warn('key-too-new', `ignored: it needs spec ${field.since} or later`);
+    return;
+  }
+  if (name !== key) warn('key-case', `read as ${name}`);
+  if (name in fields) {
+    warn('repeated-key', 'this key is repeated, and overrides what it was given before');
+  }
+  fields[name] = decodeValue(field, new SourceLocation(parent, value, name), scope, fields[name]);
+}
+
+function decodeScalar({ kind }: Shape, tree: Tree): string | boolean | number | undefined {
+  if (kind === 'object' || kind === 'list') return undefined;
+  if (kind === 'string') return textOf(tree);
+  if (kind === 'boolean') {
+    return tree.kind === 'boolean' || tree.kind === 'plain' ? parseBoolean(tree.text) : undefined;
+  }
+  return tree.kind === 'number' || tree.kind === 'plain' ? parseInteger(tree.text) : undefined;
 }
 
 /** Also accepts the booleans of YAML 1.1, such as `yes`, because Kubernetes does. */

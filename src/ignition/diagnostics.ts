@@ -1,6 +1,7 @@
 import { compareText } from '../base/compare.ts';
 import type { Finding } from './finding.ts';
 import { MAX_EXPANDED_BYTES, MAX_VALUES } from './limits.ts';
+import type { Spec } from './spec.ts';
 import type { SourceLocation } from './syntax/source-location.ts';
 
 const MAX_LISTED = 200;
@@ -15,6 +16,9 @@ type AddFinding = (location: SourceLocation | undefined, code: string, message: 
 
 /** Receives the problems that validation finds. */
 export type Report = Record<'error' | 'warn', AddFinding>;
+
+/** The spec of the config that is being read, and where its findings go. */
+export type Scope = Report & { spec: Spec };
 
 /** Collects the findings about one payload's inputs, and holds their budget. */
 export class Diagnostics implements Report {

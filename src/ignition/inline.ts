@@ -28,32 +28,25 @@ export function readInline(resource: Resource, diagnostics: Diagnostics): Buffer
   return undefined;
 }
 
-function gunzip(
-  compressed: Buffer,
-  resource: Resource,
-  diagnostics: Diagnostics,
-): Buffer | undefined {
+function gunzip(data: Buffer, resource: Resource, diagnostics: Diagnostics): Buffer | undefined {
   const { budget } = diagnostics;
   if (budget.expandedBytes <= 0 && diagnostics.failed) return undefined;
   const location = locationOf(resource, 'source');
   const maxOutputLength = Math.max(1, Math.min(MAX_CONFIG_BYTES, budget.expandedBytes));
   try {
-    const result = gunzipSync(compressed, { maxOutputLength, info: true }) as unknown;
+    const result = gunzipSync(data, { maxOutputLength, info: true }) as unknown;
     const { buffer, engine } = result as { buffer: Buffer; engine: Gunzip };
     budget.expandedBytes -= buffer.length;
     // Node ignores bytes after the gzip data. Ignition does not.
-    if (engine.bytesWritten === compressed.length) return buffer;
+    if (engine.bytesWritten === data.length) return buffer;
   } catch (error) {
     // The size of the partial output is unknown, so the budget is charged the most possible.
-    const maxBytes = compressed[0] === GZIP_FIRST_BYTE ? compressed.length * MAX_DEFLATE_RATIO : 0;
+    const maxBytes = data[0] === GZIP_FIRST_BYTE ? data.length * MAX_DEFLATE_RATIO : 0;
     budget.expandedBytes -= Math.min(maxOutputLength, maxBytes);
     if (error instanceof RangeError) {
       const [one, all] = [mebibytes(MAX_CONFIG_BYTES), mebibytes(MAX_EXPANDED_BYTES)];
-      diagnostics.error(
-        location,
-        'too-large',
-        `gzip data may expand to ${one} each, and ${all} in all`,
-      );
+      const message = `gzip data may expand to ${one} each, and ${all} in all`;
+      diagnostics.error(location, 'too-large', message);
       return undefined;
     }
   }

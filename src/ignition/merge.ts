@@ -79,7 +79,7 @@ function groupByKey(
   const itemsOf = (layer: Fields, list: string) => (layer[list] ?? []) as unknown[];
   const siblings = fieldsOf(parent).filter(
     ([other, shape]) =>
-      keySpace && other !== name && 'space' in shape && shape.keySpace === keySpace,
+      keySpace && other !== name && 'keySpace' in shape && shape.keySpace === keySpace,
   );
 
   const entries = new Map<string, unknown[]>();

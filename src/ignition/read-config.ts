@@ -36,10 +36,8 @@ export function replacementOf({ ignition }: Config): Resource | undefined {
   return ignition.config?.replace?.source ? ignition.config.replace : undefined;
 }
 
-function decodeConfig(
-  location: SourceLocation,
-  { diagnostics, as }: ReadContext,
-): Config | undefined {
+function decodeConfig(location: SourceLocation, context: ReadContext): Config | undefined {
+  const { diagnostics, as } = context;
   if (location.tree?.kind !== 'object') {
     diagnostics.error(location, 'not-a-config', 'an Ignition config must be an object');
     return undefined;

@@ -1,14 +1,5 @@
-import {
-  boolean,
-  integer,
-  list,
-  mode,
-  object,
-  since,
-  string,
-  stringSet,
-  type Value,
-} from './shape.ts';
+import { boolean, integer, list, mode, object, since, string, stringSet } from './shape.ts';
+import type { Value } from './shape.ts';
 import type { Spec } from './spec.ts';
 
 const byName = ({ name = '' }: { name?: string }) => name;

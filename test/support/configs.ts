@@ -16,7 +16,7 @@ export function filesIn(payload: string | Buffer): Record<string, string> {
   return Object.fromEntries(files.map(({ path, contents }) => [path, decode(contents.source)]));
 }
 
-/** `saying` makes a config that writes one word to a file. Its counterpart reads it back. */
+/** `saying` makes a config that writes one word to a file. `wordIn` reads it back. */
 export const saying = (word: string) => configWith({ '/etc/word': word });
 export const wordIn = (payload: string | Buffer) => filesIn(payload)['/etc/word'];
 

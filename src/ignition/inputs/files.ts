@@ -1,4 +1,4 @@
-import type { Diagnostics } from '../diagnostics.ts';
+import type { Diagnostics, Report } from '../diagnostics.ts';
 import { type ConfigFile, isButaneName } from '../folder.ts';
 import { fitsLimit, parseDocuments } from '../syntax/documents.ts';
 import { parseJson } from '../syntax/json.ts';
@@ -10,7 +10,7 @@ import { decodeText } from '../text.ts';
 export const BUTANE = 'this is Butane: convert it with `butane`';
 
 /** Leaves out Butane files, each of which must have been converted to a config beside it. */
-export function withoutButane(files: ConfigFile[], diagnostics: Diagnostics): ConfigFile[] {
+export function withoutButane(files: ConfigFile[], report: Report): ConfigFile[] {
   const isButane = ({ name }: ConfigFile) => isButaneName(name);
   const stemOf = ({ name }: ConfigFile) => name.replace(/\.\w+$/, '');
   const configs = files.filter((file) => !isButane(file));
@@ -19,20 +19,18 @@ export function withoutButane(files: ConfigFile[], diagnostics: Diagnostics): Co
   for (const source of files.filter(isButane)) {
     const location = SourceLocation.ofFile(source.name);
     const converted = byStem.get(stemOf(source));
-    if (!converted) diagnostics.error(location, 'butane', BUTANE);
+    if (!converted) report.error(location, 'butane', BUTANE);
     else if ((source.modifiedAtMs ?? 0) > (converted.modifiedAtMs ?? Infinity)) {
       const message = `is newer than ${converted.name}, which is what is used; run \`butane\` again`;
-      diagnostics.warn(location, 'butane-newer', message);
+      report.warn(location, 'butane-newer', message);
     }
   }
   return configs;
 }
 
 /** Parses a JSON or YAML file, in any supported encoding, and returns its non-empty documents. */
-export function readDocuments(
-  { name, bytes }: ConfigFile,
-  diagnostics: Diagnostics,
-): SourceLocation[] {
+export function readDocuments(config: ConfigFile, diagnostics: Diagnostics): SourceLocation[] {
+  const { name, bytes } = config;
   const file = SourceLocation.ofFile(name);
   if (!fitsLimit(bytes, file, diagnostics)) return [];
   // Concatenated files have byte order marks at the starts of lines.
@@ -84,13 +82,9 @@ function parseEither(text: string, name: string, { budget }: Diagnostics): Tree[
   return parseYaml(text, budget);
 }
 
-function reportEncoding(name: string, bytes: Uint8Array, diagnostics: Diagnostics): void {
+function reportEncoding(name: string, bytes: Uint8Array, report: Report): void {
   const text = new TextDecoder().decode(bytes);
   const offset = Math.max(0, text.indexOf('\ufffd'));
   const location = SourceLocation.atOffset(new SourceText(text, name), offset);
-  diagnostics.error(
-    location,
-    'not-text',
-    'this is not UTF-8 or UTF-16 text; save the file as UTF-8',
-  );
+  report.error(location, 'not-text', 'this is not UTF-8 or UTF-16 text; save the file as UTF-8');
 }

@@ -1,4 +1,4 @@
-import type { Diagnostics } from '../diagnostics.ts';
+import type { Report } from '../diagnostics.ts';
 import { nearest } from '../suggest.ts';
 import type { SourceLocation } from '../syntax/source-location.ts';
 import { childOf, textOf } from '../syntax/tree.ts';
@@ -33,7 +33,7 @@ export interface Input {
 export function inputsIn(
   location: SourceLocation,
   fileName: string,
-  diagnostics: Diagnostics,
+  report: Report,
   defaultKind?: string,
 ): Input[] {
   const has = (key: string) => childOf(location.tree, key) !== undefined;
@@ -41,7 +41,7 @@ export function inputsIn(
 
   if (kind === 'MachineConfig') {
     const name = textOf(location.at('metadata', 'name').tree) ?? fileName;
-    return [{ kind: 'machine-config', name, role: roleOf(location, diagnostics), location }];
+    return [{ kind: 'machine-config', name, role: roleOf(location, report), location }];
   }
   const isVersioned = location.at('ignition', 'version').tree !== undefined;
   if (isVersioned) return [{ kind: 'ignition', name: fileName, location }];
@@ -50,38 +50,32 @@ export function inputsIn(
   if (kind?.endsWith('List') && items?.kind === 'list') {
     const list = location.at('items');
     const itemKind = kind.slice(0, -'List'.length) || undefined;
-    return items.items.flatMap((_, index) =>
-      inputsIn(list.at(index), fileName, diagnostics, itemKind),
-    );
+    return items.items.flatMap((_, index) => inputsIn(list.at(index), fileName, report, itemKind));
   }
 
-  if (kind) reportKind(kind, location, diagnostics);
-  else if (has('variant')) diagnostics.error(location, 'butane', BUTANE);
+  if (kind) reportKind(kind, location, report);
+  else if (has('variant')) report.error(location, 'butane', BUTANE);
   else if (['ignition', 'passwd', 'storage', 'systemd', 'kernelArguments'].some(has)) {
     return [{ kind: 'ignition', name: fileName, location }];
   } else {
     const message = 'is neither an Ignition config, with ignition.version, nor a MachineConfig';
-    diagnostics.error(location, 'not-a-config', message);
+    report.error(location, 'not-a-config', message);
   }
   return [];
 }
 
-function reportKind(kind: string, document: SourceLocation, diagnostics: Diagnostics): void {
+function reportKind(kind: string, document: SourceLocation, report: Report): void {
   const location = document.at('kind');
   const wrapped = document.at('data', 'config');
   if (OPENSHIFT_KINDS.has(kind)) {
-    diagnostics.error(location, 'needs-openshift', `${kind} ${NEEDS_OPENSHIFT}`);
+    report.error(location, 'needs-openshift', `${kind} ${NEEDS_OPENSHIFT}`);
   } else if (nearest(kind, ['MachineConfig'])) {
-    diagnostics.error(location, 'unknown-kind', 'unknown kind; did you mean MachineConfig?');
+    report.error(location, 'unknown-kind', 'unknown kind; did you mean MachineConfig?');
   } else if (kind === 'ConfigMap' && textOf(wrapped.tree)?.includes('machineconfiguration.')) {
     const message = 'a config inside a ConfigMap is not read; save it as a file of its own';
-    diagnostics.error(wrapped, 'wrapped-config', message);
+    report.error(wrapped, 'wrapped-config', message);
   } else if (/^[A-Za-z][A-Za-z\d]{0,62}$/.test(kind)) {
-    diagnostics.warn(
-      location,
-      'kind-ignored',
-      `${kind} adds nothing to a node's config, and is ignored`,
-    );
-  } else
-    diagnostics.error(location, 'unknown-kind', 'is not the name of a kind, such as MachineConfig');
+    const message = `${kind} adds nothing to a node's config, and is ignored`;
+    report.warn(location, 'kind-ignored', message);
+  } else report.error(location, 'unknown-kind', 'is not the name of a kind, such as MachineConfig');
 }

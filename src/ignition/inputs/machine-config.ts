@@ -1,5 +1,5 @@
 import { decode, locationOfKey, unknownKeyMessage } from '../decode.ts';
-import type { Diagnostics } from '../diagnostics.ts';
+import type { Diagnostics, Report } from '../diagnostics.ts';
 import { type Contents, SELF_CONTAINED } from '../merge.ts';
 import { readConfig } from '../read-config.ts';
 import type { Config } from '../schema.ts';
@@ -16,16 +16,12 @@ const SPEC_KEYS = ['config', 'kernelArguments', 'fips', 'kernelType', 'extension
 const TOP_KEYS = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];
 const CONFIG_KEYS = ['ignition', 'passwd', 'storage', 'systemd'];
 
-export function roleOf(document: SourceLocation, diagnostics: Diagnostics): string | undefined {
+export function roleOf(document: SourceLocation, report: Report): string | undefined {
   const location = document.at('metadata', 'labels', ROLE_LABEL);
-  const role = decode(string, location, NEWEST_SPEC, diagnostics);
+  const role = decode(string, location, NEWEST_SPEC, report);
   if (!role) return undefined;
   if (/^[\w.-]{1,63}$/.test(role)) return role;
-  diagnostics.error(
-    location,
-    'invalid-role',
-    'must be one name of letters, digits, dots and dashes',
-  );
+  report.error(location, 'invalid-role', 'must be one name of letters, digits, dots and dashes');
   return undefined;
 }
 
@@ -36,10 +32,8 @@ export function readMachineConfig(document: SourceLocation, diagnostics: Diagnos
   checkKeys(spec, SPEC_KEYS, diagnostics);
   refuseOpenShiftFields(spec, diagnostics);
 
-  const configs = [
-    readEmbedded(spec.at('config'), diagnostics),
-    readKernelArguments(spec, diagnostics),
-  ];
+  const embedded = readEmbedded(spec.at('config'), diagnostics);
+  const configs = [embedded, readKernelArguments(spec, diagnostics)];
   if (!configs.some(Boolean)) {
     const message = 'this MachineConfig has no spec.config and no spec.kernelArguments';
     diagnostics.warn(document, 'empty-machine-config', message);
@@ -69,13 +63,13 @@ function readEmbedded(location: SourceLocation, diagnostics: Diagnostics): Confi
   return config;
 }
 
-function readKernelArguments(spec: SourceLocation, diagnostics: Diagnostics): Config | undefined {
+function readKernelArguments(spec: SourceLocation, report: Report): Config | undefined {
   const location = spec.at('kernelArguments');
   const shouldExist = new Set<string>();
-  decode(list(string), location, NEWEST_SPEC, diagnostics)?.forEach((argument, index) => {
+  decode(list(string), location, NEWEST_SPEC, report)?.forEach((argument, index) => {
     if (shouldExist.has(argument)) {
       const message = 'is repeated, and Ignition sets an argument only once';
-      diagnostics.warn(location.at(index), 'repeated-argument', message);
+      report.warn(location.at(index), 'repeated-argument', message);
     }
     if (argument) shouldExist.add(argument);
   });
@@ -84,11 +78,11 @@ function readKernelArguments(spec: SourceLocation, diagnostics: Diagnostics): Co
   return { ignition: { version: '3.3.0' }, kernelArguments };
 }
 
-function refuseOpenShiftFields(spec: SourceLocation, diagnostics: Diagnostics): void {
+function refuseOpenShiftFields(spec: SourceLocation, report: Report): void {
   const refuse = <S extends Shape>(key: string, shape: S, isSet: (value: Value<S>) => boolean) => {
-    const value = decode(shape, spec.at(key), NEWEST_SPEC, diagnostics);
+    const value = decode(shape, spec.at(key), NEWEST_SPEC, report);
     if (value !== undefined && isSet(value)) {
-      diagnostics.error(spec.at(key), 'needs-openshift', NEEDS_OPENSHIFT);
+      report.error(spec.at(key), 'needs-openshift', NEEDS_OPENSHIFT);
     }
   };
   refuse('fips', boolean, (fips) => fips);
@@ -97,21 +91,15 @@ function refuseOpenShiftFields(spec: SourceLocation, diagnostics: Diagnostics): 
   for (const key of IMAGE_KEYS) refuse(key, string, (image) => image !== '');
 }
 
-function checkKeys(location: SourceLocation, known: string[], diagnostics: Diagnostics): void {
+function checkKeys(location: SourceLocation, known: string[], report: Report): void {
   const { tree } = location;
-  if (tree && tree.kind !== 'object')
-    diagnostics.error(location, 'wrong-type', 'must be an object');
+  if (tree && tree.kind !== 'object') report.error(location, 'wrong-type', 'must be an object');
   for (const member of tree?.kind === 'object' ? tree.members : []) {
     const { key } = member;
     if (known.some((name) => foldKey(name) === foldKey(key))) continue;
     const section = CONFIG_KEYS.includes(key) ? 'spec.config' : SPEC_KEYS.includes(key) && 'spec';
-    const keyLocation = locationOfKey(location, member);
-    if (section)
-      diagnostics.warn(
-        keyLocation,
-        'misplaced-key',
-        `ignored here: ${key} belongs under ${section}`,
-      );
-    else diagnostics.warn(keyLocation, 'unknown-key', unknownKeyMessage(key, known));
+    const at = locationOfKey(location, member);
+    if (section) report.warn(at, 'misplaced-key', `ignored here: ${key} belongs under ${section}`);
+    else report.warn(at, 'unknown-key', unknownKeyMessage(key, known));
   }
 }

@@ -1,5 +1,5 @@
 import { compareText } from '../../base/compare.ts';
-import type { Diagnostics } from '../diagnostics.ts';
+import type { Report } from '../diagnostics.ts';
 import type { Input } from './kinds.ts';
 
 export interface RoleOptions {
@@ -13,20 +13,12 @@ export interface RoleOptions {
 const CONTROL_PLANE_ROLES = ['master', 'arbiter'];
 
 /** Returns the inputs that have a chosen role or no role, in merge order. */
-export function selectInputs(
-  inputs: Input[],
-  options: RoleOptions,
-  diagnostics: Diagnostics,
-): Input[] {
+export function selectInputs(inputs: Input[], options: RoleOptions, report: Report): Input[] {
   const present = new Set(inputs.flatMap(({ role }) => role ?? []));
-  const chosen = chooseRoles(present, options, diagnostics);
+  const chosen = chooseRoles(present, options, report);
   const selected = inputs.filter(({ role, location }) => {
     if (role === undefined || chosen.has(role)) return true;
-    diagnostics.warn(
-      location,
-      'role-skipped',
-      `skipped: this MachineConfig is for the role ${role}`,
-    );
+    report.warn(location, 'role-skipped', `skipped: this MachineConfig is for the role ${role}`);
     return false;
   });
 
@@ -35,11 +27,11 @@ export function selectInputs(
     // A misspelt label would otherwise silently give one role's files to another.
     if (role === undefined && present.size > 0) {
       const message = 'has no role label, unlike other MachineConfigs, so every role gets it';
-      diagnostics.warn(location, 'role-missing', message);
+      report.warn(location, 'role-missing', message);
     }
     if (names.has(name)) {
       const message = 'another MachineConfig has this name; both are merged, unlike in a cluster';
-      diagnostics.warn(location.at('metadata', 'name'), 'repeated-name', message);
+      report.warn(location.at('metadata', 'name'), 'repeated-name', message);
     }
     names.add(name);
   }
@@ -52,14 +44,14 @@ export function selectInputs(
 function chooseRoles(
   present: Set<string>,
   { roles = [], folderName = '' }: RoleOptions,
-  diagnostics: Diagnostics,
+  report: Report,
 ): Set<string> {
   const listed = [...present].sort().slice(0, 10).join(', ');
   if (roles.length > 0) {
     const absent = present.size > 0 ? roles.filter((role) => !present.has(role)) : [];
     const message = `no MachineConfig has the role ${absent.join(' or ')}; there are ${listed}`;
-    if (absent.length === roles.length) diagnostics.error(undefined, 'role-not-found', message);
-    else if (absent.length > 0) diagnostics.warn(undefined, 'role-not-found', message);
+    if (absent.length === roles.length) report.error(undefined, 'role-not-found', message);
+    else if (absent.length > 0) report.warn(undefined, 'role-not-found', message);
     return new Set(roles);
   }
   if (present.size <= 1) return present;
@@ -68,10 +60,6 @@ function chooseRoles(
     return new Set(isControlPlane ? [folderName] : ['worker', folderName]);
   }
   const advice = 'set roles in pool.yaml, pass --roles, or name the folder after one';
-  diagnostics.error(
-    undefined,
-    'several-roles',
-    `MachineConfigs have the roles ${listed}: ${advice}`,
-  );
+  report.error(undefined, 'several-roles', `MachineConfigs have the roles ${listed}: ${advice}`);
   return present;
 }

@@ -1,11 +1,11 @@
-import type { Report } from '../diagnostics.ts';
+import type { Report, Scope } from '../diagnostics.ts';
 import { CONFIG, type Config } from '../schema.ts';
 import { eachObject, type Fields, fieldsOf, type ObjectShape } from '../shape.ts';
 import { type Located, locationOf } from '../syntax/source-location.ts';
 import { checkDisk, checkFilesystem, checkRaid } from './disks.ts';
 import { checkLuks } from './luks.ts';
 import { checkNodes } from './nodes.ts';
-import { checkHttpUrl, checkResource, requireField, resourcesOf, type Scope } from './resources.ts';
+import { checkHttpUrl, checkResource, requireField, resourcesOf } from './resources.ts';
 import { checkUnits } from './units.ts';
 
 /** Applies the rules that Ignition checks on each config, and again on the merged one. */

@@ -1,7 +1,8 @@
+import type { Scope } from '../diagnostics.ts';
 import type { Disk, Filesystem, Partition, Raid } from '../schema.ts';
 import { type Located, locationOf } from '../syntax/source-location.ts';
 import { checkPath } from './nodes.ts';
-import { requireSpec, type Scope } from './resources.ts';
+import { requireSpec } from './resources.ts';
 
 type Labelled = Located & { label?: string };
 

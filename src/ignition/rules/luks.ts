@@ -1,8 +1,9 @@
+import type { Scope } from '../diagnostics.ts';
 import type { Luks } from '../schema.ts';
 import { locationOf } from '../syntax/source-location.ts';
 import { checkLabel } from './disks.ts';
 import { checkPath } from './nodes.ts';
-import { checkHttpUrl, requireField, requireSpec, type Scope } from './resources.ts';
+import { checkHttpUrl, requireField, requireSpec } from './resources.ts';
 
 type Clevis = NonNullable<Luks['clevis']>;
 

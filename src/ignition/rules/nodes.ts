@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 import { compareText } from '../../base/compare.ts';
+import type { Scope } from '../diagnostics.ts';
 import { SPECIAL_BITS, SPECIAL_BITS_SPEC } from '../merge.ts';
 import type { Node, Storage } from '../schema.ts';
 import { compareSpecs } from '../spec.ts';
 import { locationOf, type SourceLocation } from '../syntax/source-location.ts';
-import type { Scope } from './resources.ts';
 
 export function nodesOf({ directories = [], files = [], links = [] }: Storage = {}): Node[] {
   return [...directories, ...files, ...links];

@@ -1,5 +1,5 @@
 import { X509Certificate } from 'node:crypto';
-import type { Diagnostics } from '../diagnostics.ts';
+import type { Diagnostics, Report } from '../diagnostics.ts';
 import { readInline } from '../inline.ts';
 import type { Config, Resource } from '../schema.ts';
 import { locationOf } from '../syntax/source-location.ts';
@@ -51,20 +51,20 @@ function isPossiblePath(path: string): boolean {
   return path.split('/').every((name) => Buffer.byteLength(name) <= 255);
 }
 
-function checkRequest(resource: Resource, diagnostics: Diagnostics): void {
+function checkRequest(resource: Resource, report: Report): void {
   const { httpHeaders = [], verification = {} } = resource;
   for (const header of httpHeaders) {
     const { name = '', value } = header;
     if (value === undefined) {
       const message = 'has no value, and no earlier config has a header of this name to remove';
-      diagnostics.error(locationOf(header), 'empty-header', message);
+      report.error(locationOf(header), 'empty-header', message);
     } else if (/[^\w!#$%&'*+.^`|~-]/.test(name) || /[^\t -~\x80-\uffff]/.test(value)) {
       const message = 'holds a line break or another character that HTTP does not allow';
-      diagnostics.error(locationOf(header), 'invalid-header', message);
+      report.error(locationOf(header), 'invalid-header', message);
     }
   }
   if (/^sha\d+-[\da-f]*[^\da-f]/i.test(verification.hash ?? '')) {
-    diagnostics.error(locationOf(verification, 'hash'), 'malformed-hash', 'must end in hex digits');
+    report.error(locationOf(verification, 'hash'), 'malformed-hash', 'must end in hex digits');
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Report } from '../diagnostics.ts';
+import type { Report, Scope } from '../diagnostics.ts';
 import type { Config, Resource } from '../schema.ts';
 import { compareSpecs, type Spec } from '../spec.ts';
 import { dataUrlProblem, isDataUrl } from '../syntax/data-url.ts';
@@ -18,23 +18,15 @@ const HASHES = new Map<string, { since: Spec; digits: number }>([
   ['sha256', { since: '3.1.0', digits: 64 }],
 ]);
 
-/** The spec of the config that is being validated, and where its findings go. */
-export type Scope = Report & { spec: Spec };
-
 /** Reports a field that is absent or empty. */
 export function requireField<T extends Located>(owner: T, key: keyof T & string, to: Report): void {
   if (!owner[key]) to.error(locationOf(owner, key), 'required', 'is required');
 }
 
 /** Refuses a value that is newer than the spec. Ignition only ignores a field that is too new. */
-export function requireSpec(
-  since: Spec,
-  what: string,
-  location: SourceLocation,
-  scope: Scope,
-): void {
+export function requireSpec(since: Spec, what: string, at: SourceLocation, scope: Scope): void {
   if (compareSpecs(scope.spec, since) >= 0) return;
-  scope.error(location, 'value-too-new', `${what} needs spec ${since} or later`);
+  scope.error(at, 'value-too-new', `${what} needs spec ${since} or later`);
 }
 
 /** Everything in a config that has a `source`. */
@@ -52,16 +44,13 @@ export function checkResource(resource: Resource, scope: Scope): void {
   const { source, compression, verification, httpHeaders = [] } = resource;
   if (source) checkSource(source, locationOf(resource, 'source'), scope);
   if (compression && compression !== 'gzip') {
-    scope.error(
-      locationOf(resource, 'compression'),
-      'unknown-compression',
-      'must be gzip or empty',
-    );
+    const message = 'must be gzip or empty';
+    scope.error(locationOf(resource, 'compression'), 'unknown-compression', message);
   }
   if (verification?.hash !== undefined) {
-    const location = locationOf(verification, 'hash');
-    if (source === undefined) scope.error(location, 'hash-without-source', 'needs a source');
-    checkHash(verification.hash, location, scope);
+    const at = locationOf(verification, 'hash');
+    if (source === undefined) scope.error(at, 'hash-without-source', 'needs a source');
+    checkHash(verification.hash, at, scope);
   }
 
   if (httpHeaders.length > 0 && !isHttp(source)) {
@@ -74,36 +63,31 @@ export function checkResource(resource: Resource, scope: Scope): void {
   }
 }
 
-export function checkHttpUrl(
-  url: string | undefined,
-  location: SourceLocation,
-  scope: Scope,
-): void {
-  if (!isHttp(url)) scope.error(location, 'invalid-url', 'must be a valid http or https URL');
+export function checkHttpUrl(url: string | undefined, at: SourceLocation, scope: Scope): void {
+  if (!isHttp(url)) scope.error(at, 'invalid-url', 'must be a valid http or https URL');
 }
 
-function checkSource(url: string, location: SourceLocation, scope: Scope): void {
+function checkSource(url: string, at: SourceLocation, scope: Scope): void {
   if (isDataUrl(url)) {
     const problem = dataUrlProblem(url);
-    if (problem) scope.error(location, 'invalid-data-url', `the data: URL ${problem}`);
+    if (problem) scope.error(at, 'invalid-data-url', `the data: URL ${problem}`);
     return;
   }
 
   const scheme = schemeOf(url);
   const since = SCHEMES.get(scheme ?? '');
-  if (scheme === undefined) scope.error(location, 'invalid-url', 'is not a valid URL');
+  if (scheme === undefined) scope.error(at, 'invalid-url', 'is not a valid URL');
   else if (!since) {
     const message = `must be a URL with one of the schemes data, ${[...SCHEMES.keys()].join(', ')}`;
-    scope.error(location, 'unknown-scheme', message);
-  } else requireSpec(since, `the scheme ${scheme}:`, location, scope);
+    scope.error(at, 'unknown-scheme', message);
+  } else requireSpec(since, `the scheme ${scheme}:`, at, scope);
 
   if (scheme === 'arn' && !isS3Arn(url)) {
-    scope.error(location, 'invalid-url', 'is not the ARN of an S3 object');
+    scope.error(at, 'invalid-url', 'is not the ARN of an S3 object');
   }
   if (scheme === 's3' || scheme === 'arn') {
     const query = new URLSearchParams(/^[^?#]*(\?[^#]*)/.exec(url)?.[1]);
-    if (query.get('versionId') === '')
-      scope.error(location, 'invalid-url', 'has an empty versionId');
+    if (query.get('versionId') === '') scope.error(at, 'invalid-url', 'has an empty versionId');
   }
 }
 
@@ -114,13 +98,13 @@ function isS3Arn(url: string): boolean {
   return arn.split('/').length > (resource.startsWith('accesspoint/') ? 2 : 1);
 }
 
-function checkHash(hash: string, location: SourceLocation, scope: Scope): void {
+function checkHash(hash: string, at: SourceLocation, scope: Scope): void {
   const [name = ''] = hash.split('-', 1);
   const known = HASHES.get(name);
   if (known && Buffer.byteLength(hash) === name.length + 1 + known.digits) {
-    requireSpec(known.since, name, location, scope);
+    requireSpec(known.since, name, at, scope);
   } else {
     const message = 'must be sha512- and 128 hex digits, or sha256- and 64';
-    scope.error(location, 'malformed-hash', message);
+    scope.error(at, 'malformed-hash', message);
   }
 }

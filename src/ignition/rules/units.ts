@@ -1,8 +1,8 @@
+import type { Scope } from '../diagnostics.ts';
 import type { Config, Unit } from '../schema.ts';
 import { locationOf } from '../syntax/source-location.ts';
 import { readUnitFile } from '../syntax/unit-file.ts';
 import { nodesOf } from './nodes.ts';
-import type { Scope } from './resources.ts';
 
 const UNIT_SUFFIX =
   /\.(service|socket|device|mount|automount|swap|target|path|timer|snapshot|slice|scope)$/;

@@ -34,7 +34,7 @@ export function decodeDataUrl(url: string): Buffer | undefined {
   const parts = dataUrlProblem(url) ? undefined : split(url);
   if (!parts) return undefined;
   if (parts.isBase64) return Buffer.from(parts.data, 'base64');
-  // Unlike `decodeURIComponent`, `unescape` also decodes bytes that are not UTF-8.
+  // eslint-disable-next-line @typescript-eslint/no-deprecated -- decodeURIComponent takes only UTF-8
   return Buffer.from(unescape(parts.data), 'latin1');
 }
 

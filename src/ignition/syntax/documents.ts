@@ -1,4 +1,4 @@
-import type { Diagnostics } from '../diagnostics.ts';
+import type { Diagnostics, Report } from '../diagnostics.ts';
 import { MAX_CONFIG_BYTES, mebibytes } from '../limits.ts';
 import { parseJson } from './json.ts';
 import { SourceLocation, SourceText } from './source-location.ts';
@@ -24,25 +24,25 @@ export function readServedJson(
 export function fitsLimit(
   bytes: Uint8Array,
   location: SourceLocation | undefined,
-  diagnostics: Diagnostics,
+  report: Report,
 ): boolean {
   if (bytes.length <= MAX_CONFIG_BYTES) return true;
   const message = `the config is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`;
-  diagnostics.error(location, 'too-large', message);
+  report.error(location, 'too-large', message);
   return false;
 }
 
 /** Returns the root of each parsed document. On a parse error, reports it and returns nothing. */
 export function parseDocuments(
   source: SourceText,
-  diagnostics: Diagnostics,
+  report: Report,
   parse: () => Tree[],
 ): SourceLocation[] | undefined {
   try {
     return parse().map((tree) => new SourceLocation(source, tree));
   } catch (error) {
     if (!(error instanceof ParseError)) throw error;
-    diagnostics.error(SourceLocation.atOffset(source, error.offset), error.code, error.message);
+    report.error(SourceLocation.atOffset(source, error.offset), error.code, error.message);
     return undefined;
   }
 }

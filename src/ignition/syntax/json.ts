@@ -1,13 +1,6 @@
 import type { Budget } from '../diagnostics.ts';
 import { MAX_DEPTH } from '../limits.ts';
-import {
-  INVISIBLE_CHARACTER,
-  type Member,
-  ParseError,
-  tooDeep,
-  tooManyValues,
-  type Tree,
-} from './tree.ts';
+import { INVISIBLE, type Member, ParseError, tooDeep, tooManyValues, type Tree } from './tree.ts';
 
 const LITERAL = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
 const ESCAPE = /\\(?:["\\/bfnrt]|u[\da-fA-F]{4})/y;
@@ -118,7 +111,7 @@ class JsonParser {
     if (found === undefined) return invalid('it ends early, as if cut off', this.#at);
     if (found === '/' || found === '#') return invalid('it allows no comments', this.#at);
     if (/['‘’“”]/.test(found)) return invalid('it needs straight double quotes', this.#at);
-    if (/[^\S \t\r\n]|\u200b/.test(found)) return invalid(INVISIBLE_CHARACTER, this.#at);
+    if (/[^\S \t\r\n]|\u200b/.test(found)) return invalid(INVISIBLE, this.#at);
     return invalid(`expected ${what}`, this.#at);
   }
 }

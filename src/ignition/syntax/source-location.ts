@@ -71,9 +71,10 @@ export class SourceLocation {
 
   /** Locates a descendant. If that is absent from the text, it gets its parent's line. */
   at(...steps: Step[]): SourceLocation {
-    const descend = (parent: SourceLocation, step: Step) =>
-      new SourceLocation(parent, undefined, step);
-    return steps.reduce(descend, this);
+    return steps.reduce<SourceLocation>(
+      (at, step) => new SourceLocation(at, undefined, step),
+      this,
+    );
   }
 
   locate(): Position {

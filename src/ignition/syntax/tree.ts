@@ -41,7 +41,7 @@ export class ParseError extends Error {
   }
 }
 
-export const INVISIBLE_CHARACTER = 'this is an invisible character, such as a no-break space';
+export const INVISIBLE = 'this is an invisible character, such as a no-break space';
 
 export function tooDeep(offset: number): ParseError {
   return new ParseError('too-deep', `is nested more than ${MAX_DEPTH} levels deep`, offset);

@@ -20,14 +20,7 @@ import {
   MAX_VALUES,
   mebibytes,
 } from '../limits.ts';
-import {
-  INVISIBLE_CHARACTER,
-  type Member,
-  ParseError,
-  tooDeep,
-  tooManyValues,
-  type Tree,
-} from './tree.ts';
+import { INVISIBLE, type Member, ParseError, tooDeep, tooManyValues, type Tree } from './tree.ts';
 
 /** These replace the library's messages, which can quote the text and so leak a secret. */
 const REASONS: Partial<Record<ErrorCode, string>> = {
@@ -204,7 +197,7 @@ class TreeBuilder {
 
 function refuseInvisible(text: string, offset: number): void {
   const at = text.search(/[^\S \t\n]|\u200b/);
-  if (at >= 0) throw invalid(INVISIBLE_CHARACTER, offset + at);
+  if (at >= 0) throw invalid(INVISIBLE, offset + at);
 }
 
 function invalid(reason: string, offset: number): ParseError {
