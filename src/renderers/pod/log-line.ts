@@ -46,12 +46,15 @@ export function causeIn(log: string, inputs: Files): string {
 
 /** The log's errors about images, each with its further lines. Sorted, since their order varies. */
 function inspectionErrors(log: string): string[] {
-  return log
+  const errors = log
     .split(/\n(?=[IWEF]\d{4} |goroutine )/)
     .filter((entry) => /^[WE]\d{4} /.test(entry) || /^F\d{4} .*inspect OS image/.test(entry))
     .map((entry) => entry.replace(KLOG_HEADER, '').trim())
     .filter((entry) => INSPECTION.test(entry))
     .sort();
+  // Once the first images have used up the controller's minute, the rest only report its deadline.
+  const telling = errors.filter((entry) => !entry.endsWith('context deadline exceeded'));
+  return telling.length > 0 ? telling : errors;
 }
 
 /** Like `oneLine`, but cuts out the middle, because a wrapped Go error ends with its root cause. */

@@ -28,8 +28,7 @@ import { MissingImagesError, type Release } from './release.ts';
 import { type Files, poolFiles, requireInputsOf, type Snapshot } from './snapshot.ts';
 import { CA_BUNDLE_FILE, FEATURE_GATES, LOOKUP, renderSteps, SERVER } from './steps.ts';
 
-/** Other feature gates can make the controller read `image-references`, so they count apart. */
-const REVISIONS = { defaultGates: 'pod 1', otherGates: 'pod 2' };
+const REVISION = 'pod 2';
 const IMAGE_REFERENCE = /^\w[\w./:@[\]-]{0,511}$/;
 const RELEASE_FAULTS = /^(ImagePull|StepFailed|InvalidConfig)/;
 const UNSEEN_GATE =
@@ -105,8 +104,7 @@ export class PodRenderer implements Renderer<PodSource> {
     const pulled = isPinned(release) ? release : overridden(release, this.#options.overrides);
     // The controller is told the release's name on its mirror, which can change the payload.
     const mirrors = this.#mirrors.mirrorsOf(release);
-    const revision = snapshot.hasDefaultGates ? REVISIONS.defaultGates : REVISIONS.otherGates;
-    const key = renderKey(revision, release, pulled, config, osStream, snapshot.digest, ...mirrors);
+    const key = renderKey(REVISION, release, pulled, config, osStream, snapshot.digest, ...mirrors);
     const order: Order = { key, source, snapshot, warnings, lookAgain: false };
     return {
       key,

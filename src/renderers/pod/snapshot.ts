@@ -52,7 +52,6 @@ export interface Snapshot {
   digest: string;
   files: Files;
   cloudConfig: string | undefined;
-  hasDefaultGates: boolean;
   /** What they hash to, for comparison with a token Secret. */
   hashes: Required<PodSource['hashes']>;
 }
@@ -98,7 +97,6 @@ export function takeSnapshot({ secrets, configMaps, cloudConfig, featureGate }: 
     digest: renderKey(JSON.stringify([...inputs, cloudConfig, sorted(cloud)])),
     files,
     cloudConfig,
-    hasDefaultGates: featureGate === featureGateManifest(),
     hashes: {
       pullSecret: hashBytes(Buffer.from(pullSecret, 'base64')),
       trustBundle: hashText(userBundle),

@@ -33,6 +33,11 @@ describe('a controller that cannot read an OS image', () => {
     ],
     ['the registry refused the connection', `${PING}: ${REFUSED}`],
     ["the registry's name does not resolve", `${PING}: ${NO_HOST}`],
+    [
+      "the registry's name does not resolve",
+      `${PING}: dial tcp: lookup a on b:53: dial udp b:53: connect: network is unreachable`,
+    ],
+    ['the registry did not answer', 'context deadline exceeded'],
     ['the registry did not answer', `${PING}: dial tcp 192.0.2.1:443: i/o timeout`],
     ['the registry does not have the image', 'reading manifest: manifest unknown'],
     ['the proxy refused its login', `${PING}: Proxy Authentication Required`],
@@ -51,8 +56,10 @@ describe('a controller that cannot read an OS image', () => {
     }
   });
 
-  it('gives a cause that it has no plain words for', () => {
-    expect(failure(ignored('unexpected EOF') + FATAL).message).toMatch(/unexpected EOF$/);
+  it('gives a cause that it has no plain words for, and not the deadline that follows', () => {
+    expect(
+      failure(ignored('unexpected EOF') + ignored('context deadline exceeded') + FATAL).message,
+    ).toMatch(/unexpected EOF$/);
   });
 
   it("prefers a mirror's problem to that of a registry which is out of reach", () => {
