@@ -60,13 +60,13 @@ export class StatusError extends RenderError {
   constructor(url: URL, status: number) {
     const hint = status >= 300 && status < 400 ? ', and redirects are not followed' : '';
     const code = status === 404 || status === 410 ? 'InputMissing' : 'Unreachable';
-    super(code, `${placeOf(url)} answered ${status}${hint}`);
+    super(code, `${redactedUrl(url)} answered ${status}${hint}`);
     this.status = status;
   }
 }
 
 /** A URL without the parts that may hold a secret. */
-export function placeOf(url: URL): string {
+export function redactedUrl(url: URL): string {
   return `${url.origin}${url.pathname}`;
 }
 
@@ -83,11 +83,11 @@ export async function download(address: string | URL, options: DownloadOptions):
 
   // The socket is given a signal too, since undici cannot drop one that is still connecting.
   // It is not the caller's, on which the socket would leave its listener for good.
-  const hangUp = new AbortController();
-  const abort = () => hangUp.abort();
+  const connection = new AbortController();
+  const abort = () => connection.abort();
   signal.addEventListener('abort', abort);
   const client = new Client(url.origin, {
-    connect: { ca, servername, timeout: limits.connectMs, signal: hangUp.signal },
+    connect: { ca, servername, timeout: limits.connectMs, signal: connection.signal },
     headersTimeout: limits.headersMs,
     bodyTimeout: limits.bodyIdleMs,
   });
@@ -96,7 +96,7 @@ export async function download(address: string | URL, options: DownloadOptions):
   try {
     const path = `${url.pathname}${url.search}`;
     const headers = headersFor(url, spec);
-    response = await client.request({ method: 'GET', path, headers, signal: hangUp.signal });
+    response = await client.request({ method: 'GET', path, headers, signal: connection.signal });
     if (response.statusCode !== 200) throw new StatusError(url, response.statusCode);
     return await readConfig(url, response, limits.maxBytes);
   } catch (error) {
@@ -162,5 +162,5 @@ function explain(error: unknown, inBody: boolean, limits: DownloadLimits): [Fail
 
 /** Carries no `cause`: undici's errors can hold bytes of the answer. */
 function failure(url: URL, code: FailureCode, what: string): RenderError {
-  return new RenderError(code, `${placeOf(url)} ${what}`);
+  return new RenderError(code, `${redactedUrl(url)} ${what}`);
 }

@@ -1,6 +1,6 @@
 import type { UrlSource } from '../pools/source.ts';
 import { type Renderer, RenderError, renderKey } from '../render/renderer.ts';
-import { download, type DownloadLimits, placeOf } from './download.ts';
+import { download, type DownloadLimits, redactedUrl } from './download.ts';
 
 const REVISION = '1';
 
@@ -14,7 +14,7 @@ export function urlRenderer(limits: Partial<DownloadLimits> = {}): Renderer<UrlS
         cost: 'remote',
         refreshMs,
         async *render(signal) {
-          yield { name: 'fetch', detail: `waiting for ${placeOf(url)}` };
+          yield { name: 'fetch', detail: `waiting for ${redactedUrl(url)}` };
           return { bytes: await download(url, { ca, limits, signal }), warnings: [] };
         },
       };

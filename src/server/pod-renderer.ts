@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { messageOf, PilotlightError } from '../base/errors.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { parseMirrors } from '../renderers/pod/images.ts';
-import { proxyVariablesIn } from '../renderers/pod/proxy.ts';
+import { parseMirrors } from '../renderers/pod/release/image-names.ts';
+import { proxyVariablesIn } from '../renderers/pod/spec/proxy.ts';
 import { PodRenderer } from '../renderers/pod/renderer.ts';
-import { parseTemplate } from '../renderers/pod/template.ts';
+import { parseTemplate } from '../renderers/pod/spec/template.ts';
 import { flagName } from '../settings/flags.ts';
 import type { Settings } from '../settings/serve.ts';
 import { LEASE } from '../stores/kubernetes/store.ts';

@@ -1,5 +1,5 @@
 import { PilotlightError } from '../base/errors.ts';
-import { parseOverrides } from '../renderers/pod/images.ts';
+import { parseOverrides } from '../renderers/pod/release/image-names.ts';
 import { flagName, type Flags, grouped, type Values } from './flags.ts';
 import {
   address,

@@ -11,30 +11,30 @@ import {
   renderKey,
   type Stage,
 } from '../../render/renderer.ts';
-import { ControlPlane } from './control-plane.ts';
-import { ImagePullError } from './diagnosis.ts';
-import { fetchPayload } from './fetch.ts';
-import { Fleet, type FleetOptions } from './fleet.ts';
-import { compareHashes } from './freshness.ts';
-import { isPinned, overridden } from './images.ts';
-import { type InputOptions, Inputs } from './inputs.ts';
-import { AUTHORITY_ANNOTATION, taskName } from './labels.ts';
-import type { Blueprint } from './launcher.ts';
-import { oneLine } from './log-line.ts';
-import { Lookups } from './lookups.ts';
-import { ImageMirrors } from './mirrors.ts';
-import { secretProxyVariables } from './proxy.ts';
-import { MissingImagesError, type Release } from './release.ts';
-import { type Files, poolFiles, requireInputsOf, type Snapshot } from './snapshot.ts';
-import { CA_BUNDLE_FILE, FEATURE_GATES, LOOKUP, renderSteps, SERVER } from './steps.ts';
+import { oneLine } from './failures/log-cause.ts';
+import { ImagePullError } from './failures/pod-status.ts';
+import { type ClusterInputOptions, ClusterInputs } from './inputs/cluster-inputs.ts';
+import { compareHashes } from './inputs/hash-checks.ts';
+import { ControlPlaneWatcher } from './inputs/hosted-control-plane.ts';
+import { type Files, type InputSnapshot, poolFiles, requireInputsOf } from './inputs/snapshot.ts';
+import { fetchPayload } from './lifecycle/fetch-payload.ts';
+import type { PodDefinition } from './lifecycle/pod-creator.ts';
+import { PodManager, type PodManagerOptions } from './lifecycle/pod-manager.ts';
+import { applyOverrides, isPinned } from './release/image-names.ts';
+import { ImageMirrors } from './release/mirrors.ts';
+import { MissingImagesError, type Release } from './release/release.ts';
+import { ReleaseResolver } from './release/resolver.ts';
+import { AUTHORITY_ANNOTATION, taskName } from './spec/labels.ts';
+import { secretProxyVariables } from './spec/proxy.ts';
+import { CA_BUNDLE_FILE, FEATURE_GATES, LOOKUP, renderSteps, SERVER } from './spec/steps.ts';
 
 const REVISION = 'pod 2';
 const IMAGE_REFERENCE = /^\w[\w./:@[\]-]{0,511}$/;
 const RELEASE_FAULTS = /^(ImagePull|StepFailed|InvalidConfig)/;
-const UNSEEN_GATE =
+const DEFAULT_GATES_WARNING =
   "the server's Role cannot list hostedcontrolplanes, so the default feature gates were used";
 
-export interface PodRendererOptions extends FleetOptions, InputOptions {
+export interface PodRendererOptions extends PodManagerOptions, ClusterInputOptions {
   certificates: {
     createAuthority(): Promise<KeyPair>;
     issueServingCertificate(authority: KeyPair, hosts: string[]): Promise<KeyPair>;
@@ -45,7 +45,7 @@ export interface PodRendererOptions extends FleetOptions, InputOptions {
 interface Order {
   key: string;
   source: PodSource;
-  snapshot: Snapshot;
+  snapshot: InputSnapshot;
   warnings: string[];
   /** After a success, or a failure that may be the release's, its tag is looked up again. */
   lookAgain: boolean;
@@ -54,11 +54,11 @@ interface Order {
 /** Runs a release's own machine-config programs in a short-lived pod, and fetches from it. */
 export class PodRenderer implements Renderer<PodSource> {
   readonly #options: PodRendererOptions;
-  readonly #controlPlane: ControlPlane;
-  readonly #inputs: Inputs;
-  readonly #fleet: Fleet;
+  readonly #controlPlane: ControlPlaneWatcher;
+  readonly #inputs: ClusterInputs;
+  readonly #podManager: PodManager;
   readonly #mirrors: ImageMirrors;
-  readonly #lookups: Lookups;
+  readonly #lookups: ReleaseResolver;
   readonly #proxyFiles: Files;
   readonly #listeners = new Set<() => void>();
   /** The warnings that have been logged about the inputs as they are now. */
@@ -67,14 +67,14 @@ export class PodRenderer implements Renderer<PodSource> {
 
   constructor(options: PodRendererOptions) {
     this.#options = options;
-    this.#controlPlane = new ControlPlane(options.client, options.log);
-    this.#inputs = new Inputs(options, this.#controlPlane, () => {
+    this.#controlPlane = new ControlPlaneWatcher(options.client, options.log);
+    this.#inputs = new ClusterInputs(options, this.#controlPlane, () => {
       this.#warned.clear();
       this.#notify();
     });
-    this.#fleet = new Fleet(options);
+    this.#podManager = new PodManager(options);
     this.#mirrors = new ImageMirrors(options.mirrors ?? []);
-    this.#lookups = new Lookups(this.#fleet, this.#mirrors);
+    this.#lookups = new ReleaseResolver(this.#podManager, this.#mirrors);
     const proxy = Object.entries(secretProxyVariables(options.proxy ?? {}, options.template));
     this.#proxyFiles = new Map(proxy.map(([name, value]) => [name, Buffer.from(value)]));
   }
@@ -90,7 +90,7 @@ export class PodRenderer implements Renderer<PodSource> {
   }
 
   runAsLeader(term: AbortSignal): Promise<void> {
-    return this.#fleet.tend(term);
+    return this.#podManager.collectGarbage(term);
   }
 
   plan(source: PodSource): Plan {
@@ -101,7 +101,7 @@ export class PodRenderer implements Renderer<PodSource> {
     const snapshot = this.#inputs.snapshot();
     const warnings = this.#checkFreshness(source, snapshot);
     // A digest is the same image on every mirror. A tag need not be.
-    const pulled = isPinned(release) ? release : overridden(release, this.#options.overrides);
+    const pulled = isPinned(release) ? release : applyOverrides(release, this.#options.overrides);
     // The controller is told the release's name on its mirror, which can change the payload.
     const mirrors = this.#mirrors.mirrorsOf(release);
     const key = renderKey(REVISION, release, pulled, config, osStream, snapshot.digest, ...mirrors);
@@ -115,11 +115,11 @@ export class PodRenderer implements Renderer<PodSource> {
   }
 
   /** Throws `InputPending`, or else returns a warning for each hash that is overruled. */
-  #checkFreshness(source: PodSource, snapshot: Snapshot): string[] {
+  #checkFreshness(source: PodSource, snapshot: InputSnapshot): string[] {
     const mismatches = compareHashes(source, snapshot, (name) => this.#inputs.changedAt(name));
-    const pending = mismatches.find(({ overruledAt }) => overruledAt > Date.now());
+    const pending = mismatches.find(({ ignoredFrom }) => ignoredFrom > Date.now());
     if (pending) {
-      this.#replanAt(pending.overruledAt);
+      this.#replanAt(pending.ignoredFrom);
       throw new RenderError('InputPending', `${pending.message} yet`);
     }
     return mismatches.map(({ message: cause }) => {
@@ -154,7 +154,7 @@ export class PodRenderer implements Renderer<PodSource> {
       order.lookAgain = true;
       this.#controlPlane.reportRelease([]);
       if (this.#controlPlane.forbidden && !this.#options.featureGateFile)
-        warnings.push(UNSEEN_GATE);
+        warnings.push(DEFAULT_GATES_WARNING);
       return { bytes, warnings: [...order.warnings, ...warnings] };
     } catch (error) {
       order.lookAgain ||= error instanceof RenderError && RELEASE_FAULTS.test(error.code);
@@ -173,16 +173,16 @@ export class PodRenderer implements Renderer<PodSource> {
   ): AsyncGenerator<Stage, Rendered> {
     const { source, snapshot } = order;
     const files = new Map([...this.#proxyFiles, ...snapshot.files, ...poolFiles(source)]);
-    const question = { image: source.release, credentials: snapshot.hashes.pullSecret, fresh };
+    const query = { image: source.release, credentials: snapshot.hashes.pullSecret, fresh };
     let release: Release | undefined;
     yield { name: LOOKUP };
     for (;;) {
-      const claim = this.#fleet.claim(taskName('render', order.key), signal);
+      const claim = this.#podManager.claim(taskName('render', order.key), signal);
       let mirrored: Release | undefined;
       try {
         let pod = await (fresh ? claim.clear() : claim.adopt());
         if (!pod) {
-          release ??= yield* this.#lookups.find(question, signal);
+          release ??= yield* this.#lookups.find(query, signal);
           requireInputsOf(release.version, snapshot);
           yield { name: 'scheduling', detail: 'creating the pod' };
           mirrored = {
@@ -205,7 +205,7 @@ export class PodRenderer implements Renderer<PodSource> {
     }
   }
 
-  async #design({ snapshot }: Order, release: Release, inputs: Files): Promise<Blueprint> {
+  async #design({ snapshot }: Order, release: Release, inputs: Files): Promise<PodDefinition> {
     const { certificates } = this.#options;
     const authority = await certificates.createAuthority();
     const { cert, key } = await certificates.issueServingCertificate(authority, [SERVER]);

@@ -2,7 +2,7 @@ import { beforeAll, expect, it } from 'vitest';
 import { SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
 import { waitUntil } from '../../support/wait-until.ts';
 import { imageReferences, newNamespace } from './namespace.ts';
-import { playNode } from './played-node.ts';
+import { startFakeNode } from './fake-node.ts';
 
 // An API server of its own, which has the kinds of HyperShift and of OpenShift.
 const api = useApiServer();
@@ -41,7 +41,7 @@ async function setUp(rules = RULES) {
     kind: 'HostedControlPlane',
     metadata,
   });
-  const node = await playNode(api(), namespace.namespace);
+  const node = await startFakeNode(api(), namespace.namespace);
   return { ...namespace, planes, node, renderer: await namespace.open() };
 }
 

@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { parseTemplate } from '../../../src/renderers/pod/template.ts';
+import { parseTemplate } from '../../../src/renderers/pod/spec/template.ts';
 import { useApiServer } from '../../support/cluster.ts';
 import { waitUntil } from '../../support/wait-until.ts';
 import { begin, imageReferences, newNamespace, source } from './namespace.ts';
-import { PAYLOAD, playNode } from './played-node.ts';
+import { PAYLOAD, startFakeNode } from './fake-node.ts';
 
 const api = useApiServer();
 const other = () => source({ config: Buffer.from('# another pool') });
@@ -13,7 +13,7 @@ const UNLISTED = { metadata: { labels: { 'app.kubernetes.io/component': null } }
 
 async function setUp() {
   const namespace = await newNamespace(api());
-  const node = await playNode(api(), namespace.namespace);
+  const node = await startFakeNode(api(), namespace.namespace);
   const renderer = await namespace.open();
 
   /** Takes a first render as far as a pod that is on the node. */

@@ -1,0 +1,199 @@
+import { parse, stringify } from 'yaml';
+import type { PodSource } from '../../../pools/source.ts';
+import { RenderError, renderKey } from '../../../render/renderer.ts';
+import { isBefore } from '../release/release.ts';
+import { hashBytes, hashData, hashText } from './hashes.ts';
+
+export const PULL_SECRET = 'pull-secret';
+export const KUBECONFIG = 'bootstrap-kubeconfig';
+export const SERVER_CONFIG_MAP = 'machine-config-server';
+export const USER_BUNDLE = 'user-ca-bundle';
+export const MANAGED_BUNDLE = 'trusted-ca-bundle-managed';
+/** The CAs that the management cluster trusts. They are in no payload, and so in no render key. */
+export const MANAGEMENT_BUNDLE = 'openshift-config-managed-trusted-ca-bundle';
+
+export const BUNDLE_KEY = 'ca-bundle.crt';
+const BUNDLE_FILE = 'user-ca-bundle-config.yaml';
+const API_SERVER_FILE = 'cluster-apiserver-config.yaml';
+/**
+ * The keys that every control plane from 4.14 on writes. The programs accept the lack of some of
+ * them, and then render something else.
+ */
+const REQUIRED_FILES = [
+  'root-ca.crt',
+  'signer-ca.crt',
+  'install-config.yaml',
+  'image-config.yaml',
+  'cluster-dns-02-config.yaml',
+  'cluster-infrastructure-02-config.yaml',
+  'cluster-network-02-config.yaml',
+  'cluster-proxy-01-config.yaml',
+  'master.machineconfigpool.yaml',
+  'worker.machineconfigpool.yaml',
+];
+
+/** By file name. */
+export type Files = Map<string, Uint8Array>;
+export type Data = Record<string, string>;
+
+/** The inputs that all pools of a namespace share, by object name. */
+export interface InputObjects {
+  /** Values are in base64. */
+  secrets: ReadonlyMap<string, Data>;
+  configMaps: ReadonlyMap<string, Data>;
+  /** The name of the cloud ConfigMap, on a platform that has one. */
+  cloudConfig: string | undefined;
+  /** The FeatureGate manifest. */
+  featureGate: string;
+}
+
+/** Those inputs at one moment, complete and in agreement with each other. */
+export interface InputSnapshot {
+  digest: string;
+  files: Files;
+  cloudConfig: string | undefined;
+  /** What they hash to, for comparison with a token Secret. */
+  hashes: Required<PodSource['hashes']>;
+}
+
+export function cloudConfigName(platform: string | undefined): string | undefined {
+  if (platform === 'Azure') return 'azure-cloud-config';
+  return platform === 'OpenStack' ? 'openstack-cloud-config' : undefined;
+}
+
+export function featureGateManifest(spec: object = {}): string {
+  return manifest('config.openshift.io/v1', 'FeatureGate', { name: 'cluster' }, { spec });
+}
+
+/** Throws `InputMissing` or `InputPending`. */
+export function takeSnapshot({
+  secrets,
+  configMaps,
+  cloudConfig,
+  featureGate,
+}: InputObjects): InputSnapshot {
+  const secret = (name: string, key: string) => need('Secret', secrets, name, [key])[key] ?? '';
+  const configMap = (name: string, keys: string[]) => need('ConfigMap', configMaps, name, keys);
+
+  const pullSecret = secret(PULL_SECRET, '.dockerconfigjson');
+  const kubeconfig = secret(KUBECONFIG, 'kubeconfig');
+  const { 'configuration-hash': configuration = '', ...server } = configMap(
+    SERVER_CONFIG_MAP,
+    REQUIRED_FILES,
+  );
+  const user = configMaps.has(USER_BUNDLE) ? configMap(USER_BUNDLE, [BUNDLE_KEY]) : {};
+  const userBundle = user[BUNDLE_KEY] ?? '';
+  const cloud = cloudConfig ? configMap(cloudConfig, []) : {};
+  checkManagedBundle(configMaps.get(MANAGED_BUNDLE), server[BUNDLE_FILE]);
+
+  const files: Files = new Map();
+  const add = (name: string, text: string) => files.set(name, Buffer.from(text));
+  for (const [name, text] of Object.entries(server)) if (isRead(name)) add(name, text);
+  files.set('kubeconfig', Buffer.from(kubeconfig, 'base64'));
+  add('pull-secret.yaml', pullSecretManifest(pullSecret));
+  add('99_feature-gate.yaml', featureGate);
+  if (cloudConfig) {
+    add('cloud-config.yaml', manifest('v1', 'ConfigMap', { name: cloudConfig }, { data: cloud }));
+  }
+
+  const { [BUNDLE_FILE]: copy = '', ...rest } = server;
+  const inputs = [pullSecret, kubeconfig, sorted(rest), contentOf(copy), userBundle, featureGate];
+  return {
+    digest: renderKey(JSON.stringify([...inputs, cloudConfig, sorted(cloud)])),
+    files,
+    cloudConfig,
+    hashes: {
+      pullSecret: hashBytes(Buffer.from(pullSecret, 'base64')),
+      trustBundle: hashText(userBundle),
+      configuration,
+      cloudConfig: hashData(cloud),
+    },
+  };
+}
+
+/**
+ * Throws `InputMissing` for a key that only newer control planes write. A pool's release is never
+ * newer than its control plane, so it tells which keys must be there.
+ */
+export function requireInputsOf(version: string, { files }: InputSnapshot): void {
+  // The early previews of 4.23 and 5.0 were built before HyperShift wrote this key.
+  const isPreview = /^(4\.23|5\.0)\.0-/.test(version);
+  if (files.has(API_SERVER_FILE) || isBefore(version, 4, 23) || isPreview) return;
+  const message = `ConfigMap ${SERVER_CONFIG_MAP} has no key ${API_SERVER_FILE}`;
+  throw new RenderError('InputMissing', `${message}, which OpenShift ${version} needs`);
+}
+
+/** The files that come from one pool's token Secret. */
+export function poolFiles({ config, osStream }: PodSource): Files {
+  const files: Files = new Map([['custom.yaml', config]]);
+  if (!osStream) return files;
+  const stream = manifest(
+    'machineconfiguration.openshift.io/v1',
+    'OSImageStream',
+    { name: 'cluster' },
+    { spec: { defaultStream: osStream } },
+  );
+  return files.set('99_osimagestream.yaml', Buffer.from(stream));
+}
+
+function need(kind: string, all: InputObjects['secrets'], name: string, keys: string[]): Data {
+  const data = all.get(name);
+  if (!data) throw new RenderError('InputMissing', `${kind} ${name} does not exist`);
+  const absent = keys.filter((key) => data[key] === undefined);
+  if (absent.length === 0) return data;
+  throw new RenderError('InputMissing', `${kind} ${name} has no key ${absent.join(', ')}`);
+}
+
+function isRead(key: string): boolean {
+  return (
+    [...REQUIRED_FILES, API_SERVER_FILE, BUNDLE_FILE].includes(key) ||
+    key.endsWith('.machineconfigpool.yaml')
+  );
+}
+
+/** The managed bundle reaches a payload through a copy, which another controller keeps current. */
+function checkManagedBundle(managed: Data | undefined, copy = ''): void {
+  if (!managed || Object.keys(managed).length === 0) return;
+  if ((managed[BUNDLE_KEY] ?? '') === bundleIn(copy)) return;
+  throw new RenderError(
+    'InputPending',
+    `${BUNDLE_FILE} in ConfigMap ${SERVER_CONFIG_MAP} does not yet hold the ${BUNDLE_KEY} ` +
+      `of ConfigMap ${MANAGED_BUNDLE}`,
+  );
+}
+
+function bundleIn(configMap: string): unknown {
+  try {
+    const parsed = parse(configMap, { logLevel: 'error' }) as { data?: Data } | null;
+    return parsed?.data?.[BUNDLE_KEY] ?? '';
+  } catch {
+    throw new RenderError(
+      'InvalidConfig',
+      `${BUNDLE_FILE} in ConfigMap ${SERVER_CONFIG_MAP} is not YAML`,
+    );
+  }
+}
+
+/** HyperShift copies a ConfigMap whole, so the text changes with its labels and its version. */
+function contentOf(copy: string): unknown {
+  try {
+    return { ...(parse(copy, { logLevel: 'error' }) as object), metadata: undefined };
+  } catch {
+    return copy;
+  }
+}
+
+function pullSecretManifest(base64: string): string {
+  const body = { type: 'kubernetes.io/dockerconfigjson', data: { '.dockerconfigjson': base64 } };
+  return manifest('v1', 'Secret', { name: PULL_SECRET, namespace: 'default' }, body);
+}
+
+/** The programs read YAML 1.1, in which more words need quotes. */
+function manifest(apiVersion: string, kind: string, metadata: Data, body: object): string {
+  const options = { version: '1.1', lineWidth: 0, sortMapEntries: true } as const;
+  return stringify({ apiVersion, kind, metadata, ...body }, options);
+}
+
+function sorted(data: Data): [string, string][] {
+  return Object.entries(data).sort(([a], [b]) => (a < b ? -1 : 1));
+}

@@ -1,0 +1,191 @@
+import { randomBytes } from 'node:crypto';
+import type { V1OwnerReference } from '@kubernetes/client-node';
+import { pause } from '../../../base/wait.ts';
+import { asBuffer } from '../../../ignition/engine.ts';
+import type { KubeClient } from '../../../kube/client.ts';
+import { ApiError, hasStatus, ignoreStatus } from '../../../kube/errors.ts';
+import type { Json, KubeObject } from '../../../kube/objects.ts';
+import { missingPermissions, type Need } from '../../../kube/permissions.ts';
+import { RenderError, renderKey } from '../../../render/renderer.ts';
+import { oneLine } from '../failures/log-cause.ts';
+import type { Files } from '../inputs/snapshot.ts';
+import type { RegistryRules } from '../release/image-names.ts';
+import { type InputSecret, packFiles } from '../spec/input-secrets.ts';
+import { POD_LABELS, SETTINGS_ANNOTATION, TASK_LABEL, taskOf } from '../spec/labels.ts';
+import { inputSecretsOf, type Pod, type PodSettings, podSpec } from '../spec/pod-spec.ts';
+import type { ProxyVariables } from '../spec/proxy.ts';
+import type { Step } from '../spec/steps.ts';
+
+const REQUIRED_PERMISSIONS: Need[] = [
+  { kind: 'pods', verbs: ['get', 'list', 'watch', 'create', 'delete'] },
+  { kind: 'pods', verbs: ['get'], subresource: 'log' },
+];
+/** Admission webhooks may take ten seconds each. */
+const CREATE_TIMEOUT_MS = 30_000;
+/** Time for whoever made a pod first to deliver its Secrets. */
+const SECRETS_WAIT_MS = 3000;
+const SECRETS_POLL_MS = 250;
+
+export interface PodCreatorOptions extends PodSettings {
+  client: KubeClient;
+  /** The rules of `OPENSHIFT_IMG_OVERRIDES`. */
+  mirrors?: RegistryRules;
+  /** The server's own proxy variables. */
+  proxy?: ProxyVariables;
+  /** The Lease that owns the pods. It outlives every replica, so that a pod can be adopted. */
+  ownerLease: string;
+}
+
+/** What a pod is to do. */
+export interface PodDefinition {
+  steps: Step[];
+  files?: Files;
+  annotations?: Record<string, string>;
+}
+
+/** Creates a pod and the Secrets that hold its inputs. */
+export class PodCreator {
+  readonly #options: PodCreatorOptions;
+  readonly #settingsDigest: string;
+  #permitted = false;
+  #onOpenShift: boolean | undefined;
+
+  constructor(options: PodCreatorOptions) {
+    this.#options = options;
+    const { template, overrides, mirrors, proxy } = options;
+    // The digest is shown on the pod, so a login must not be guessable from it.
+    const settings = JSON.stringify([template, overrides, mirrors, proxy], (_, value: unknown) =>
+      typeof value === 'string' ? value.replace(/.*@/s, '') : value,
+    );
+    this.#settingsDigest = renderKey(settings);
+  }
+
+  /** Names every missing right at once, before a pod is made that could not be read or removed. */
+  async checkPermissions(signal: AbortSignal): Promise<void> {
+    if (this.#permitted) return;
+    const missing = await missingPermissions(this.#options.client, REQUIRED_PERMISSIONS, signal);
+    this.#permitted = missing.length === 0;
+    if (this.#permitted) return;
+    throw new RenderError('Unschedulable', `the server's Role lacks: ${missing.join(', ')}`);
+  }
+
+  /** Whether a pod that was found is as this server would make it, and has all its inputs. */
+  async isReusable(pod: Pod, signal: AbortSignal): Promise<boolean> {
+    if (pod.metadata.annotations?.[SETTINGS_ANNOTATION] !== this.#settingsDigest) return false;
+    const labelSelector = `${TASK_LABEL}=${taskOf(pod)}`;
+    const secrets = this.#options.client.resource('secrets');
+    const { items } = await secrets.listMetadata({ labelSelector, signal });
+    const names = items.map(({ metadata }) => metadata.name);
+    return inputSecretsOf(pod).every((name) => names.includes(name));
+  }
+
+  /**
+   * Resolves to the pod called `name`, whoever made it. The pod comes before its Secrets, because
+   * its name is what keeps two servers from both starting one. `onPod` learns of it in between.
+   */
+  async create(
+    { task, name, onPod }: { task: string; name: string; onPod: (pod: Pod) => void },
+    { steps, files = new Map(), annotations }: PodDefinition,
+    signal: AbortSignal,
+  ): Promise<Pod> {
+    const { client, template } = this.#options;
+    // A pod's name comes round again, and must not meet the Secrets of its last bearer.
+    const inputSecrets = packFiles(files, `${name}-${randomBytes(4).toString('hex')}`);
+    const [owner, onOpenShift] = await Promise.all([this.#owner(signal), this.#detect(signal)]);
+    const metadata = {
+      name,
+      labels: { ...template.labels, ...POD_LABELS, [TASK_LABEL]: task },
+      annotations: { ...annotations, [SETTINGS_ANNOTATION]: this.#settingsDigest },
+      ownerReferences: [owner],
+    };
+    const spec = podSpec(steps, inputSecrets, this.#options, onOpenShift);
+
+    const pods = client.resource<Pod>('pods');
+    signal.throwIfAborted();
+    // Not abandoned on abort, or the pod could land after its render has cleaned up.
+    const pod = await pods
+      .create({ metadata, spec }, { timeoutMs: CREATE_TIMEOUT_MS })
+      .catch((error: unknown) => {
+        if (hasStatus(error, 409) && error.reason === 'AlreadyExists') {
+          return pods.get(name, { signal });
+        }
+        throw asRejection('the pod', error);
+      });
+    if (!pod) throw new RenderError('PodLost', 'the pod was deleted');
+    onPod(pod);
+
+    const mounted = inputSecretsOf(pod);
+    if (inputSecrets.every((secret) => mounted.includes(secret.name))) {
+      for (const secret of inputSecrets) await this.#deliver(secret, pod, signal);
+    } else {
+      await this.#waitForInputSecrets(pod, signal);
+    }
+    return pod;
+  }
+
+  /** A kubelet would wait for a missing Secret for ever, and the pod's status would not say so. */
+  async #waitForInputSecrets(pod: Pod, signal: AbortSignal): Promise<void> {
+    const deadline = performance.now() + SECRETS_WAIT_MS;
+    while (!(await this.isReusable(pod, signal))) {
+      if (performance.now() > deadline) {
+        throw new RenderError('PodLost', 'an earlier attempt left a pod that cannot be used');
+      }
+      await pause(SECRETS_POLL_MS, signal);
+    }
+  }
+
+  async #deliver({ name, parts }: InputSecret, pod: Pod, signal: AbortSignal): Promise<void> {
+    const data = parts.map(({ key, bytes }) => [key, asBuffer(bytes).toString('base64')] as const);
+    const labels = { ...POD_LABELS, [TASK_LABEL]: taskOf(pod) };
+    const metadata = { name, labels, ownerReferences: [reference('v1', 'Pod', pod)] };
+    const secret = { metadata, immutable: true, data: Object.fromEntries(data) };
+    await this.#options.client
+      .resource('secrets')
+      .create(secret, { timeoutMs: CREATE_TIMEOUT_MS, signal })
+      .catch((error: unknown) => {
+        if (hasStatus(error, 409) && error.reason === 'AlreadyExists') return;
+        throw asRejection("the pod's input Secret", error);
+      });
+  }
+
+  async #owner(signal: AbortSignal): Promise<Json<V1OwnerReference>> {
+    const { client, ownerLease } = this.#options;
+    const lease = await client.resource('leases').get(ownerLease, { signal });
+    if (lease) return reference('coordination.k8s.io/v1', 'Lease', lease);
+    throw new RenderError(
+      'InputMissing',
+      `Lease ${ownerLease}, which owns the pods, does not exist`,
+    );
+  }
+
+  /** OpenShift assigns each pod a user id, and refuses one that brings its own. */
+  async #detect(signal: AbortSignal): Promise<boolean> {
+    this.#onOpenShift ??= Boolean(
+      await this.#options.client
+        .request('GET', '/apis/security.openshift.io/v1', { signal })
+        .catch(ignoreStatus(404)),
+    );
+    return this.#onOpenShift;
+  }
+}
+
+/** Without `blockOwnerDeletion`, which would take a right on the owner's finalizers. */
+function reference(
+  apiVersion: string,
+  kind: string,
+  { metadata }: KubeObject,
+): Json<V1OwnerReference> {
+  return { apiVersion, kind, name: metadata.name, uid: metadata.uid };
+}
+
+/** Tells a verdict of quota or admission from trouble with the API itself, which is left as it is. */
+export function asRejection(what: string, error: unknown): unknown {
+  if (!(error instanceof ApiError)) return error;
+  const { status = 0, detail, reason } = error;
+  const refused = status >= 400 && status < 500 && ![401, 408, 429].includes(status);
+  if (!refused && !detail.includes('webhook')) return error;
+  const cause = detail
+    .replace(/^\w+ "[^"]*" is (forbidden|invalid): /, '')
+    .replace(/pilotlight-(render|lookup)-[\w-]+/g, 'pilotlight-$1');
+  return new RenderError('Unschedulable', `${what} was rejected: ${oneLine(cause || reason)}`);
+}

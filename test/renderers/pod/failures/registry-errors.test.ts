@@ -1,0 +1,81 @@
+import { describe, expect, it } from 'vitest';
+import { exitError } from '../../../../src/renderers/pod/failures/pod-status.ts';
+import { findCause } from '../../../../src/renderers/pod/failures/log-cause.ts';
+
+const IMAGE = `os.example.test/forbidden/ocp-v5.0-art-dev@sha256:${'a1'.repeat(32)}`;
+const PING = 'pinging container registry os.example.test: Get "https://os.example.test/v2/"';
+const UNKNOWN_CA =
+  'tls: failed to verify certificate: x509: certificate signed by unknown authority';
+const NO_HOST = 'dial tcp: lookup os.example.test: no such host';
+const REFUSED = 'dial tcp 192.0.2.1:443: connect: connection refused';
+
+const line = (level: string, text: string) => `${level}0102 15:04:05.000000 1 a.go:1] ${text}\n`;
+const ignored = (cause: string) =>
+  line(
+    'E',
+    `error inspecting image for OSImageStream discovery. ${IMAGE} image is ignored. error getting image source for //${IMAGE}: ${cause}`,
+  );
+const FATAL = line(
+  'F',
+  'error running MCC[BOOTSTRAP]: error inspecting available OSImageStreams: unable to retrieve any OSImageStream from the configured sources',
+);
+const failure = (log: string) =>
+  exitError('machine-config-controller', 255, findCause(log, new Map()));
+
+describe('a controller that cannot read an OS image', () => {
+  it.each([
+    ['a certificate is from an unknown CA', `${PING}: ${UNKNOWN_CA}`],
+    ['a certificate is not valid', `${PING}: x509: certificate has expired or is not yet valid`],
+    ['the registry refused Secret pull-secret', 'reading manifest: authentication required'],
+    [
+      'the registry refused Secret pull-secret',
+      'unable to retrieve auth token: invalid username/password',
+    ],
+    ['the registry refused the connection', `${PING}: ${REFUSED}`],
+    ["the registry's name does not resolve", `${PING}: ${NO_HOST}`],
+    [
+      "the registry's name does not resolve",
+      `${PING}: dial tcp: lookup a on b:53: dial udp b:53: connect: network is unreachable`,
+    ],
+    ['the registry did not answer', 'context deadline exceeded'],
+    ['the registry did not answer', `${PING}: dial tcp 192.0.2.1:443: i/o timeout`],
+    ['the registry does not have the image', 'reading manifest: manifest unknown'],
+    ['the proxy refused its login', `${PING}: Proxy Authentication Required`],
+    ['the proxy refused the request', `${PING}: Forbidden`],
+    ['the proxy cannot be reached', `${PING}: proxyconnect tcp: ${REFUSED}`],
+  ])('says that %s (%#), and is retried soon', (summary, cause) => {
+    const inspection = line(
+      'F',
+      `pool master: failed to inspect OS image for stream class: ${cause}`,
+    );
+    for (const log of [ignored(cause) + FATAL, inspection]) {
+      const { code, permanent, message } = failure(log);
+      expect({ code, permanent }).toEqual({ code: 'StepFailed', permanent: false });
+      expect(message).toContain(`status 255: ${summary}: `);
+      expect(message.slice(-cause.length)).toBe(cause);
+    }
+  });
+
+  it('gives a cause that it has no plain words for, and not the deadline that follows', () => {
+    expect(
+      failure(ignored('unexpected EOF') + ignored('context deadline exceeded') + FATAL).message,
+    ).toMatch(/unexpected EOF$/);
+  });
+
+  it("prefers a mirror's problem to that of a registry which is out of reach", () => {
+    const cause = `(Mirrors also failed: [a: ${REFUSED}]\n[b: ${UNKNOWN_CA}]): ${NO_HOST}`;
+    expect(failure(ignored(cause) + FATAL).message).toContain('unknown CA');
+  });
+
+  it('says the same whatever the order of its errors', () => {
+    const [a, b] = [ignored(`a: ${REFUSED}`), ignored(`b: ${REFUSED}`)];
+    expect(failure(a + b + FATAL).message).toBe(failure(b + a + FATAL).message);
+  });
+
+  it('still blames a config that it rejects afterwards', () => {
+    expect(failure(ignored(REFUSED) + line('F', 'kernelType=fast is invalid'))).toMatchObject({
+      code: 'InvalidConfig',
+      permanent: true,
+    });
+  });
+});
