@@ -6,7 +6,7 @@ import type { FailureCode } from '../pools/pool.ts';
 import { RenderError } from '../render/renderer.ts';
 
 export interface DownloadLimits {
-  /** Includes the name lookup and the TLS handshake. */
+  /** The connect timeout includes the name lookup and the TLS handshake. */
   connectMs: number;
   headersMs: number;
   /** The longest silence inside the body. */
@@ -19,6 +19,8 @@ export interface DownloadOptions {
   ca?: string;
   /** The name that the certificate must cover, in place of the URL's host. */
   servername?: string;
+  /** What error messages call the server, in place of its URL. */
+  name?: string;
   /** The spec to ask for in `Accept`. */
   spec?: string;
   limits?: Partial<DownloadLimits>;
@@ -35,7 +37,7 @@ const DEFAULT_LIMITS: DownloadLimits = {
 };
 
 const UNTRUSTED = 'has a certificate from an untrusted CA';
-/** By error code, because the system's own messages hold addresses and ids that vary. */
+/** Fixed wordings by error code, because the system's messages hold addresses and ids that vary. */
 const CAUSES: Record<string, string> = {
   ECONNREFUSED: 'refused the connection',
   ECONNRESET: 'closed the connection without an answer',
@@ -57,13 +59,16 @@ const CAUSES: Record<string, string> = {
 export class StatusError extends RenderError {
   readonly status: number;
 
-  constructor(url: URL, status: number) {
+  constructor(server: string, status: number) {
     const hint = status >= 300 && status < 400 ? ', and redirects are not followed' : '';
     const code = status === 404 || status === 410 ? 'InputMissing' : 'Unreachable';
-    super(code, `${redactedUrl(url)} answered ${status}${hint}`);
+    super(code, `${server} answered ${status}${hint}`);
     this.status = status;
   }
 }
+
+/** The server answered 200 with a whole body that cannot be a config. */
+export class UnusableBodyError extends RenderError {}
 
 /** A URL without the parts that may hold a secret. */
 export function redactedUrl(url: URL): string {
@@ -71,18 +76,19 @@ export function redactedUrl(url: URL): string {
 }
 
 /**
- * One bounded GET of an Ignition config, on a connection of its own. Resolves to the whole body of
+ * Gets an Ignition config within limits, on a new connection. Resolves to the whole body of
  * a 200, not yet parsed. Rejects with `RenderError`, which is a `StatusError` for other statuses.
  */
 export async function download(address: string | URL, options: DownloadOptions): Promise<Buffer> {
   const { ca, servername, spec = DEFAULT_SPEC, signal } = options;
   const limits = { ...DEFAULT_LIMITS, ...options.limits };
   const url = new URL(address);
+  const server = options.name ?? redactedUrl(url);
   const { Client } = (await import('undici')).default;
   signal.throwIfAborted();
 
   // The socket is given a signal too, since undici cannot drop one that is still connecting.
-  // It is not the caller's, on which the socket would leave its listener for good.
+  // It is a signal of its own, because the socket never removes its listener from one.
   const connection = new AbortController();
   const abort = () => connection.abort();
   signal.addEventListener('abort', abort);
@@ -97,12 +103,14 @@ export async function download(address: string | URL, options: DownloadOptions):
     const path = `${url.pathname}${url.search}`;
     const headers = headersFor(url, spec);
     response = await client.request({ method: 'GET', path, headers, signal: connection.signal });
-    if (response.statusCode !== 200) throw new StatusError(url, response.statusCode);
-    return await readConfig(url, response, limits.maxBytes);
+    if (response.statusCode !== 200) throw new StatusError(server, response.statusCode);
+    return await readConfig(server, response, limits.maxBytes);
   } catch (error) {
     signal.throwIfAborted();
     if (error instanceof RenderError) throw error;
-    throw failure(url, ...explain(error, response !== undefined, limits));
+    // The error carries no `cause`, because undici's errors can hold bytes of the answer.
+    const [code, what] = explain(error, response !== undefined, limits);
+    throw new RenderError(code, `${server} ${what}`);
   } finally {
     signal.removeEventListener('abort', abort);
     await client.destroy();
@@ -121,11 +129,12 @@ function headersFor({ username, password }: URL, spec: string): Record<string, s
 }
 
 async function readConfig(
-  url: URL,
+  server: string,
   { headers, body }: Dispatcher.ResponseData,
   maxBytes: number,
 ): Promise<Buffer> {
-  const invalid = (what: string) => failure(url, 'InvalidPayload', `answered with ${what}`);
+  const invalid = (what: string) =>
+    new UnusableBodyError('InvalidPayload', `${server} answered with ${what}`);
   const tooLarge = `more than the limit of ${maxBytes} bytes`;
   if (Number(headers['content-length']) > maxBytes) throw invalid(tooLarge);
 
@@ -158,9 +167,4 @@ function explain(error: unknown, inBody: boolean, limits: DownloadLimits): [Fail
       if (name === 'HTTPParserError') return ['Unreachable', 'does not speak HTTP'];
       return ['Unreachable', CAUSES[code ?? name] ?? `could not be reached (${code ?? name})`];
   }
-}
-
-/** Carries no `cause`: undici's errors can hold bytes of the answer. */
-function failure(url: URL, code: FailureCode, what: string): RenderError {
-  return new RenderError(code, `${redactedUrl(url)} ${what}`);
 }

@@ -9,7 +9,7 @@ export const REVISION = 'merge 1';
 export function mergeRenderer(engine: Pick<ConfigEngine, 'composePayload'>): Renderer<MergeSource> {
   return {
     plan({ files, roles, folderName }) {
-      // Left out where it cannot matter, so that equal folders share one render.
+      // The folder's name is left out unless it selects a role, so equal folders share a render.
       const named = folderName !== undefined && mayNameRole(files, folderName);
       const options = { roles, folderName: named ? folderName : undefined };
       const contents = files.flatMap(({ name, bytes }) => [name, bytes]);

@@ -3,35 +3,26 @@ import { formatDuration } from '../../../base/duration.ts';
 import type { Json } from '../../../kube/objects.ts';
 import { RenderError, type Stage } from '../../../render/renderer.ts';
 import type { Pod } from '../spec/pod-spec.ts';
-import { CONTROLLER, LOOKUP, SERVER } from '../spec/steps.ts';
-import { abbreviateMiddle, oneLine, withoutUrlSecrets } from './log-cause.ts';
+import { LOOKUP, SERVER } from '../spec/steps.ts';
+import { abbreviateMiddle, oneLine, withoutUrlSecrets } from './redact.ts';
 import { LOGIN_REFUSED, shows } from './registry-errors.ts';
 
 /** What a pod's status means for its render. */
 export type Diagnosis =
   | { kind: 'working'; stage: Stage }
-  /** `stage` is there if the failure is that of one step. */
+  /** `stage` is set if the failure belongs to one step. */
   | { kind: 'failed'; error: RenderError; stage?: Stage }
-  /** A step has ended for good: the last one, or else one that failed. */
+  /** A step has exited and no other will run: it is the last one, or it failed. */
   | { kind: 'exited'; step: string; exitCode: number; stage: Stage };
 
 type ContainerStatus = Json<V1ContainerStatus>;
 
 const PULLING: Stage = { name: 'pulling' };
-/** The exit status after SIGKILL. */
-const KILLED = 137;
 const PULL_PROBLEM = /Image|Registry|Signature/;
-/** A runtime that is slow to create a container. The kubelet keeps at it. */
+/** Marks a container runtime that is slow to create a container. The kubelet retries that. */
 const BUSY_RUNTIME = /deadline exceeded|is reserved/i;
 /** The kubelet's reasons for ending a pod that it had accepted. */
 const LOSS_REASONS = /Evicted|Preempting|Terminated|Shutdown|NodeLost/;
-/** Marks a fatal line of the controller that is about its surroundings, and not the config. */
-const NOT_THE_CONFIG =
-  /OSImageStream|inspect\w* (OS )?image|pinging|image source|x509|proxyconnect|(dial|read|write) (tcp|udp)|https?:\/\/\S*\/v2\/|connection (refused|reset)|i\/o timeout|deadline exceeded|no such (file|host)|no space|permission denied|read-only|no (controllerconfig|featuregate) found/i;
-/** Marks a fatal line that the same config is sure to cause again. Any other is retried soon. */
-const SURELY_THE_CONFIG =
-  /custom\.yaml|parsing Ignition config|invalid ignition|config is not valid|path not absolute|kernelType|invalid (mode|extensions)|KubeletConfig|ContainerConfig|invalid (PidsLimit|LogSizeMax|overlaySize|LogLevel|DefaultRuntime)|runc is not available/i;
-
 /** The node could not pull the image of one step. */
 export class ImagePullError extends RenderError {
   readonly step: string;
@@ -42,7 +33,7 @@ export class ImagePullError extends RenderError {
   }
 }
 
-/** `pod` is undefined once it is gone. */
+/** Reads a pod's status. `pod` is undefined once it has been deleted. */
 export function diagnose(pod: Pod | undefined): Diagnosis {
   if (!pod) return failed('PodLost', 'the pod was deleted');
   const loss = describeLoss(pod);
@@ -51,7 +42,7 @@ export function diagnose(pod: Pod | undefined): Diagnosis {
   const { phase, reason, message, initContainerStatuses, containerStatuses } = pod.status ?? {};
   if (reason === 'DeadlineExceeded') return failed('Timeout', describeOverrun(pod));
   if (phase === 'Failed' && reason) {
-    return failed('Unschedulable', because('the node refused the pod', message ?? reason));
+    return failed('Unschedulable', withCause('the node refused the pod', message ?? reason));
   }
   if (!pod.spec?.nodeName) {
     const detail = oneLine(conditionOf(pod, 'PodScheduled')?.message ?? 'waiting for a node');
@@ -76,36 +67,23 @@ export function diagnose(pod: Pod | undefined): Diagnosis {
   return failed('PodLost', 'the pod was stopped');
 }
 
-/** The failure of a step that exited, given the line of its log that says why. */
-export function exitError(step: string, exitCode: number, cause: string): RenderError {
-  // A runtime can miss the kernel's notice, and then gives no OOMKilled. The log says nothing of it.
-  if (exitCode === KILLED) {
-    return new RenderError('StepFailed', `step ${step} was killed, probably for lack of memory`);
-  }
-  const message = `step ${step} exited with status ${exitCode}${cause && `: ${cause}`}`;
-  const rejected = step === CONTROLLER && exitCode === 255 && cause && !NOT_THE_CONFIG.test(cause);
-  return rejected
-    ? new RenderError('InvalidConfig', message, { permanent: SURELY_THE_CONFIG.test(cause) })
-    : new RenderError('StepFailed', message);
-}
-
-/** Whether nobody is left to stop the pod, so that there is no use in waiting for that. */
+/** Whether the pod's kubelet is gone, so that waiting for the pod to stop is pointless. */
 export function isOnLostNode(pod: Pod): boolean {
   const { phase, reason } = pod.status ?? {};
-  // A kubelet changes these two together, gates aside. The node controller changes only the first.
-  const disowned =
+  // Without readiness gates, a kubelet sets both conditions. The node controller clears only Ready.
+  const markedByNodeController =
     !pod.spec?.readinessGates?.length &&
     conditionOf(pod, 'Ready')?.status !== 'True' &&
     conditionOf(pod, 'ContainersReady')?.status === 'True';
   const tainted = disruptionOf(pod)?.reason === 'DeletionByTaintManager';
-  return disowned || tainted || phase === 'Unknown' || reason === 'NodeLost';
+  return markedByNodeController || tainted || phase === 'Unknown' || reason === 'NodeLost';
 }
 
 export function hasEnded({ status }: Pod): boolean {
   return status?.phase === 'Succeeded' || status?.phase === 'Failed';
 }
 
-/** Only a pod that is older than its attempt gets this far: one that was adopted, or is shared. */
+/** Only an adopted or shared pod, which is older than its attempt, reaches its own deadline. */
 function describeOverrun({ spec, status }: Pod): string {
   const step = status?.initContainerStatuses?.find(
     ({ state }) => state?.terminated?.exitCode !== 0,
@@ -118,9 +96,9 @@ function describeOverrun({ spec, status }: Pod): string {
 function describeLoss(pod: Pod): string | undefined {
   const { reason = '', message } = pod.status ?? {};
   if (isOnLostNode(pod)) return "the pod's node stopped reporting, or was tainted";
-  if (LOSS_REASONS.test(reason)) return because('the pod was evicted', message ?? reason);
+  if (LOSS_REASONS.test(reason)) return withCause('the pod was evicted', message ?? reason);
   const disruption = disruptionOf(pod);
-  if (disruption) return because('the pod was evicted', disruption.reason);
+  if (disruption) return withCause('the pod was evicted', disruption.reason);
   return pod.metadata.deletionTimestamp && 'the pod was deleted';
 }
 
@@ -131,13 +109,13 @@ function diagnoseStep(
   pulled: boolean,
 ): Diagnosis {
   const stage = { name: step === SERVER ? 'fetch' : step };
-  const broken = (what: string, cause?: string): Diagnosis =>
-    failed('StepFailed', because(`step ${step} ${what}`, cause), stage);
+  const stepFailed = (what: string, cause?: string): Diagnosis =>
+    failed('StepFailed', withCause(`step ${step} ${what}`, cause), stage);
   if (terminated) {
     const { reason = '', message, exitCode } = terminated;
-    if (reason === 'OOMKilled') return broken('ran out of memory');
+    if (reason === 'OOMKilled') return stepFailed('ran out of memory');
     if (reason === 'ContainerStatusUnknown') return failed('PodLost', 'the node lost the pod');
-    if (/StartError|CannotRun/.test(reason)) return broken('could not start', message);
+    if (/StartError|CannotRun/.test(reason)) return stepFailed('could not start', message);
     return { kind: 'exited', step, exitCode, stage };
   }
 
@@ -146,7 +124,7 @@ function diagnoseStep(
   if (reason === 'CreateContainerError' && BUSY_RUNTIME.test(message)) {
     return working({ ...stage, detail: "the node's runtime is slow to create the container" });
   }
-  if (reason.endsWith('Error')) return broken('could not start', message);
+  if (reason.endsWith('Error')) return stepFailed('could not start', message);
   if (running || pulled) return working(stage);
   return working({ ...PULLING, detail: `waiting for the node to pull and start ${image}` });
 }
@@ -156,7 +134,7 @@ function diagnosePull(step: string, image: string, message: string): Diagnosis {
   if (/^Back-off pulling image "[^"]*"$/.test(message)) {
     return working({ ...PULLING, detail: `the node will try again to pull ${image}` });
   }
-  // The same failure is worded as a back-off in every other status.
+  // The kubelet alternates between two wordings of one failure, which must give one message.
   const cause = message
     .replace(/^Back-off pulling image "[^"]*": (ErrImagePull: )?/, '')
     .replace(/^rpc error: code = \w+ desc = /, '')
@@ -165,16 +143,16 @@ function diagnosePull(step: string, image: string, message: string): Diagnosis {
   const [code, what] = shows(cause, LOGIN_REFUSED)
     ? (['ImagePullDenied', `${LOGIN_REFUSED.summary} for image ${image}`] as const)
     : (['ImagePullFailed', `cannot pull image ${image}`] as const);
-  const error = new ImagePullError(step, code, because(what, cause));
+  const error = new ImagePullError(step, code, withCause(what, cause));
   return { kind: 'failed', error, stage: PULLING };
 }
 
-/** Adds the words of the kubelet, less what differs from one pod to the next. */
-function because(what: string, cause = ''): string {
-  const steady = withoutUrlSecrets(cause)
+/** Appends the kubelet's message, without the parts that differ from one pod to the next. */
+function withCause(what: string, cause = ''): string {
+  const stable = withoutUrlSecrets(cause)
     .replace(/ ?\(pod: .*\)$/, '')
     .replace(/:\d+->/g, '->');
-  return steady ? `${what}: ${abbreviateMiddle(steady)}` : what;
+  return stable ? `${what}: ${abbreviateMiddle(stable)}` : what;
 }
 
 function conditionOf({ status }: Pod, type: string) {

@@ -8,12 +8,12 @@ import { Informer } from '../../../kube/informer.ts';
 import { type ConfigMap, type Secret, writtenAt } from '../../../kube/objects.ts';
 import { RenderError } from '../../../render/renderer.ts';
 import type { ControlPlaneWatcher } from './hosted-control-plane.ts';
+import { featureGateManifest } from './manifests.ts';
 import { startWhenPermitted } from './permissions.ts';
 import {
   BUNDLE_KEY,
   cloudConfigName,
   type Data,
-  featureGateManifest,
   type InputSnapshot,
   KUBECONFIG,
   MANAGED_BUNDLE,
@@ -29,12 +29,12 @@ const FILE_POLL_MS = 2000;
 export interface ClusterInputOptions {
   client: KubeClient;
   platform?: string | undefined;
-  /** A FeatureGate manifest that overrules the HostedControlPlane, as read at start-up. */
+  /** A FeatureGate manifest that replaces the HostedControlPlane's, with its text at start-up. */
   featureGateFile?: { path: string; text: string } | undefined;
   log: Logger;
 }
 
-/** The inputs that are in no token Secret, kept current so that planning needs no I/O. */
+/** Watches the inputs that all pools of the namespace share, so that planning needs no I/O. */
 export class ClusterInputs {
   readonly #options: ClusterInputOptions;
   readonly #controlPlane: ControlPlaneWatcher;
@@ -46,7 +46,7 @@ export class ClusterInputs {
   #featureGate: string;
   #snapshot: InputSnapshot | RenderError | undefined;
   #forbidden = false;
-  #wanted = false;
+  #hasPodPools = false;
 
   /** `onChange` is called when the content of an input has changed, and for nothing else. */
   constructor(
@@ -61,25 +61,25 @@ export class ClusterInputs {
     this.#featureGate = options.featureGateFile?.text ?? featureGateManifest();
   }
 
-  /** Resolves when everything has been read once, and follows until `signal` aborts. */
+  /** Resolves when everything has been read once, and keeps watching until `signal` aborts. */
   async open(signal: AbortSignal): Promise<void> {
     const { featureGateFile } = this.#options;
-    if (featureGateFile) void this.#followFile(featureGateFile.path, signal);
+    if (featureGateFile) void this.#watchFile(featureGateFile.path, signal);
     const onControlPlane = (): void => {
       if (featureGateFile) return;
       this.#setFeatureGate(featureGateManifest(this.#controlPlane.featureGate));
     };
     await Promise.all([
-      this.#followSecret(PULL_SECRET, signal),
-      this.#followSecret(KUBECONFIG, signal),
-      this.#followConfigMaps(signal),
-      this.#controlPlane.follow(onControlPlane, () => this.#wanted, signal),
+      this.#watchSecret(PULL_SECRET, signal),
+      this.#watchSecret(KUBECONFIG, signal),
+      this.#watchConfigMaps(signal),
+      this.#controlPlane.watch(onControlPlane, () => this.#hasPodPools, signal),
     ]);
   }
 
-  /** Throws `RenderError` if an input is absent, lagging or out of reach. */
+  /** Throws `RenderError` if an input is absent, out of date or forbidden by RBAC. */
   snapshot(): InputSnapshot {
-    this.#wanted = true;
+    this.#hasPodPools = true;
     if (this.#forbidden) {
       throw new RenderError('InputMissing', "the server's Role lacks: list configmaps");
     }
@@ -93,7 +93,14 @@ export class ClusterInputs {
     return this.#configMaps.get(MANAGEMENT_BUNDLE)?.[BUNDLE_KEY];
   }
 
-  /** When an object's content last changed; 0 for one that was never seen. */
+  /** What a payload's status should say about how these inputs were read. */
+  get warnings(): string[] {
+    if (!this.#controlPlane.forbidden || this.#options.featureGateFile) return [];
+    const cause = "the server's Role cannot list hostedcontrolplanes";
+    return [`${cause}, so the default feature gates were used`];
+  }
+
+  /** When an object's content last changed, or 0 if the object was never seen. */
   changedAt(name: string): number {
     return this.#changedAt.get(name) ?? 0;
   }
@@ -112,17 +119,17 @@ export class ClusterInputs {
     }
   }
 
-  /** By name, since the namespace's other Secrets are many and large. */
-  #followSecret(name: string, signal: AbortSignal): Promise<void> {
+  /** Watches one Secret by name, since the namespace's other Secrets are many and large. */
+  #watchSecret(name: string, signal: AbortSignal): Promise<void> {
     const { client, log } = this.#options;
     return new Informer(client.resource<Secret>('secrets'), {
       fieldSelector: `metadata.name=${name}`,
-      onChange: (_, secret) => this.#take(this.#secrets, name, secret),
+      onChange: (_, secret) => this.#store(this.#secrets, name, secret),
       log,
     }).start(signal);
   }
 
-  async #followConfigMaps(signal: AbortSignal): Promise<void> {
+  async #watchConfigMaps(signal: AbortSignal): Promise<void> {
     const { client, log } = this.#options;
     const names = [
       SERVER_CONFIG_MAP,
@@ -133,7 +140,7 @@ export class ClusterInputs {
     ];
     const informer = new Informer(client.resource<ConfigMap>('configmaps'), {
       keep: ({ metadata }) => names.includes(metadata.name),
-      onChange: (name, configMap) => this.#take(this.#configMaps, name, configMap),
+      onChange: (name, configMap) => this.#store(this.#configMaps, name, configMap),
       log,
     });
     await informer.start(signal).catch((error: unknown) => {
@@ -144,13 +151,13 @@ export class ClusterInputs {
   }
 
   async #startWhenPermitted(informer: Informer<ConfigMap>, signal: AbortSignal): Promise<void> {
-    await startWhenPermitted(informer, () => this.#wanted, signal);
+    await startWhenPermitted(informer, () => this.#hasPodPools, signal);
     if (signal.aborted) return;
     this.#forbidden = false;
     this.#changed();
   }
 
-  async #followFile(path: string, signal: AbortSignal): Promise<void> {
+  async #watchFile(path: string, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       // A file that is being replaced may be absent or empty for a moment.
       const text = await readFile(path, 'utf8').catch(() => '');
@@ -159,7 +166,7 @@ export class ClusterInputs {
     }
   }
 
-  #take(all: Map<string, Data>, name: string, object: Secret | ConfigMap | undefined): void {
+  #store(all: Map<string, Data>, name: string, object: Secret | ConfigMap | undefined): void {
     const data = object && (object.data ?? {});
     if (isDeepStrictEqual(data, all.get(name))) return;
     if (data) all.set(name, data);

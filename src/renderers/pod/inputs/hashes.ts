@@ -11,7 +11,7 @@ export function hashBytes(bytes: Uint8Array): string {
   return hashText(`[${bytes.join(' ')}]`);
 }
 
-/** Empty for a ConfigMap with no keys. */
+/** Hashes a ConfigMap's data. The result is empty if there are no keys. */
 export function hashData(data: Record<string, string>): string {
   const keys = Object.keys(data).sort();
   return keys.length > 0 ? hashText(keys.map((key) => `${key}\0${data[key]}\0`).join('')) : '';

@@ -23,7 +23,7 @@ interface HostedControlPlane extends KubeObject {
   status?: { conditions?: Condition[] };
 }
 
-/** The namespace's HostedControlPlane, if there is one and the server may see it. */
+/** Watches the namespace's HostedControlPlane, if there is one, and writes its one condition. */
 export class ControlPlaneWatcher {
   readonly #client: KubeClient;
   readonly #api: Resource<HostedControlPlane>;
@@ -38,7 +38,7 @@ export class ControlPlaneWatcher {
     this.#log = log;
   }
 
-  /** The spec of its FeatureGate. */
+  /** The FeatureGate spec that the HostedControlPlane asks for. */
   get featureGate(): object | undefined {
     return this.#featureGates.get(this.#name ?? '');
   }
@@ -52,8 +52,8 @@ export class ControlPlaneWatcher {
     return [...this.#featureGates.keys()].sort()[0];
   }
 
-  /** Resolves once it has been read, or found to be out of reach. */
-  async follow(onChange: () => void, wanted: () => boolean, signal: AbortSignal): Promise<void> {
+  /** Resolves after the first list, or once that is refused or the kind is found absent. */
+  async watch(onChange: () => void, wanted: () => boolean, signal: AbortSignal): Promise<void> {
     const informer = new Informer(this.#api, {
       log: this.#log,
       onChange: (name, object) => {
@@ -66,21 +66,21 @@ export class ControlPlaneWatcher {
       if (!hasStatus(error, 403, 404)) throw error;
       // A 403 comes whether or not the kind exists.
       this.#forbidden = error.status === 403 && (await this.#kindExists(signal));
-      const cause = this.#forbidden ? 'no right to list them' : 'the cluster has no such kind';
+      const cause = this.#forbidden ? 'the Role may not list them' : 'the cluster has no such kind';
       this.#log.info({ cause }, 'not following HostedControlPlanes');
       if (this.#forbidden)
         void startWhenPermitted(informer, wanted, signal).then(() => (this.#forbidden = false));
     });
   }
 
-  /** If that cannot be learnt, it may. */
+  /** If API discovery fails, the kind is assumed to exist. */
   async #kindExists(signal: AbortSignal): Promise<boolean> {
     const group = this.#client.request('GET', GROUP_PATH, { signal }).catch(ignoreStatus(404));
     return group.then(Boolean, () => true);
   }
 
-  /** Says in the background which images a release lacks. A failure is only logged. */
-  reportRelease(missingTags: string[]): void {
+  /** Updates the condition in the background. A failure is only logged. */
+  reportMissingImages(missingTags: string[]): void {
     this.#reports = this.#reports
       .then(() => this.#setCondition(missingTags))
       .catch((error: unknown) => {
@@ -106,7 +106,7 @@ export class ControlPlaneWatcher {
     const since = old?.status === wanted.status ? old.lastTransitionTime : undefined;
     wanted.lastTransitionTime = since ?? new Date().toISOString().replace(/\.\d+/, '');
     const conditions = old ? all.with(all.indexOf(old), wanted) : [...all, wanted];
-    // A merge patch replaces the whole list, so it must not land on a newer one.
+    // A merge patch replaces the whole list, so it must fail if the list has changed.
     const patch = { metadata: { resourceVersion }, status: { conditions } };
     await this.#api.patch(name, patch, { subresource: 'status' });
   }

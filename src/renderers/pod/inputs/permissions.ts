@@ -5,8 +5,8 @@ import type { KubeObject } from '../../../kube/objects.ts';
 const CHECK_MS = 5000;
 
 /**
- * Starts a informer that was refused, once the Role allows it. Resolves then, or when `signal` aborts.
- * It asks only while `wanted`: a server with no pod pools needs no such right.
+ * Retries an informer that got a 403, until the Role allows it or `signal` aborts. It tries only
+ * while `wanted` is true, because a server with no pod pools does not need the permission.
  */
 export async function startWhenPermitted<T extends KubeObject>(
   informer: Informer<T>,

@@ -1,8 +1,10 @@
-import { parse, stringify } from 'yaml';
+import { parse } from 'yaml';
+import { compareText } from '../../../base/compare.ts';
 import type { PodSource } from '../../../pools/source.ts';
 import { RenderError, renderKey } from '../../../render/renderer.ts';
 import { isBefore } from '../release/release.ts';
 import { hashBytes, hashData, hashText } from './hashes.ts';
+import { type Files, manifest, pullSecretManifest } from './manifests.ts';
 
 export const PULL_SECRET = 'pull-secret';
 export const KUBECONFIG = 'bootstrap-kubeconfig';
@@ -32,13 +34,11 @@ const REQUIRED_FILES = [
   'worker.machineconfigpool.yaml',
 ];
 
-/** By file name. */
-export type Files = Map<string, Uint8Array>;
 export type Data = Record<string, string>;
 
 /** The inputs that all pools of a namespace share, by object name. */
 export interface InputObjects {
-  /** Values are in base64. */
+  /** The values of a Secret are in base64. */
   secrets: ReadonlyMap<string, Data>;
   configMaps: ReadonlyMap<string, Data>;
   /** The name of the cloud ConfigMap, on a platform that has one. */
@@ -47,22 +47,18 @@ export interface InputObjects {
   featureGate: string;
 }
 
-/** Those inputs at one moment, complete and in agreement with each other. */
+/** The shared inputs at one moment, checked to be complete and consistent. */
 export interface InputSnapshot {
   digest: string;
   files: Files;
   cloudConfig: string | undefined;
-  /** What they hash to, for comparison with a token Secret. */
+  /** The hashes of the inputs, for comparison with those in a token Secret. */
   hashes: Required<PodSource['hashes']>;
 }
 
 export function cloudConfigName(platform: string | undefined): string | undefined {
   if (platform === 'Azure') return 'azure-cloud-config';
   return platform === 'OpenStack' ? 'openstack-cloud-config' : undefined;
-}
-
-export function featureGateManifest(spec: object = {}): string {
-  return manifest('config.openshift.io/v1', 'FeatureGate', { name: 'cluster' }, { spec });
 }
 
 /** Throws `InputMissing` or `InputPending`. */
@@ -72,8 +68,10 @@ export function takeSnapshot({
   cloudConfig,
   featureGate,
 }: InputObjects): InputSnapshot {
-  const secret = (name: string, key: string) => need('Secret', secrets, name, [key])[key] ?? '';
-  const configMap = (name: string, keys: string[]) => need('ConfigMap', configMaps, name, keys);
+  const secret = (name: string, key: string) =>
+    requireKeys('Secret', secrets, name, [key])[key] ?? '';
+  const configMap = (name: string, keys: string[]) =>
+    requireKeys('ConfigMap', configMaps, name, keys);
 
   const pullSecret = secret(PULL_SECRET, '.dockerconfigjson');
   const kubeconfig = secret(KUBECONFIG, 'kubeconfig');
@@ -88,7 +86,7 @@ export function takeSnapshot({
 
   const files: Files = new Map();
   const add = (name: string, text: string) => files.set(name, Buffer.from(text));
-  for (const [name, text] of Object.entries(server)) if (isRead(name)) add(name, text);
+  for (const [name, text] of Object.entries(server)) if (isReadByPrograms(name)) add(name, text);
   files.set('kubeconfig', Buffer.from(kubeconfig, 'base64'));
   add('pull-secret.yaml', pullSecretManifest(pullSecret));
   add('99_feature-gate.yaml', featureGate);
@@ -97,7 +95,14 @@ export function takeSnapshot({
   }
 
   const { [BUNDLE_FILE]: copy = '', ...rest } = server;
-  const inputs = [pullSecret, kubeconfig, sorted(rest), contentOf(copy), userBundle, featureGate];
+  const inputs = [
+    pullSecret,
+    kubeconfig,
+    sorted(rest),
+    withoutMetadata(copy),
+    userBundle,
+    featureGate,
+  ];
   return {
     digest: renderKey(JSON.stringify([...inputs, cloudConfig, sorted(cloud)])),
     files,
@@ -123,20 +128,12 @@ export function requireInputsOf(version: string, { files }: InputSnapshot): void
   throw new RenderError('InputMissing', `${message}, which OpenShift ${version} needs`);
 }
 
-/** The files that come from one pool's token Secret. */
-export function poolFiles({ config, osStream }: PodSource): Files {
-  const files: Files = new Map([['custom.yaml', config]]);
-  if (!osStream) return files;
-  const stream = manifest(
-    'machineconfiguration.openshift.io/v1',
-    'OSImageStream',
-    { name: 'cluster' },
-    { spec: { defaultStream: osStream } },
-  );
-  return files.set('99_osimagestream.yaml', Buffer.from(stream));
-}
-
-function need(kind: string, all: InputObjects['secrets'], name: string, keys: string[]): Data {
+function requireKeys(
+  kind: string,
+  all: InputObjects['secrets'],
+  name: string,
+  keys: string[],
+): Data {
   const data = all.get(name);
   if (!data) throw new RenderError('InputMissing', `${kind} ${name} does not exist`);
   const absent = keys.filter((key) => data[key] === undefined);
@@ -144,7 +141,7 @@ function need(kind: string, all: InputObjects['secrets'], name: string, keys: st
   throw new RenderError('InputMissing', `${kind} ${name} has no key ${absent.join(', ')}`);
 }
 
-function isRead(key: string): boolean {
+function isReadByPrograms(key: string): boolean {
   return (
     [...REQUIRED_FILES, API_SERVER_FILE, BUNDLE_FILE].includes(key) ||
     key.endsWith('.machineconfigpool.yaml')
@@ -174,8 +171,8 @@ function bundleIn(configMap: string): unknown {
   }
 }
 
-/** HyperShift copies a ConfigMap whole, so the text changes with its labels and its version. */
-function contentOf(copy: string): unknown {
+/** Drops the metadata from HyperShift's copy of a ConfigMap, since it changes with every write. */
+function withoutMetadata(copy: string): unknown {
   try {
     return { ...(parse(copy, { logLevel: 'error' }) as object), metadata: undefined };
   } catch {
@@ -183,17 +180,6 @@ function contentOf(copy: string): unknown {
   }
 }
 
-function pullSecretManifest(base64: string): string {
-  const body = { type: 'kubernetes.io/dockerconfigjson', data: { '.dockerconfigjson': base64 } };
-  return manifest('v1', 'Secret', { name: PULL_SECRET, namespace: 'default' }, body);
-}
-
-/** The programs read YAML 1.1, in which more words need quotes. */
-function manifest(apiVersion: string, kind: string, metadata: Data, body: object): string {
-  const options = { version: '1.1', lineWidth: 0, sortMapEntries: true } as const;
-  return stringify({ apiVersion, kind, metadata, ...body }, options);
-}
-
 function sorted(data: Data): [string, string][] {
-  return Object.entries(data).sort(([a], [b]) => (a < b ? -1 : 1));
+  return Object.entries(data).sort(([a], [b]) => compareText(a, b));
 }

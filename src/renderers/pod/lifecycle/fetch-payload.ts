@@ -2,15 +2,15 @@ import { isIPv6 } from 'node:net';
 import { pause } from '../../../base/wait.ts';
 import { NEWEST_SPEC } from '../../../ignition/spec.ts';
 import { type Rendered, RenderError, type Stage } from '../../../render/renderer.ts';
-import { DEFAULT_SPEC, download, redactedUrl, StatusError } from '../../download.ts';
-import type { Files } from '../inputs/snapshot.ts';
+import { DEFAULT_SPEC, download, StatusError, UnusableBodyError } from '../../download.ts';
+import type { Files } from '../inputs/manifests.ts';
 import { AUTHORITY_ANNOTATION } from '../spec/labels.ts';
 import { SERVER, SERVER_PORT } from '../spec/steps.ts';
 import type { WatchedPod } from './watched-pod.ts';
 
 const RETRY_MS = 200;
 const STAGE_POLL_MS = 100;
-/** Short while the server may not be up yet, so that a dropped packet delays no later try. */
+/** The connect timeout is short until the server has started, so a dropped SYN delays little. */
 const EARLY_CONNECT_MS = 1000;
 const CONNECT_MS = 5000;
 
@@ -22,7 +22,7 @@ export async function* fetchPayload(
 ): AsyncGenerator<Stage, Rendered> {
   let detail = `waiting for ${SERVER} to answer`;
   const ended = new AbortController();
-  const answer = pollServer(watched, (silence) => (detail = silence));
+  const answer = pollServer(watched, (why) => (detail = why));
   void Promise.allSettled([answer]).then(() => ended.abort());
 
   while (watched.diagnosis.kind === 'working' && !ended.signal.aborted) {
@@ -38,14 +38,14 @@ export async function* fetchPayload(
     throw await watched.failure(inputs, signal);
   }
   yield { name: 'fetch' };
-  if (outcome instanceof StatusError) throw await refusal(watched, outcome, inputs, signal);
+  if (outcome instanceof StatusError) throw await explainStatus(watched, outcome, inputs, signal);
   if (outcome instanceof RenderError) throw outcome;
   return outcome;
 }
 
 /**
- * Tries from the moment the pod has an address, because its status can be seconds behind it.
- * Resolves to the payload or a final refusal, or to undefined if the pod settles first.
+ * Polls from the moment the pod has an IP, because its status can lag by seconds. Resolves to the
+ * payload or a final error, or to undefined if the pod fails or finishes first.
  */
 async function pollServer(
   watched: WatchedPod,
@@ -58,17 +58,15 @@ async function pollServer(
   while (!signal.aborted) {
     const url = addressOf(watched);
     const connectMs = watched.diagnosis.stage?.name === 'fetch' ? CONNECT_MS : EARLY_CONNECT_MS;
-    const options = { ca, servername: SERVER, limits: { connectMs }, signal };
+    const options = { ca, servername: SERVER, name: SERVER, limits: { connectMs }, signal };
     try {
       if (url) return await withSpecFallback((spec) => download(url, { ...options, spec }));
     } catch (error) {
       if (error === signal.reason) break;
-      if (error instanceof StatusError) return error;
-      if (!(url && error instanceof RenderError)) throw error;
-      const message = error.message.replace(redactedUrl(url), SERVER);
-      // An answer that is cut off is not final: its pod has died, and the status will say why.
-      if (message.includes('answered with')) return new RenderError(error.code, message);
-      onNoAnswer(message);
+      if (error instanceof StatusError || error instanceof UnusableBodyError) return error;
+      if (!(error instanceof RenderError)) throw error;
+      // Even an answer that is cut off is not final: its pod has died, and the status will say why.
+      onNoAnswer(error.message);
     }
     await pause(RETRY_MS, signal);
   }
@@ -93,7 +91,7 @@ async function withSpecFallback(get: (spec?: string) => Promise<Buffer>): Promis
   }
 }
 
-async function refusal(
+async function explainStatus(
   watched: WatchedPod,
   { status }: StatusError,
   inputs: Files,

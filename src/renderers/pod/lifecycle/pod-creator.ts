@@ -7,8 +7,8 @@ import { ApiError, hasStatus, ignoreStatus } from '../../../kube/errors.ts';
 import type { Json, KubeObject } from '../../../kube/objects.ts';
 import { missingPermissions, type Need } from '../../../kube/permissions.ts';
 import { RenderError, renderKey } from '../../../render/renderer.ts';
-import { oneLine } from '../failures/log-cause.ts';
-import type { Files } from '../inputs/snapshot.ts';
+import { oneLine } from '../failures/redact.ts';
+import type { Files } from '../inputs/manifests.ts';
 import type { RegistryRules } from '../release/image-names.ts';
 import { type InputSecret, packFiles } from '../spec/input-secrets.ts';
 import { POD_LABELS, SETTINGS_ANNOTATION, TASK_LABEL, taskOf } from '../spec/labels.ts';
@@ -22,7 +22,7 @@ const REQUIRED_PERMISSIONS: Need[] = [
 ];
 /** Admission webhooks may take ten seconds each. */
 const CREATE_TIMEOUT_MS = 30_000;
-/** Time for whoever made a pod first to deliver its Secrets. */
+/** How long to wait for the input Secrets of a pod that another server created. */
 const SECRETS_WAIT_MS = 3000;
 const SECRETS_POLL_MS = 250;
 
@@ -36,7 +36,7 @@ export interface PodCreatorOptions extends PodSettings {
   ownerLease: string;
 }
 
-/** What a pod is to do. */
+/** What a pod runs, and the input files that it gets. */
 export interface PodDefinition {
   steps: Step[];
   files?: Files;
@@ -60,7 +60,7 @@ export class PodCreator {
     this.#settingsDigest = renderKey(settings);
   }
 
-  /** Names every missing right at once, before a pod is made that could not be read or removed. */
+  /** Reports all missing permissions at once, before creating a pod that could not be deleted. */
   async checkPermissions(signal: AbortSignal): Promise<void> {
     if (this.#permitted) return;
     const missing = await missingPermissions(this.#options.client, REQUIRED_PERMISSIONS, signal);
@@ -69,7 +69,7 @@ export class PodCreator {
     throw new RenderError('Unschedulable', `the server's Role lacks: ${missing.join(', ')}`);
   }
 
-  /** Whether a pod that was found is as this server would make it, and has all its inputs. */
+  /** Whether an existing pod has this server's settings and all of its input Secrets. */
   async isReusable(pod: Pod, signal: AbortSignal): Promise<boolean> {
     if (pod.metadata.annotations?.[SETTINGS_ANNOTATION] !== this.#settingsDigest) return false;
     const labelSelector = `${TASK_LABEL}=${taskOf(pod)}`;
@@ -80,8 +80,8 @@ export class PodCreator {
   }
 
   /**
-   * Resolves to the pod called `name`, whoever made it. The pod comes before its Secrets, because
-   * its name is what keeps two servers from both starting one. `onPod` learns of it in between.
+   * Resolves to the pod called `name`, whoever created it. The pod is created before its Secrets,
+   * because its name keeps two servers from both starting one. `onPod` is called in between.
    */
   async create(
     { task, name, onPod }: { task: string; name: string; onPod: (pod: Pod) => void },
@@ -89,9 +89,12 @@ export class PodCreator {
     signal: AbortSignal,
   ): Promise<Pod> {
     const { client, template } = this.#options;
-    // A pod's name comes round again, and must not meet the Secrets of its last bearer.
+    // Pod names are reused, so a random suffix keeps a pod from mounting an earlier one's Secrets.
     const inputSecrets = packFiles(files, `${name}-${randomBytes(4).toString('hex')}`);
-    const [owner, onOpenShift] = await Promise.all([this.#owner(signal), this.#detect(signal)]);
+    const [owner, onOpenShift] = await Promise.all([
+      this.#leaseOwner(signal),
+      this.#isOpenShift(signal),
+    ]);
     const metadata = {
       name,
       labels: { ...template.labels, ...POD_LABELS, [TASK_LABEL]: task },
@@ -102,7 +105,7 @@ export class PodCreator {
 
     const pods = client.resource<Pod>('pods');
     signal.throwIfAborted();
-    // Not abandoned on abort, or the pod could land after its render has cleaned up.
+    // This call is not aborted, or the pod could appear after its render has cleaned up.
     const pod = await pods
       .create({ metadata, spec }, { timeoutMs: CREATE_TIMEOUT_MS })
       .catch((error: unknown) => {
@@ -116,7 +119,7 @@ export class PodCreator {
 
     const mounted = inputSecretsOf(pod);
     if (inputSecrets.every((secret) => mounted.includes(secret.name))) {
-      for (const secret of inputSecrets) await this.#deliver(secret, pod, signal);
+      for (const secret of inputSecrets) await this.#createSecret(secret, pod, signal);
     } else {
       await this.#waitForInputSecrets(pod, signal);
     }
@@ -134,10 +137,10 @@ export class PodCreator {
     }
   }
 
-  async #deliver({ name, parts }: InputSecret, pod: Pod, signal: AbortSignal): Promise<void> {
+  async #createSecret({ name, parts }: InputSecret, pod: Pod, signal: AbortSignal): Promise<void> {
     const data = parts.map(({ key, bytes }) => [key, asBuffer(bytes).toString('base64')] as const);
     const labels = { ...POD_LABELS, [TASK_LABEL]: taskOf(pod) };
-    const metadata = { name, labels, ownerReferences: [reference('v1', 'Pod', pod)] };
+    const metadata = { name, labels, ownerReferences: [ownerReference('v1', 'Pod', pod)] };
     const secret = { metadata, immutable: true, data: Object.fromEntries(data) };
     await this.#options.client
       .resource('secrets')
@@ -148,10 +151,10 @@ export class PodCreator {
       });
   }
 
-  async #owner(signal: AbortSignal): Promise<Json<V1OwnerReference>> {
+  async #leaseOwner(signal: AbortSignal): Promise<Json<V1OwnerReference>> {
     const { client, ownerLease } = this.#options;
     const lease = await client.resource('leases').get(ownerLease, { signal });
-    if (lease) return reference('coordination.k8s.io/v1', 'Lease', lease);
+    if (lease) return ownerReference('coordination.k8s.io/v1', 'Lease', lease);
     throw new RenderError(
       'InputMissing',
       `Lease ${ownerLease}, which owns the pods, does not exist`,
@@ -159,7 +162,7 @@ export class PodCreator {
   }
 
   /** OpenShift assigns each pod a user id, and refuses one that brings its own. */
-  async #detect(signal: AbortSignal): Promise<boolean> {
+  async #isOpenShift(signal: AbortSignal): Promise<boolean> {
     this.#onOpenShift ??= Boolean(
       await this.#options.client
         .request('GET', '/apis/security.openshift.io/v1', { signal })
@@ -169,8 +172,8 @@ export class PodCreator {
   }
 }
 
-/** Without `blockOwnerDeletion`, which would take a right on the owner's finalizers. */
-function reference(
+/** Leaves out `blockOwnerDeletion`, which would need a permission on the owner's finalizers. */
+function ownerReference(
   apiVersion: string,
   kind: string,
   { metadata }: KubeObject,
@@ -178,7 +181,7 @@ function reference(
   return { apiVersion, kind, name: metadata.name, uid: metadata.uid };
 }
 
-/** Tells a verdict of quota or admission from trouble with the API itself, which is left as it is. */
+/** Turns a rejection by quota or admission into `Unschedulable`, and leaves other errors alone. */
 export function asRejection(what: string, error: unknown): unknown {
   if (!(error instanceof ApiError)) return error;
   const { status = 0, detail, reason } = error;

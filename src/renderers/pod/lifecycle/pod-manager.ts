@@ -1,8 +1,9 @@
 import type { Logger } from 'pino';
 import { messageOf } from '../../../base/errors.ts';
+import { retry } from '../../../base/retry.ts';
 import { pause } from '../../../base/wait.ts';
 import type { Resource } from '../../../kube/client.ts';
-import { hasStatus, ignoreStatus } from '../../../kube/errors.ts';
+import { ignoreStatus } from '../../../kube/errors.ts';
 import type { KubeObject } from '../../../kube/objects.ts';
 import { diagnose, hasEnded, isOnLostNode } from '../failures/pod-status.ts';
 import { nextPodName, SELECTOR, taskOf } from '../spec/labels.ts';
@@ -13,7 +14,7 @@ import { WatchedPod } from './watched-pod.ts';
 /** A deleted pod that has not stopped after this long is stuck, and no longer waited for. */
 const STOP_TIMEOUT_MS = 10_000;
 const STOP_POLL_MS = 250;
-/** Time for the first renders of a term to claim what the last holder left. */
+/** How long a new leader's renders have to adopt the pods that the last leader left. */
 const ADOPTION_WINDOW_MS = 1000;
 const SWEEP_MS = 5000;
 /** How long an API server goes on with a request, even one whose answer was lost. */
@@ -23,20 +24,18 @@ export interface PodManagerOptions extends PodCreatorOptions {
   log: Logger;
 }
 
-/** The right to a task's one pod. Until `release`, nothing else in this process removes it. */
+/** Ownership of one task's pod. Until `release`, nothing else in this process deletes the pod. */
 export interface PodClaim {
-  /** The pod that an earlier holder left for this task, if it can still succeed. */
-  adopt(): Promise<WatchedPod | undefined>;
-  /** Removes such a pod instead, for a task that must not use earlier work. */
-  clear(): Promise<undefined>;
+  /** Resolves to an earlier leader's pod for this task if it can succeed. `fresh` deletes it. */
+  adopt(fresh: boolean): Promise<WatchedPod | undefined>;
   start(definition: PodDefinition): Promise<WatchedPod>;
   /** Deletes the pod and its Secrets. Never rejects: what it cannot delete is swept up later. */
   release(): Promise<void>;
 }
 
 /**
- * All pods of the renderer. A claim has at most one, and a new pod starts only when every pod
- * without a claim has stopped. So no more pods run than there are renders under way, even just
+ * Creates, adopts and deletes the renderer's pods. A claim has at most one, and a new pod starts
+ * only when every unclaimed pod has stopped. So no more pods run than there are renders, even just
  * after a crash, and yet no payload waits for its own pod to stop.
  */
 export class PodManager {
@@ -45,10 +44,10 @@ export class PodManager {
   readonly #creator: PodCreator;
   readonly #log: Logger;
   readonly #claims = new Set<{ task: string }>();
-  /** By uid, since when a pod is known to be terminating. */
+  /** When each terminating pod was first seen terminating, by uid. */
   #stopping = new Map<string, number>();
   #sweepDue = false;
-  /** Until then, a pod whose creation seemed to fail may yet appear. */
+  /** Until this time, a pod whose creation seemed to fail may yet appear. */
   #latePodsUntil = 0;
 
   constructor(options: PodManagerOptions) {
@@ -65,17 +64,13 @@ export class PodManager {
     const watch = async (pod: Pod): Promise<WatchedPod> => {
       onPod(pod);
       held.watched = new WatchedPod(this.#pods, pod, this.#log);
-      await held.watched.follow(signal);
+      await held.watched.watch(signal);
       return held.watched;
     };
     return {
-      adopt: async () => {
-        const pod = await this.#findAdoptable(task, signal);
+      adopt: async (fresh) => {
+        const pod = await this.#findAdoptable(task, fresh, signal);
         return pod && watch(pod);
-      },
-      clear: async () => {
-        await this.#creator.checkPermissions(signal);
-        await this.#stopConflictingPods(task, signal);
       },
       start: async (definition) => {
         const name = nextPodName(task, await this.#stopConflictingPods(task, signal));
@@ -94,28 +89,20 @@ export class PodManager {
     };
   }
 
-  /** Removes what no render claims: as the term begins, and after renders. Never rejects. */
+  /** Deletes unclaimed pods and Secrets when leadership begins, and after renders. Never rejects. */
   async collectGarbage(term: AbortSignal): Promise<void> {
-    let failing = false;
-    this.#sweepDue = true;
+    const onFirstFailure = (error: unknown): void =>
+      this.#log.warn({ cause: messageOf(error) }, 'cannot sweep up render pods');
+    // A server that may not list pods has created none.
+    const sweep = () => this.#sweep(term).catch(ignoreStatus(403));
     await pause(ADOPTION_WINDOW_MS, term);
-    while (!term.aborted) {
-      try {
-        await this.#sweepIfDue(term);
-        failing = false;
-      } catch (error) {
-        // A server that may not list pods has made none.
-        if (error !== term.reason && !hasStatus(error, 403)) {
-          if (!failing) this.#log.warn({ cause: messageOf(error) }, 'cannot sweep up render pods');
-          failing = this.#sweepDue = true;
-        }
-      }
+    for (let due = true; !term.aborted; due = this.#sweepDue) {
+      if (due) await retry(sweep, { maxDelayMs: SWEEP_MS, onFirstFailure }, term);
       await pause(SWEEP_MS, term);
     }
   }
 
-  async #sweepIfDue(signal: AbortSignal): Promise<void> {
-    if (!this.#sweepDue) return;
+  async #sweep(signal: AbortSignal): Promise<void> {
     this.#sweepDue = performance.now() < this.#latePodsUntil;
     for (const pod of await this.#list(signal)) {
       if (!this.#isClaimed(pod)) await remove(this.#pods, pod, signal);
@@ -126,22 +113,22 @@ export class PodManager {
     }
   }
 
-  async #findAdoptable(task: string, signal: AbortSignal): Promise<Pod | undefined> {
+  async #findAdoptable(task: string, fresh: boolean, signal: AbortSignal) {
     await this.#creator.checkPermissions(signal);
     const own = (await this.#list(signal)).filter((pod) => taskOf(pod) === task);
     if (own.length === 0) return undefined;
-    const [pod, ...duplicates] = own.filter(({ metadata }) => !metadata.deletionTimestamp);
+    const [pod, duplicate] = own.filter(({ metadata }) => !metadata.deletionTimestamp);
     const canSucceed = pod && pod.status?.phase !== 'Failed' && diagnose(pod).kind !== 'failed';
-    if (duplicates.length === 0 && canSucceed && (await this.#creator.isReusable(pod, signal))) {
+    if (!fresh && !duplicate && canSucceed && (await this.#creator.isReusable(pod, signal))) {
       this.#log.info({ pod: pod.metadata.name }, 'pod adopted');
       return pod;
     }
-    // The release lookup that may come next has this render's place, and must not run beside these.
+    // A lookup pod may come next. It uses this render's concurrency slot, so these must stop first.
     await this.#stopConflictingPods(task, signal);
     return undefined;
   }
 
-  /** Ends the task's own pods and the unclaimed ones. Resolves to the pods that then exist. */
+  /** Deletes the task's pods and all unclaimed ones. Resolves to the pod list once they stop. */
   async #stopConflictingPods(task: string, signal: AbortSignal): Promise<Pod[]> {
     for (;;) {
       const pods = await this.#list(signal);
@@ -171,7 +158,7 @@ export class PodManager {
     return [...this.#claims].some(({ task }) => task === taskOf(object));
   }
 
-  /** Takes no signal: it matters most when the render has been cancelled. */
+  /** This takes no signal, because cleaning up matters most after a cancelled render. */
   async #discard(pod: Pod): Promise<void> {
     try {
       await remove(this.#pods, pod);

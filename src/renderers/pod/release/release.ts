@@ -19,7 +19,7 @@ export interface Release {
   /** The name under which the release image was found: its own, or that on a mirror. */
   image: string;
   version: string;
-  /** Its `image-references` file. */
+  /** The text of the release's `image-references` file. */
   references: string;
   operatorImage: string;
   gatesImage: string;

@@ -10,31 +10,29 @@ import type { ImageMirrors } from './mirrors.ts';
 import { parseRelease, type Release } from './release.ts';
 
 const RELEASES_KEPT = 16;
-/** How long a tag is taken to mean the same image. */
+/** How long the lookup of a tag is cached. */
 const TAG_TTL_MS = 10 * 60_000;
 const STAGE_POLL_MS = 100;
 
 export interface ReleaseQuery {
   image: string;
-  /** Tells pull secrets apart: what one may pull says nothing about another. */
-  credentials: string;
-  /** Ask the registry what a tag means now, and take no answer to an earlier query. */
+  /** Results are cached for each pull secret, because another may not be allowed the image. */
+  pullSecretHash: string;
+  /** Asks the registry what a tag means now, and uses no earlier lookup. */
   fresh: boolean;
 }
 
 /** One lookup pod, and the renders that wait for it. */
 class Lookup {
   readonly abortController = new AbortController();
-  readonly answer: Promise<Release>;
+  readonly result: Promise<Release>;
   waiters = 0;
   ended = false;
   #stage: Stage | undefined;
 
-  constructor(podManager: PodManager, mirrors: ImageMirrors, query: ReleaseQuery) {
-    this.answer = this.#tryEachMirror(podManager, mirrors, query).finally(
-      () => (this.ended = true),
-    );
-    this.answer.catch(() => undefined);
+  constructor(pods: PodManager, mirrors: ImageMirrors, query: ReleaseQuery) {
+    this.result = this.#tryEachMirror(pods, mirrors, query).finally(() => (this.ended = true));
+    this.result.catch(() => undefined);
   }
 
   get stage(): Stage {
@@ -42,14 +40,14 @@ class Lookup {
   }
 
   async #tryEachMirror(
-    podManager: PodManager,
+    pods: PodManager,
     mirrors: ImageMirrors,
     query: ReleaseQuery,
   ): Promise<Release> {
     for (;;) {
       const image = mirrors.choose(query.image);
       try {
-        const release = await this.#run(podManager, { ...query, image });
+        const release = await this.#run(pods, { ...query, image });
         mirrors.startOver(query.image);
         return release;
       } catch (error) {
@@ -59,13 +57,12 @@ class Lookup {
     }
   }
 
-  async #run(podManager: PodManager, query: ReleaseQuery): Promise<Release> {
+  async #run(pods: PodManager, query: ReleaseQuery): Promise<Release> {
     const { image, fresh } = query;
     const { signal } = this.abortController;
-    const claim = podManager.claim(taskFor(query), signal);
+    const claim = pods.claim(taskFor(query), signal);
     try {
-      const adopted = await (fresh ? claim.clear() : claim.adopt());
-      const pod = adopted ?? (await claim.start({ steps: [lookupStep(image)] }));
+      const pod = (await claim.adopt(fresh)) ?? (await claim.start({ steps: [lookupStep(image)] }));
       while (pod.diagnosis.kind === 'working') {
         this.#stage = pod.diagnosis.stage;
         await pause(STAGE_POLL_MS, pod.settled);
@@ -82,60 +79,60 @@ class Lookup {
 }
 
 /**
- * Learns what is in a release by running its image, once for all renders. A lookup takes the place
- * under the concurrency cap of whichever renders wait for it, and ends when none does.
+ * Reads a release's list of images by running the release image, once for all renders. A lookup
+ * uses the concurrency slot of the renders that wait for it, and is cancelled when none waits.
  */
 export class ReleaseResolver {
-  readonly #podManager: PodManager;
+  readonly #pods: PodManager;
   readonly #mirrors: ImageMirrors;
-  readonly #known = new LRUCache<string, Release>({ max: RELEASES_KEPT });
+  readonly #cache = new LRUCache<string, Release>({ max: RELEASES_KEPT });
   readonly #running = new Map<string, Lookup>();
 
-  constructor(podManager: PodManager, mirrors: ImageMirrors) {
-    this.#podManager = podManager;
+  constructor(pods: PodManager, mirrors: ImageMirrors) {
+    this.#pods = pods;
     this.#mirrors = mirrors;
   }
 
-  async *find(query: ReleaseQuery, signal: AbortSignal): AsyncGenerator<Stage, Release> {
+  async *resolve(query: ReleaseQuery, signal: AbortSignal): AsyncGenerator<Stage, Release> {
     const { image, fresh } = query;
     const task = taskFor(query);
-    const known = fresh ? undefined : this.#known.get(task);
-    if (known) return known;
+    const cached = fresh ? undefined : this.#cache.get(task);
+    if (cached) return cached;
 
     // A lookup that is already under way may have pulled the tag before it moved.
     const earlier = fresh ? this.#running.get(task) : undefined;
     while (earlier && this.#running.get(task) === earlier) {
       yield earlier.stage;
-      await tick(signal);
+      await waitToPoll(signal);
     }
-    // One that was given up must have let go of its pod before the next looks for it.
-    while (this.#running.get(task)?.waiters === 0) await tick(signal);
-    const lookup = this.#running.get(task) ?? new Lookup(this.#podManager, this.#mirrors, query);
+    // A cancelled lookup must release its pod before the next one tries to adopt it.
+    while (this.#running.get(task)?.waiters === 0) await waitToPoll(signal);
+    const lookup = this.#running.get(task) ?? new Lookup(this.#pods, this.#mirrors, query);
     this.#running.set(task, lookup);
     lookup.waiters++;
     try {
       while (!lookup.ended) {
         yield lookup.stage;
-        await tick(signal);
+        await waitToPoll(signal);
       }
-      const release = await lookup.answer;
-      this.#known.set(task, release, { ttl: isPinned(image) ? 0 : TAG_TTL_MS });
+      const release = await lookup.result;
+      this.#cache.set(task, release, { ttl: isPinned(image) ? 0 : TAG_TTL_MS });
       return release;
     } finally {
       if (--lookup.waiters === 0) {
         lookup.abortController.abort();
-        await lookup.answer.catch(() => undefined);
+        await lookup.result.catch(() => undefined);
         this.#running.delete(task);
       }
     }
   }
 }
 
-function taskFor({ image, credentials }: ReleaseQuery): string {
-  return taskName('lookup', renderKey(image, credentials));
+function taskFor({ image, pullSecretHash }: ReleaseQuery): string {
+  return taskName('lookup', renderKey(image, pullSecretHash));
 }
 
-async function tick(signal: AbortSignal): Promise<void> {
+async function waitToPoll(signal: AbortSignal): Promise<void> {
   await pause(STAGE_POLL_MS, signal);
   signal.throwIfAborted();
 }

@@ -1,10 +1,10 @@
-import type { Files } from '../inputs/snapshot.ts';
+import type { Files } from '../inputs/manifests.ts';
 
-/** A little under the 1 MiB that a Secret can hold. */
+/** This is a little under the 1 MiB that a Secret can hold. */
 const MAX_BYTES_PER_SECRET = 1_000_000;
 const PART_DIGITS = 4;
 
-/** The content of one Secret. */
+/** The content of one of the Secrets that carry a pod's input files. */
 export interface InputSecret {
   name: string;
   /** `path` is `<file>/<number>`. A file is its parts, joined in the order of their paths. */

@@ -1,13 +1,13 @@
 import { type KubeObject, MANAGED_BY, PREFIX } from '../../../kube/objects.ts';
 
-/** On every pod, lookups included, and every input Secret. A NetworkPolicy selects by these. */
+/** Every pod and input Secret has these labels. The chart's NetworkPolicy selects by them. */
 export const POD_LABELS = { ...MANAGED_BY, 'app.kubernetes.io/component': 'render' } as const;
 
 /** Says which task a pod or Secret is for: `render-<key>` or `lookup-<key>`. */
 export const TASK_LABEL = `${PREFIX}task`;
 /** The one certificate authority to trust when fetching from this pod. */
 export const AUTHORITY_ANNOTATION = `${PREFIX}authority`;
-/** A digest of the settings that the pod was made with. */
+/** A digest of the settings that the pod was created with. Only a matching pod is adopted. */
 export const SETTINGS_ANNOTATION = `${PREFIX}settings`;
 
 /** Selects what the renderer has made, and so may delete. */

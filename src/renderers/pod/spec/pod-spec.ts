@@ -9,9 +9,9 @@ import type { PodTemplate } from './template.ts';
 
 export type Pod = Stored<V1Pod>;
 
-/** The images name root or no user at all, which `runAsNonRoot` refuses. */
+/** Pods need a user id because the images run as root, which `runAsNonRoot` refuses. */
 const USER_ID = 65532;
-/** The pod's own deadline is for when no server is left to enforce the real one. */
+/** A pod's own deadline is later than the render's. It ends a pod that no server is watching. */
 const DEADLINE_MARGIN_SECONDS = 30;
 const DEFAULT_RESOURCES = { requests: { cpu: '10m', memory: '100Mi' } };
 
@@ -87,7 +87,7 @@ function container(
     name,
     image: applyOverrides(image, settings.overrides),
     imagePullPolicy: name === LOOKUP && !isPinned(image) ? 'Always' : 'IfNotPresent',
-    // The kubelet would expand `$(NAME)`, and halve `$$`.
+    // Without this escaping, the kubelet would expand `$(NAME)` and turn `$$` into `$`.
     command: command.map((word) => word.replace(/\$(?=[$(])/g, '$$$$')),
     workingDir: WORK_DIR,
     env: environment(step, inputSecrets, settings.template),

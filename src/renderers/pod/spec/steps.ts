@@ -1,14 +1,16 @@
-/** Holds a folder for each input file, with the parts of that file in it. */
+import { IMAGE_REFERENCES, type Release } from '../release/release.ts';
+
+/** This volume holds a folder for each input file, with the parts of that file in it. */
 export const INPUTS_DIR = '/inputs';
 export const WORK_DIR = '/work';
 export const TMP_DIR = '/tmp';
-/** Not the usual 22623, which OpenShift's network keeps pods from reaching. */
+/** The server's usual port, 22623, is not used because OpenShift blocks it for pods. */
 export const SERVER_PORT = 8443;
 
 /** The input file with the CAs that the controller trusts when it contacts a registry. */
 export const CA_BUNDLE_FILE = 'management-ca-bundle.pem';
 
-/** Each is the name of a container, and of a stage. */
+/** Each of these names both a container and a stage. */
 export const LOOKUP = 'lookup';
 export const FEATURE_GATES = 'feature-gates';
 export const CONTROLLER = 'machine-config-controller';

@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod';
 import { PREFIX } from '../../../kube/objects.ts';
@@ -24,7 +25,8 @@ const labels = z.record(labelKey, labelValue).superRefine((given, context) => {
   for (const [key, value] of Object.entries(given)) {
     const refuse = (message: string) => context.addIssue({ code: 'custom', path: [key], message });
     if (Object.hasOwn(POD_LABELS, key) || key.startsWith(PREFIX)) refuse(RESERVED);
-    if (key === 'app' && value === 'ignition-server') refuse("would draw the server's own traffic");
+    if (key === 'app' && value === 'ignition-server')
+      refuse("would make render pods receive the server's own traffic");
   }
 });
 
@@ -132,7 +134,7 @@ const schema = z
 /** What `--pod-template` adds to every pod. */
 export type PodTemplate = z.infer<typeof schema>;
 
-/** Throws one line that lists every mistake. The API server would drop a misspelt key unsaid. */
+/** Throws one line that lists every mistake. The API server would silently drop a misspelt key. */
 export function parseTemplate(text: string): PodTemplate {
   const { data, error } = schema.safeParse(parse(text, { prettyErrors: false }) ?? {});
   if (data) return data;

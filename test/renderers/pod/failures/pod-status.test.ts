@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { diagnose, exitError } from '../../../../src/renderers/pod/failures/pod-status.ts';
+import { diagnose } from '../../../../src/renderers/pod/failures/pod-status.ts';
+import { exitError } from '../../../../src/renderers/pod/failures/exit-error.ts';
 import type { Pod } from '../../../../src/renderers/pod/spec/pod-spec.ts';
 
 const IMAGE = 'a.test/forbidden:401';

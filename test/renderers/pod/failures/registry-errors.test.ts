@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { exitError } from '../../../../src/renderers/pod/failures/pod-status.ts';
+import { exitError } from '../../../../src/renderers/pod/failures/exit-error.ts';
 import { findCause } from '../../../../src/renderers/pod/failures/log-cause.ts';
 
 const IMAGE = `os.example.test/forbidden/ocp-v5.0-art-dev@sha256:${'a1'.repeat(32)}`;
