@@ -23,7 +23,10 @@ describe('--pod-template', () => {
     ['labels: {pilotlight.dev/task: x}', 'is set by Pilotlight'],
     ['labels: {app: ignition-server}', "the server's own traffic"],
     ['env: [{name: A, valeu: b}]', 'env.0'],
-    ['env: [{name: A, value: b, valueFrom: {fieldRef: {}}}]', 'has both value and valueFrom'],
+    [
+      'env: [{name: A, value: b, valueFrom: {fieldRef: {fieldPath: c}}}]',
+      'has both value and valueFrom',
+    ],
     ['volumes: [{name: a, confgMap: {name: b}}]', 'confgMap'],
     ['volumes: [{name: a}]', 'volumes.0: needs exactly one source'],
     ['volumes: [{name: inputs, emptyDir: {}}]', 'volumes.0.name: is set by Pilotlight'],
