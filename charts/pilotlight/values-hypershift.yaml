@@ -9,9 +9,15 @@ tls:
 
 flags:
   unknown-token: retry
+  # Many control planes share one API server, so idle replicas make few requests.
+  lease-duration: 60s
+  watch-timeout: 2m
+
+monitoring:
+  hyperShiftPodMonitor: { enabled: true }
 
 podLabels:
-  # HyperShift's Service and PodMonitor select this.
+  # HyperShift's Service selects this, and so does its PodMonitor from 4.20 on.
   app: ignition-server
   # Its network policy keeps pods without this from the Kubernetes API.
   hypershift.openshift.io/need-management-kas-access: 'true'

@@ -89,6 +89,9 @@ monitoring:
     enabled: false
     labels: {}
     interval: 30s
+  # A copy of HyperShift's PodMonitor, on the releases where that does not select the replicas.
+  hyperShiftPodMonitor:
+    enabled: false
   alerts:
     enabled: false
     labels: {}

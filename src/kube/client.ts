@@ -10,6 +10,8 @@ export type { Kind, Resource };
 
 export interface ConnectOptions extends ConfigSources {
   namespace: string;
+  /** How long each watch lasts before it is renewed. */
+  watchSeconds?: number;
   log: Logger;
 }
 
@@ -24,13 +26,18 @@ export interface KubeClient {
 }
 
 /** Finds the cluster, but sends nothing yet. Rejects with `BadSetting` if there is none. */
-export async function connect({ namespace, log, ...sources }: ConnectOptions): Promise<KubeClient> {
+export async function connect({
+  namespace,
+  watchSeconds = 20,
+  log,
+  ...sources
+}: ConnectOptions): Promise<KubeClient> {
   const { config, server } = await loadKubeConfig(sources);
   const transport = new Transport(server, new KubeAuth(config));
   log.info({ server: server.origin, namespace }, 'using the Kubernetes API');
   return {
     namespace,
-    resource: (kind) => new Resource(transport, kind, namespace),
+    resource: (kind) => new Resource(transport, kind, { namespace, watchSeconds }),
     request: (method, path, options) =>
       transport.json({ ...options, method, path, action: `${method} ${path}` }),
     close: () => transport.close(),

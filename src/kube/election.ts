@@ -17,7 +17,7 @@ export interface ElectionTiming {
   retryMs: number;
 }
 
-const TIMING: ElectionTiming = { leaseMs: 15_000, termMs: 12_000, renewMs: 4000, retryMs: 1000 };
+export const DEFAULT_LEASE_MS = 15_000;
 /** Shutdown waits for the release, and the Lease expires by itself anyway. */
 const RELEASE_TIMEOUT_MS = 2000;
 
@@ -28,6 +28,13 @@ export interface ElectionOptions {
   identity: string;
   log: Logger;
   timing?: Partial<ElectionTiming>;
+  /** Watches a Lease that is taken, in place of polling it. This needs `list` and `watch`. */
+  watch?: boolean;
+}
+
+/** Replicas may differ in this, because each obeys the duration that the holder wrote. */
+export function timingFor(leaseMs: number): ElectionTiming {
+  return { leaseMs, termMs: (leaseMs * 4) / 5, renewMs: (leaseMs * 4) / 15, retryMs: 1000 };
 }
 
 /**
@@ -37,15 +44,15 @@ export interface ElectionOptions {
  */
 export async function* elect(
   client: KubeClient,
-  { name, identity, log: parentLog, timing: overrides }: ElectionOptions,
+  { name, identity, log: parentLog, timing: overrides, watch = false }: ElectionOptions,
   signal: AbortSignal,
 ): AsyncIterable<AbortSignal> {
-  const timing = { ...TIMING, ...overrides };
+  const timing = { ...timingFor(DEFAULT_LEASE_MS), ...overrides };
   const holder = `${identity}_${randomBytes(4).toString('hex')}`;
   const log = parentLog.child({ lease: name, holder });
   const lock = new LeaseLock(client.resource('leases'), { name, holder, leaseMs: timing.leaseMs });
 
-  while (await acquire(lock, timing, log, signal)) {
+  while (await acquire(lock, { ...timing, watch }, log, signal)) {
     const term = new Deadline(lock.writtenAt + timing.termMs - performance.now(), signal);
     const done = new AbortController();
     const renewing = keepRenewing(lock, term, timing, log, done.signal);
@@ -66,16 +73,26 @@ export async function* elect(
 /** Resolves to false if `signal` aborts first. */
 async function acquire(
   lock: LeaseLock,
-  { retryMs }: ElectionTiming,
+  { retryMs, watch }: ElectionTiming & { watch: boolean },
   log: Logger,
   signal: AbortSignal,
 ): Promise<boolean> {
   const policy = retryPolicy(retryMs, log, 'cannot stand for the lease');
-  while (!signal.aborted) {
-    if (await retry(() => lock.tryAcquire(signal), policy, signal)) return true;
-    await pause(retryMs, signal);
+  const acquired = new AbortController();
+  const informer = watch ? lock.informer(log) : undefined;
+  // Without the watch, the loop below polls.
+  informer?.start(acquired.signal).catch(() => undefined);
+  const shouldWait = (): boolean => Boolean(informer?.connected) && lock.taken && !signal.aborted;
+  try {
+    while (!signal.aborted) {
+      if (await retry(() => lock.tryAcquire(signal), policy, signal)) return true;
+      await pause(retryMs, signal);
+      while (shouldWait()) await pause(retryMs, signal);
+    }
+    return false;
+  } finally {
+    acquired.abort();
   }
-  return false;
 }
 
 async function keepRenewing(

@@ -30,7 +30,6 @@ export class EventRecorder {
   readonly #log: Logger;
   #sent: Promise<void> = Promise.resolve();
   #queued = 0;
-  #forbidden = false;
   #failing = false;
 
   constructor(client: KubeClient, { log }: { log: Logger }) {
@@ -51,15 +50,13 @@ export class EventRecorder {
   }
 
   async #send(event: object): Promise<void> {
-    if (this.#forbidden) return;
     try {
       await this.#client.resource('events').create(event).catch(ignoreStatus(409));
       this.#failing = false;
     } catch (error) {
-      const fields = { cause: messageOf(error) };
-      this.#forbidden = hasStatus(error, 403);
-      if (this.#forbidden) this.#log.warn(fields, 'events are forbidden, so none will be recorded');
-      else if (!this.#failing) this.#log.warn(fields, 'could not record an event');
+      // A 403 may be a full quota or a Role that is being replaced, so the next Event is tried too.
+      const message = hasStatus(error, 403) ? 'events are forbidden' : 'could not record an event';
+      if (!this.#failing) this.#log.warn({ cause: messageOf(error) }, message);
       this.#failing = true;
     }
   }

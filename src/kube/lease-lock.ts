@@ -1,5 +1,7 @@
+import type { Logger } from 'pino';
 import { ignoreStatus } from './errors.ts';
-import { type Lease, MANAGED_BY, microTime } from './objects.ts';
+import { Informer } from './informer.ts';
+import { isNewer, type Lease, MANAGED_BY, microTime } from './objects.ts';
 import type { Resource } from './resource.ts';
 import type { CallOptions } from './transport.ts';
 
@@ -33,11 +35,27 @@ export class LeaseLock {
     return this.#writtenAt;
   }
 
+  /** Whether another candidate holds the Lease, as far as is known. */
+  get taken(): boolean {
+    return performance.now() < this.#expiresAt;
+  }
+
+  /** Keeps `taken` current without reads. `tryAcquire` never relies on the watch alone. */
+  informer(log: Logger): Informer<Lease> {
+    return new Informer(this.#leases, {
+      fieldSelector: `metadata.name=${this.#options.name}`,
+      onChange: (_, lease) => {
+        if (lease && this.#isNewer(lease)) this.#observe(lease);
+      },
+      log,
+    });
+  }
+
   /** `signal` stops only the read: an abandoned write could take a Lease and never release it. */
   async tryAcquire(signal: AbortSignal): Promise<boolean> {
     const { name, holder, leaseMs } = this.#options;
     const lease = await this.#read({ signal });
-    if (performance.now() < this.#expiresAt) return false;
+    if (this.taken) return false;
 
     const spec = {
       holderIdentity: holder,
@@ -76,8 +94,19 @@ export class LeaseLock {
   }
 
   async #read(options: CallOptions): Promise<Lease | undefined> {
-    const { name, holder, leaseMs } = this.#options;
-    const lease = await this.#leases.get(name, options);
+    const before = this.#lease;
+    const lease = await this.#leases.get(this.#options.name, options);
+    // The watch may have brought a newer version, such as a release, while the read was under way.
+    if (!lease || this.#lease === before || this.#isNewer(lease)) this.#observe(lease);
+    return this.#lease;
+  }
+
+  #isNewer({ metadata }: Lease): boolean {
+    return isNewer(metadata.resourceVersion, this.#lease?.metadata.resourceVersion ?? '');
+  }
+
+  #observe(lease: Lease | undefined): void {
+    const { holder, leaseMs } = this.#options;
     if (lease?.metadata.resourceVersion !== this.#lease?.metadata.resourceVersion) {
       // The holder of a Lease that was deleted keeps leading until it finds out.
       const { holderIdentity, leaseDurationSeconds = leaseMs / 1000 } =
@@ -86,7 +115,6 @@ export class LeaseLock {
       this.#expiresAt = taken ? performance.now() + leaseDurationSeconds * 1000 : 0;
     }
     this.#lease = lease;
-    return lease;
   }
 
   /** `send` resolves to undefined if another write came first. */

@@ -34,7 +34,8 @@ export interface PeerTiming {
   deadMs: number;
 }
 
-const TIMING: PeerTiming = { renewMs: 30_000, checkMs: 2000, liveMs: 75_000, deadMs: 600_000 };
+/** Replicas of every version judge each other by `liveMs`, so `renewMs` must stay well below it. */
+const TIMING: PeerTiming = { renewMs: 50_000, checkMs: 2000, liveMs: 75_000, deadMs: 600_000 };
 
 export interface PeerDiscoveryOptions {
   identity: string;
@@ -63,15 +64,18 @@ export class PeerDiscovery {
    * Give a function if the address can change.
    */
   async announce(address: Address | (() => Address), signal: AbortSignal): Promise<void> {
-    const { renewMs, checkMs } = this.#timing;
+    const { renewMs, checkMs, deadMs } = this.#timing;
     let listed: Address | undefined;
     let renewAt = 0;
+    let sweepAt = 0;
     const renewIfDue = async (): Promise<void> => {
       const current = { ...(typeof address === 'function' ? address() : address) };
       if (performance.now() < renewAt && isDeepStrictEqual(current, listed)) return;
       await this.#write(current, signal);
       listed = current;
       renewAt = performance.now() + renewMs;
+      if (performance.now() < sweepAt) return;
+      sweepAt = performance.now() + deadMs / 2;
       await this.#deleteDead(signal);
     };
     const onFirstFailure = this.#warn('cannot announce this replica');

@@ -6,15 +6,13 @@ import { ApiError, hasStatus } from './errors.ts';
 import type { KubeObject } from './objects.ts';
 import type { List, Resource, Selector, WatchEvent } from './resource.ts';
 
-/** A dead connection is noticed when its watch fails to end on time. */
-const WATCH_SECONDS = 20;
 const PAGE_TIMEOUT_MS = 15_000;
 /** A watch counts as working once it has stayed open this long. */
 const STEADY_MS = 500;
 const MAX_BACKOFF_MS = 3000;
 
 export interface ReflectorOptions extends Selector {
-  /** The length of one watch, and so roughly the time it takes to notice a dead connection. */
+  /** The length of one watch. A watch that fails to end on time counts as a dead connection. */
   watchSeconds?: number;
   log: Logger;
 }
@@ -91,7 +89,7 @@ export class Reflector<T extends KubeObject> {
       }, STEADY_MS);
     };
     try {
-      const timeoutSeconds = watchSeconds ?? WATCH_SECONDS;
+      const timeoutSeconds = watchSeconds ?? this.#resource.watchSeconds;
       const query = { labelSelector, fieldSelector, resourceVersion, timeoutSeconds };
       for await (const event of this.#resource.watch({ ...query, signal, onOpen })) {
         resourceVersion = event.object.metadata.resourceVersion;

@@ -57,10 +57,17 @@ interface Page<T> {
 /** The objects of one kind in one namespace. Every read is consistent: none comes from a cache. */
 export class Resource<T> {
   readonly kind: Kind;
+  /** The client's default for the length of a watch. */
+  readonly watchSeconds: number;
   readonly #transport: Transport;
   readonly #path: string;
 
-  constructor(transport: Transport, kind: Kind, namespace: string) {
+  constructor(
+    transport: Transport,
+    kind: Kind,
+    { namespace, watchSeconds }: { namespace: string; watchSeconds: number },
+  ) {
+    this.watchSeconds = watchSeconds;
     this.kind = kind;
     this.#transport = transport;
     this.#path = collectionPath(kind, namespace);

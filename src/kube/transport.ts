@@ -13,6 +13,8 @@ import type { Credentials, KubeAuth } from './auth.ts';
 /** Nodes wait on some calls, and give up on a request after ten seconds. */
 const DEFAULT_TIMEOUT_MS = 5000;
 const MIN_RETRY_AFTER_MS = 100;
+/** TCP probes start after this much silence, and find a dead peer long before a watch is due. */
+const KEEPALIVE_MS = 10_000;
 /** An API server that has just started forbids everything, until it has read the RBAC rules. */
 export const STARTING_MS = 5000;
 
@@ -156,6 +158,7 @@ export class Transport {
         auth,
         signal,
       })
+      .on('socket', (socket) => socket.setKeepAlive(true, KEEPALIVE_MS))
       .end(body);
   }
 

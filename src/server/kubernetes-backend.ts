@@ -19,8 +19,10 @@ export async function kubernetesBackend(
   const { env, metrics, log } = shared;
   // The random part makes a container that restarts in the same pod a different replica.
   const identity = `${hostname()}-${randomUUID().slice(0, 8)}`;
-  const client = await connect({ kubeconfig: env.KUBECONFIG, env, namespace, log });
-  const store = new KubernetesStore({ client, identity, log });
+  const { leaseDuration: leaseMs, watchTimeout, inPlacePayload } = settings;
+  const watchSeconds = Math.ceil(watchTimeout / 1000);
+  const client = await connect({ kubeconfig: env.KUBECONFIG, env, namespace, watchSeconds, log });
+  const store = new KubernetesStore({ client, identity, leaseMs, inPlacePayload, log });
   const discovery = new PeerDiscovery(client, { identity, log });
   const pod = await podRenderer(settings, client, shared);
   const closed = new AbortController();

@@ -30,6 +30,24 @@ export const SERVE_FLAGS = {
       help: 'Serve the token Secrets of this Kubernetes namespace; by default the one in MY_NAMESPACE',
       parse: text,
     },
+    leaseDuration: {
+      value: 'DURATION',
+      help: 'How long renders pause after the leader crashes; a longer Lease takes fewer API requests',
+      default: '15s',
+      parse: duration({ minMs: 15_000, maxMs: 3_600_000 }),
+    },
+    watchTimeout: {
+      value: 'DURATION',
+      help: 'How long each Kubernetes watch lasts before it is renewed',
+      default: '20s',
+      parse: duration({ minMs: 5000, maxMs: 300_000 }),
+    },
+    inPlacePayload: {
+      value: 'ENCODING',
+      help: "How HyperShift's in-place upgrader takes the payload: plain, gzip, or auto to go by the control plane's release",
+      default: 'auto',
+      parse: oneOf(['auto', 'plain', 'gzip']),
+    },
   }),
   ...grouped('Listeners', {
     publicUrl: {

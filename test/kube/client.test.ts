@@ -180,13 +180,21 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on a real API se
       expect(lines.filter(({ level }) => level > 30)).toEqual([]);
     });
 
-    it('tries once and logs once when events are forbidden', async () => {
-      const { api, account, client, log, lines } = await setUp(READ_SECRETS);
+    it('logs once while events are forbidden, and records again when they are allowed', async () => {
+      const { api, namespace, client, log, lines } = await setUp(READ_SECRETS);
       const recorder = new EventRecorder(client, { log });
       for (const message of 'abc') recorder.record(secret, { ...report, message });
       await recorder.settled();
-      expect(await api.requests({ user: account.user, resource: 'events' })).toHaveLength(1);
       expect(lines.filter(({ level }) => level > 30)).toHaveLength(1);
+
+      const roles = api.admin.resource('rbac.authorization.k8s.io/v1/roles', namespace);
+      const rules = [{ apiGroups: [''], resources: ['events'], verbs: ['create'] }];
+      for (const { metadata } of await roles.list()) await roles.patch(metadata.name, { rules });
+      const recordAndList = () => {
+        recorder.record(secret, report);
+        return api.admin.resource('events', namespace).list();
+      };
+      await expect.poll(recordAndList).toHaveLength(1);
     });
 
     it('drops what it cannot send, holds a bounded number, and goes on afterwards', async () => {

@@ -17,11 +17,12 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on a real API se
     async function setUp(timing: ElectionTiming) {
       const context = await cluster();
       const history: string[] = [];
-      async function campaign(identity: string, cleanUp = async () => {}) {
+      async function campaign(identity: string, cleanUp = async () => {}, options = {}) {
         const replica = await context.join();
         const { client, log, signal } = replica;
+        const election = { name: 'lead', identity, log, timing, ...options };
         const ended = (async () => {
-          for await (const term of elect(client, { name: 'lead', identity, log, timing }, signal)) {
+          for await (const term of elect(client, election, signal)) {
             history.push(`+${identity}`);
             await once(term, 'abort');
             await cleanUp();
@@ -71,6 +72,25 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on a real API se
       await first.relay.recover();
       second.stop.abort();
       await reaches('+a', '-a', '+b', '-b', '+a');
+    });
+
+    it('has one leader when only one candidate has a long Lease and watches it', async () => {
+      const { campaign, after, reaches, history } = await setUp(QUICK);
+      const watching = { timing: { ...ENDLESS, renewMs: 3500 }, watch: true };
+      const polling = await campaign('a');
+      await reaches('+a');
+      const patient = await campaign('b', undefined, watching);
+      await after(20, 'patch');
+      expect(history).toEqual(['+a']);
+
+      polling.relay.silence();
+      await reaches('+a', '-a', '+b');
+      // The holder renews less often than this candidate's own Lease would last.
+      await campaign('c');
+      await after(2, 'patch');
+      expect(history).toHaveLength(3);
+      patient.stop.abort();
+      await reaches('+a', '-a', '+b', '-b', '+c');
     });
 
     it('does not let a process pass as another of the same name', async () => {

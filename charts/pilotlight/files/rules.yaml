@@ -9,7 +9,7 @@ store:
   # One Lease elects the replica that renders. Each replica has another, by which its peers find it.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, list, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   # Optional: without it, no Events are recorded.
   - apiGroups: ['']
     resources: [events]

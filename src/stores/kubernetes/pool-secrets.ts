@@ -6,6 +6,7 @@ import type { EventRecorder, EventContent } from '../../kube/events.ts';
 import type { PoolIndex } from '../../pools/pool-index.ts';
 import type { Pool, PoolRecord } from '../../pools/pool.ts';
 import type { PoolStore } from '../../pools/store.ts';
+import { RELEASE_CHECK_MS, type UpgraderEncoding } from './in-place.ts';
 import type { PayloadSecrets } from './payload-secrets.ts';
 import { POOL_DELETED, eventsFor } from './events.ts';
 import type { SecretCache } from './secret-cache.ts';
@@ -28,6 +29,7 @@ export interface PoolSecretsOptions {
   cache: SecretCache;
   index: PoolIndex;
   payloads: PayloadSecrets;
+  encoding: UpgraderEncoding;
   events: EventRecorder;
   log: Logger;
   /** Aborts when the store closes. */
@@ -128,7 +130,7 @@ export class PoolSecrets implements PoolStore {
 
   /** Until `signal` aborts, restores the keys that we own when others change or outdate them. */
   async repair(signal: AbortSignal): Promise<void> {
-    const { index, log } = this.#options;
+    const { index, encoding, log } = this.#options;
     const queue = new WorkQueue(signal);
     index.subscribe((name, before) => {
       if (before !== index.pool(name)) queue.add(name, Date.now() + REPAIR_DELAY_MS);
@@ -145,6 +147,8 @@ export class PoolSecrets implements PoolStore {
       // The first render's result is about to set everything.
       if (!pool.render && !pool.failure) return;
       if (patchFor(secret, await this.#editsFor(parsed, pool))) await this.update(name, () => ({}));
+      // An upgrade of the control plane changes no token Secret, so no watch event reports it.
+      if (pool.managed && encoding.mayChange) queue.add(name, Date.now() + RELEASE_CHECK_MS);
     });
   }
 
@@ -154,10 +158,11 @@ export class PoolSecrets implements PoolStore {
 
   async #editsFor(parsed: ParsedSecret, pool: Pool): Promise<Edits> {
     const { annotations, data } = recordEdits(parsed, pool, Date.now());
-    const status = await statusEdits(parsed.secret, pool, data, (digest) =>
+    const status = await statusEdits(parsed.secret, pool, data, {
       // A payload that is lost, or of a newer format, must not block a revocation.
-      this.#options.payloads.find(digest),
-    );
+      readPayload: (digest) => this.#options.payloads.find(digest),
+      encoding: () => this.#options.encoding.get(),
+    });
     return { annotations, data: { ...data, ...status } };
   }
 

@@ -52,10 +52,14 @@ export function sourceOf(secret: Secret): Source {
   return { kind: 'merge', files: [{ name: 'config', bytes: config }] };
 }
 
+/** Whether the bytes are base64 of gzip. */
+export function isPacked(stored: Buffer): boolean {
+  return stored.toString('latin1', 0, 64).trimStart().startsWith(GZIP_IN_BASE64);
+}
+
 /** Takes base64 of gzip, bare gzip, or plain text. Throws if the gzip is damaged or too large. */
 export function unpack(stored: Buffer): Buffer {
-  const inBase64 = stored.toString('latin1', 0, 64).trimStart().startsWith(GZIP_IN_BASE64);
-  const bytes = inBase64 ? Buffer.from(stored.toString('latin1'), 'base64') : stored;
+  const bytes = isPacked(stored) ? Buffer.from(stored.toString('latin1'), 'base64') : stored;
   if (!bytes.subarray(0, GZIP.length).equals(GZIP)) return bytes;
   return gunzipSync(bytes, { maxOutputLength: MAX_CONFIG_BYTES });
 }

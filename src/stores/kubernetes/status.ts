@@ -1,13 +1,8 @@
-import { promisify } from 'node:util';
-import { constants, gzip } from 'node:zlib';
-import { digestOf } from '../../base/digest.ts';
 import { hasTag } from '../../pools/failure-tag.ts';
 import type { Failure, Pool } from '../../pools/pool.ts';
-import { bytesAt, type Edits, MAX_SECRET_BYTES, type Secret, sizeAfter, textAt } from './secret.ts';
-import { unpack } from './source.ts';
+import { inPlacePayload, type InPlaceSources } from './in-place.ts';
+import { type Edits, MAX_SECRET_BYTES, type Secret, sizeAfter, textAt } from './secret.ts';
 import { UPGRADE_TYPE } from './token-secret.ts';
-
-const compress = promisify(gzip);
 
 export const AS_EXPECTED = 'AsExpected';
 const MAX_MESSAGE_LENGTH = 2000;
@@ -32,23 +27,25 @@ export async function statusEdits(
   secret: Secret,
   pool: Pool,
   record: Edits['data'],
-  readPayload: (digest: string) => Promise<Buffer | undefined>,
+  sources: InPlaceSources,
 ): Promise<Edits['data']> {
   const status = statusOf(secret, pool);
   const upgradeType = secret.metadata.annotations?.[UPGRADE_TYPE];
   if (upgradeType === 'Replace') return { ...status, payload: null };
   if (upgradeType !== 'InPlace' || !pool.render) return status;
 
-  const { digest } = pool.render;
-  const payload = payloadIfCurrent(secret, digest) ?? (await pack(await readPayload(digest)));
+  const payload = await inPlacePayload(secret, pool, sources);
   // The copy of an earlier render would upgrade nodes to the wrong config.
   if (payload === undefined) return { ...status, payload: null };
   const size = sizeAfter(secret, { ...record, payload, reason: null, message: null });
   if (size + STATUS_BYTES <= MAX_SECRET_BYTES) return { ...status, payload };
-  return { ...(pool.failure ? status : TOO_LARGE), payload: null };
+  return { ...(status.reason === AS_EXPECTED ? TOO_LARGE : status), payload: null };
 }
 
 function statusOf(secret: Secret, { failure, render }: Pool): Edits['data'] {
+  // Every edit of a cluster's configuration makes an input lag for a moment. Any other reason
+  // would then mark the NodePool's payload as invalid, although it is being served.
+  if (render && failure?.code === 'InputPending') return SUCCESS;
   if (failure) return statusOfFailure(failure);
   if (render) return SUCCESS;
   // Until our first render, another server's success is kept. Its failure may be out of date.
@@ -61,19 +58,4 @@ function statusOfFailure(failure: Failure): Edits['data'] {
     reason: hasTag(failure, 'cloud-config') ? 'CloudConfigPending' : failure.code,
     message: text.slice(0, MAX_MESSAGE_LENGTH).trim(),
   };
-}
-
-/** Returns the Secret's `payload` if it unpacks to the given digest. */
-function payloadIfCurrent(secret: Secret, digest: string): string | undefined {
-  const stored = bytesAt(secret, 'payload');
-  try {
-    return stored && digestOf(unpack(stored)) === digest ? stored.toString() : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-async function pack(payload: Buffer | undefined): Promise<string | undefined> {
-  if (!payload) return undefined;
-  return (await compress(payload, { level: constants.Z_BEST_COMPRESSION })).toString('base64');
 }

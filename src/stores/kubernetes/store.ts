@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { messageOf, PilotlightError } from '../../base/errors.ts';
 import { pause } from '../../base/wait.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { elect } from '../../kube/election.ts';
+import { DEFAULT_LEASE_MS, elect, timingFor } from '../../kube/election.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { EventRecorder } from '../../kube/events.ts';
 import { missingPermissions, type Need } from '../../kube/permissions.ts';
@@ -13,6 +13,7 @@ import { PoolIndex } from '../../pools/pool-index.ts';
 import type { Leadership, Store } from '../../pools/store.ts';
 import { deleteTokensOf } from '../cascade.ts';
 import { CredentialSecrets, isCredentialName } from './credentials.ts';
+import { type PayloadEncoding, UpgraderEncoding } from './in-place.ts';
 import { isNodeTokenName, NodeTokenSecrets } from './node-token-secrets.ts';
 import { PayloadSecrets } from './payload-secrets.ts';
 import { PoolSecrets } from './pool-secrets.ts';
@@ -28,12 +29,16 @@ const REQUIRED_PERMISSIONS: Need[] = [
   { kind: 'secrets', verbs: ['get', 'list', 'watch', 'create', 'patch', 'delete'] },
   { kind: 'leases', verbs: ['get', 'create', 'patch'] },
 ];
+const WATCH_LEASES: Need = { kind: 'leases', verbs: ['list', 'watch'] };
 
 export interface KubernetesStoreOptions {
   /** The caller closes the client, after the store. */
   client: KubeClient;
   /** Names this replica in the Lease. */
   identity: string;
+  /** The duration of the leader's Lease. */
+  leaseMs?: number;
+  inPlacePayload?: PayloadEncoding | 'auto';
   log: Logger;
 }
 
@@ -51,7 +56,7 @@ export class KubernetesStore implements Store {
   readonly #closing = new AbortController();
 
   constructor(options: KubernetesStoreOptions) {
-    const { client, log } = options;
+    const { client, log, inPlacePayload = 'auto' } = options;
     const { index } = this;
     const secrets = client.resource<Secret>('secrets');
     const cache = new SecretCache(secrets, {
@@ -73,6 +78,7 @@ export class KubernetesStore implements Store {
       cache,
       index,
       payloads: this.payloads,
+      encoding: new UpgraderEncoding(client.resource('hostedcontrolplanes'), inPlacePayload),
       events: this.#events,
       log,
       closing: this.#closing.signal,
@@ -115,9 +121,21 @@ export class KubernetesStore implements Store {
     await Promise.race([settled, sleep(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
   }
 
+  /** A longer Lease is chosen to spare the API server, which polling it would defeat. */
+  get #watchesLease(): boolean {
+    return (this.#options.leaseMs ?? 0) > DEFAULT_LEASE_MS;
+  }
+
   async *#terms(signal: AbortSignal): AsyncGenerator<AbortSignal> {
-    const { client, identity, log } = this.#options;
-    for await (const term of elect(client, { name: LEASE, identity, log }, signal)) {
+    const { client, identity, log, leaseMs = DEFAULT_LEASE_MS } = this.#options;
+    const election = {
+      name: LEASE,
+      identity,
+      log,
+      timing: timingFor(leaseMs),
+      watch: this.#watchesLease,
+    };
+    for await (const term of elect(client, election, signal)) {
       setMaxListeners(0, term);
       // Without a sync, what the last leader stored just before it left would be rendered again.
       await this.#cache.sync().catch(() => undefined);
@@ -148,13 +166,12 @@ export class KubernetesStore implements Store {
   async #checkPermissions(): Promise<void> {
     const { client, log } = this.#options;
     const { signal } = this.#closing;
-    const missing = await missingPermissions(client, REQUIRED_PERMISSIONS, signal).catch(
-      (error: unknown) => {
-        signal.throwIfAborted();
-        log.warn({ cause: messageOf(error) }, 'permissions not checked');
-        return [];
-      },
-    );
+    const needs = [...REQUIRED_PERMISSIONS, ...(this.#watchesLease ? [WATCH_LEASES] : [])];
+    const missing = await missingPermissions(client, needs, signal).catch((error: unknown) => {
+      signal.throwIfAborted();
+      log.warn({ cause: messageOf(error) }, 'permissions not checked');
+      return [];
+    });
     if (missing.length === 0) return;
     const message = `in namespace ${client.namespace}, this account may not: ${missing.join(', ')}`;
     throw new PilotlightError('BadSetting', message);

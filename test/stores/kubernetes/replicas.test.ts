@@ -295,7 +295,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
     });
 
     it('copy one into an in-place Secret, or else say that it does not fit', async () => {
-      const { store, data } = await start({ marks: { upgradeType: 'InPlace' } });
+      const { store, data } = await start({ marks: { upgradeType: 'InPlace', nodePool: '' } });
       await publish(store, Buffer.from('small'));
       const { payload, reason } = await data('worker');
       expect([`${gunzipSync(Buffer.from(payload, 'base64'))}`, reason]).toEqual([

@@ -1,27 +1,25 @@
 import { describe, expect, it } from 'vitest';
 import { digestOf } from '../../../src/base/digest.ts';
 import { type FailureTag, taggedKey } from '../../../src/pools/failure-tag.ts';
-import type { FailureCode, PoolRecord, Render } from '../../../src/pools/pool.ts';
+import type { FailureCode, Pool, Render } from '../../../src/pools/pool.ts';
+import type { PayloadEncoding } from '../../../src/stores/kubernetes/in-place.ts';
 import { statusEdits } from '../../../src/stores/kubernetes/status.ts';
 import { readTokenSecret } from '../../../src/stores/kubernetes/token-secret.ts';
 import { nodePoolSecret, packed } from '../../support/token-secret.ts';
 
 const PREFIX = 'failed to generate payload: error getting ignition payload: ';
 
+const render = (text: string) => ({ digest: digestOf(text) }) as Render;
+
 /** For an in-place pool whose Secret has the payload `earlier`, in a store that has none. */
-function statusFor(record: Partial<PoolRecord>) {
-  const { metadata, data } = nodePoolSecret(
-    'worker',
-    '',
-    { payload: packed('earlier') },
-    { upgradeType: 'InPlace' },
-  );
+function statusFor(record: Partial<Pool>, payload = packed('earlier'), encoding?: PayloadEncoding) {
+  const { metadata, data } = nodePoolSecret('worker', '', { payload }, { upgradeType: 'InPlace' });
   const secret = { metadata: { ...metadata, uid: 'uid', resourceVersion: '1' }, data };
   return statusEdits(
     secret,
     { ...readTokenSecret(secret).pool, ...record },
     {},
-    async () => undefined,
+    { readPayload: async () => undefined, encoding: async () => encoding },
   );
 }
 
@@ -49,11 +47,30 @@ describe('the status of a token Secret', () => {
     expect(await statusFor({ failure })).toEqual({ reason, message: prefix + message });
   });
 
-  it('offers no earlier payload for an upgrade while the current one cannot be read', async () => {
-    const render = (text: string) => ({ digest: digestOf(text) }) as Render;
-    expect(await statusFor({ render: render('earlier') })).toMatchObject({
-      payload: packed('earlier'),
-    });
-    expect(await statusFor({ render: render('current') })).toMatchObject({ payload: null });
+  it.each<[FailureCode, string, FailureTag?]>([
+    ['InputPending', 'AsExpected'],
+    ['InputPending', 'AsExpected', 'cloud-config'],
+    ['InputMissing', 'InputMissing'],
+  ])('reports %s as %s while a payload serves', async (code, reason, tag) => {
+    const failure = { key: taggedKey('key', tag), code, stage: 'input', message: 'cause' };
+    expect(await statusFor({ failure, render: render('earlier') })).toMatchObject({ reason });
+  });
+
+  it('offers no earlier payload of a pool without a NodePool', async () => {
+    const payloadFor = async (text: string) =>
+      (await statusFor({ managed: false, render: render(text) })).payload;
+    expect(await payloadFor('earlier')).toEqual(Buffer.from(packed('earlier')));
+    expect(await payloadFor('current')).toBeNull();
+  });
+
+  it.each<[string, PayloadEncoding | undefined, string | null]>([
+    [packed('{}'), undefined, packed('{}')],
+    [packed('{}'), 'plain', '{}'],
+    ['{}', undefined, '{}'],
+    ['{"cut', 'plain', null],
+    ['H4sIcut', 'gzip', null],
+  ])("keeps a NodePool's payload %s, for encoding %s, as %s", async (stored, encoding, kept) => {
+    const { payload } = await statusFor({ render: render('current') }, stored, encoding);
+    expect(payload?.toString() ?? null).toBe(kept);
   });
 });
