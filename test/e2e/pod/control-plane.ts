@@ -32,11 +32,13 @@ export async function newControlPlane(node: KubeNode, release: string, whenDone:
   const pods = node.admin.resource<Pod>('pods', namespace);
 
   /** A replica on the node's network, with the Role that the chart ships and no other right. */
-  async function serve(...args: string[]) {
+  async function serveWith(variables: Record<string, string>, ...args: string[]) {
+    // These are set inside the node's network, since entering it drops the proxy variables.
+    const assignments = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
     const env = { KUBECONFIG: await node.kubeconfig(account) };
     const server = new ServerProcess(['--namespace', namespace, ...args], {
       env,
-      wrapper: node.command,
+      wrapper: (command) => node.command(['env', ...assignments, ...command]),
     });
     whenDone(() => server.child.kill());
     await server.listening();
@@ -67,7 +69,8 @@ export async function newControlPlane(node: KubeNode, release: string, whenDone:
     configMaps: node.admin.resource('configmaps', namespace),
     pods,
     watch,
-    serve,
+    serve: (...args: string[]) => serveWith({}, ...args),
+    serveWith,
     renderPod,
 
     /** Creates a token Secret as the NodePool controller does, and gives its token. */

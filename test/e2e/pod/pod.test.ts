@@ -7,6 +7,7 @@ import { failureScenarios } from './failures.ts';
 import { inputScenarios } from './inputs.ts';
 import { lifeScenarios } from './lives.ts';
 import { lossScenarios } from './losses.ts';
+import { registryScenarios } from './registries.ts';
 import { renderScenarios } from './renders.ts';
 import type { Scenario } from './scenario.ts';
 
@@ -34,6 +35,7 @@ describe.skipIf(!canRun)('the pod renderer, on a real node', () => {
   lifeScenarios(scenario);
   inputScenarios(scenario);
   lossScenarios(scenario);
+  registryScenarios(scenario);
   renderScenarios(scenario);
   failureScenarios(scenario);
 });

@@ -1,5 +1,6 @@
 import { bootNode } from '../../support/ignition.ts';
 import {
+  BEFORE_4_23,
   CLUSTER_SETTINGS,
   KUBECONFIG,
   textHash,
@@ -58,11 +59,16 @@ export function renderScenarios(it: Scenario) {
   it('renders a pre-release of 4.14 with the feature-gate program of its day', async (plane, expect) => {
     const version = '4.14.0-0.nightly-2023-09-02-132842';
     const release = await installRelease(plane.node, { version });
+    await plane.configMaps.patch('machine-config-server', BEFORE_4_23);
     const server = await plane.serve();
     const token = await plane.addPool('workers', motdConfig('hello'), { release });
     await ready(server, 'workers');
     const { given } = await payloadFor(server, token);
-    expect(given).toMatchObject({ version, gatesBy: 'cluster-config-operator' });
+    expect(given).toMatchObject({
+      version,
+      gatesBy: 'cluster-config-operator',
+      settings: ['Image'],
+    });
   });
 
   it('passes on every optional input and setting', async (plane, expect) => {

@@ -14,12 +14,20 @@ export interface ReleaseOptions {
    * never seen. Only then does a render need a pull secret that works.
    */
   pushed?: boolean;
+  /** Pushes the release under this `repository:tag`, and names it by that tag. */
+  tag?: string;
   /** Images to list in place of the stand-ins, by tag. */
   components?: Record<string, string>;
 }
 
 const PROGRAMS = fileURLToPath(new URL('programs', import.meta.url));
 const YAML_PACKAGE = dirname(createRequire(import.meta.url).resolve('yaml/package.json'));
+
+/** Nodes would pull these. A render only reads their names. */
+const NODE_IMAGES = [
+  ...['pod', 'coredns', 'haproxy-router', 'keepalived-ipfailover', 'baremetal-runtimecfg'],
+  ...['oauth-proxy', 'kube-rbac-proxy', 'machine-os-content', 'docker-registry'],
+];
 
 const OPERATOR_IMAGE: ImageSpec = {
   programs: [process.execPath],
@@ -45,7 +53,7 @@ const operatorImages = new WeakMap<KubeNode, Promise<string>>();
  */
 export async function installRelease(
   node: KubeNode,
-  { version = '4.19.0', pushed = false, components }: ReleaseOptions = {},
+  { version = '4.19.0', pushed = false, tag, components }: ReleaseOptions = {},
 ): Promise<string> {
   // Makes these images differ from all that the node has pulled before.
   const id = randomUUID().slice(0, 8);
@@ -69,15 +77,11 @@ export async function installRelease(
     [gatesTag]: await install(gatesTag, {
       [`/usr/bin/${gatesProgram}`]: readFileSync(join(PROGRAMS, 'feature-gates.sh'), 'utf8'),
     }),
-    // Nodes would pull these. A render only reads their names.
-    pod: 'registry.example.test/ocp/pod:1',
-    coredns: 'registry.example.test/ocp/coredns:1',
-    'haproxy-router': 'registry.example.test/ocp/haproxy-router:1',
+    ...Object.fromEntries(NODE_IMAGES.map((name) => [name, `registry.example.test/ocp/${name}:1`])),
     ...components,
   };
-  return install('release', {
-    '/release-manifests/image-references': imageStream(version, images),
-  });
+  const files = { '/release-manifests/image-references': imageStream(version, images) };
+  return tag ? (await node.registry.push(tag, { files })).byTag : install('release', files);
 }
 
 function imageStream(version: string, images: Record<string, string>): string {

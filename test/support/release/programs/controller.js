@@ -4,6 +4,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { obey } from './orders.js';
+import { chooseOsImage, contactsRegistry } from './os-streams.js';
 import { bootstrapFlags, fatal, ignitionFile, read, write } from './program.js';
 
 const ROLE = 'machineconfiguration.openshift.io/role';
@@ -33,7 +34,7 @@ function manifestsIn(path) {
 }
 
 /** The files that every node gets. The second tells a test what reached the programs. */
-function baseFiles() {
+async function baseFiles() {
   const gate = one('FeatureGate');
   if (!gate.status?.featureGates?.some(({ version }) => version === flags['payload-version'])) {
     fail(`error creating feature gates handler: missing version "${flags['payload-version']}"`);
@@ -42,15 +43,26 @@ function baseFiles() {
   if (secret.type !== 'kubernetes.io/dockerconfigjson') {
     fail(`expected secret type kubernetes.io/dockerconfigjson found ${secret.type}`);
   }
+  const pullSecret = Buffer.from(secret.data['.dockerconfigjson'], 'base64').toString();
+  const { spec } = one('ControllerConfig');
+  const osStream = all('OSImageStream')[0]?.spec.defaultStream;
   const seen = {
-    ...one('ControllerConfig').spec,
+    ...spec,
+    osImage: contactsRegistry(gate, spec.version)
+      ? await chooseOsImage({
+          spec,
+          references: all('ImageStream')[0],
+          // 4.21 does not know the API version of the manifest that names a stream.
+          requested: spec.version.startsWith('4.21.') ? undefined : osStream,
+          auths: JSON.parse(pullSecret).auths,
+        }).catch(({ message }) => fail(`error inspecting available OSImageStreams: ${message}`))
+      : spec.baseOSImage,
     featureSet: gate.spec.featureSet ?? '',
     gatesBy: gate.status.writtenBy,
-    osStream: all('OSImageStream')[0]?.spec.defaultStream,
+    osStream,
     pools: Object.fromEntries(all('MachineConfigPool').map((it) => [it.metadata.name, roleOf(it)])),
-    settings: ['APIServer', 'Image'].map((kind) => one(kind).kind),
+    settings: ['APIServer', 'Image'].filter((kind) => all(kind).length > 0),
   };
-  const pullSecret = Buffer.from(secret.data['.dockerconfigjson'], 'base64').toString();
   return [
     ignitionFile('/etc/kubernetes/kubelet.conf', read(join(flags.templates, 'kubelet.conf'))),
     ignitionFile('/etc/stand-in.json', JSON.stringify(seen)),
@@ -62,11 +74,11 @@ function roleOf(pool) {
   return pool.spec.machineConfigSelector.matchLabels[ROLE];
 }
 
-function merge(pool) {
+function merge(pool, base) {
   const configs = all('MachineConfig')
     .filter(({ metadata }) => metadata.labels?.[ROLE] === roleOf(pool))
     .map(({ spec }) => spec.config);
-  const files = [...baseFiles(), ...configs.flatMap((config) => config.storage?.files ?? [])];
+  const files = [...base, ...configs.flatMap((config) => config.storage?.files ?? [])];
   if (files.some(({ path }) => !path.startsWith('/'))) {
     fail('parsing Ignition config failed: config is not valid\nReport: error: path not absolute');
   }
@@ -76,10 +88,11 @@ function merge(pool) {
 
 for (const { metadata } of all('MachineConfig')) await obey(metadata.annotations ?? {});
 
+const base = await baseFiles();
 const out = (path) => join(flags['dest-dir'], path);
 await write(out('controller-config/machine-config-controller.yaml'), one('ControllerConfig'));
 for (const pool of all('MachineConfigPool')) {
   const { name } = pool.metadata;
   await write(out(`machine-pools/${name}.yaml`), { configuration: `rendered-${name}` });
-  await write(out(`machine-configs/rendered-${name}.yaml`), merge(pool));
+  await write(out(`machine-configs/rendered-${name}.yaml`), merge(pool, base));
 }

@@ -40,10 +40,15 @@ done
 
 file=$(grep -l FeatureGate "$manifests"/*) || die "no FeatureGate in $manifests"
 feature_set=$(sed -n 's/.*featureSet"\?: *"\?\([A-Za-z]*\).*/\1/p' "$file")
+# OSStreams is on by default from 5.0, and a preview before that.
+case $version/$feature_set in
+  [5-9].* | *PreviewNoUpgrade) enabled='{ name: OSStreams }' ;;
+  *) enabled= ;;
+esac
 cat >"$file" <<END
 apiVersion: config.openshift.io/v1
 kind: FeatureGate
 metadata: { name: cluster }
 spec: { featureSet: "$feature_set" }
-status: { featureGates: [{ version: "$version" }], writtenBy: $program }
+status: { featureGates: [{ version: "$version", enabled: [$enabled] }], writtenBy: $program }
 END

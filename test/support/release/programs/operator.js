@@ -12,7 +12,6 @@ const KINDS = {
   'pull-secret': 'Secret',
   'image-references': 'ImageStream',
 };
-const TAGS = ['machine-config-operator', 'pod', 'coredns', 'haproxy-router'];
 
 const flags = bootstrapFlags(
   [
@@ -29,6 +28,16 @@ function manifest(flag, kind = KINDS[flag]) {
   return object;
 }
 
+function requiredTags(version) {
+  const [major, minor] = version.split('.').map(Number);
+  return [
+    ...['machine-config-operator', 'pod', 'coredns', 'haproxy-router', 'keepalived-ipfailover'],
+    ...['baremetal-runtimecfg', 'oauth-proxy', 'kube-rbac-proxy'],
+    ...(major === 4 && minor === 14 ? ['machine-os-content'] : []),
+    ...(major > 4 || minor >= 22 ? ['docker-registry'] : []),
+  ];
+}
+
 /** The real program, too, says nothing when one of these files is absent. */
 const isThere = (flag) => existsSync(flags[flag]);
 
@@ -36,7 +45,8 @@ const given = Object.fromEntries(Object.keys(KINDS).map((flag) => [KINDS[flag], 
 const images = Object.fromEntries(
   given.ImageStream.spec.tags.map(({ name, from }) => [name, from.name]),
 );
-for (const tag of TAGS) if (!images[tag]) fatal(`Failed to find ${tag} in image references`);
+for (const tag of requiredTags(flags['payload-version']))
+  if (!images[tag]) fatal(`Failed to find ${tag} in image references`);
 if (flags['payload-version'] !== given.ImageStream.metadata.name) {
   fatal(`${flags['payload-version']} is not the version of this release`);
 }
@@ -47,6 +57,7 @@ const spec = {
   version: flags['payload-version'],
   releaseImage: flags['release-image'],
   podImage: images.pod,
+  baseOSImage: images['rhel-coreos'],
   baseDomain: given.DNS.spec.baseDomain,
   rootCA: read(flags['root-ca']),
   kubeCA: isThere('kube-ca') ? read(flags['kube-ca']) : undefined,
