@@ -1,5 +1,5 @@
-/** Enough to keep a disk or an API server busy, and far from any limit on open files. */
-const AT_ONCE = 16;
+/** This many keep a disk or an API server busy, and stay far below any limit on open files. */
+const CONCURRENCY = 16;
 
 /** Runs `task` for every item, a few at a time. */
 export async function inBatches<T>(
@@ -10,5 +10,5 @@ export async function inBatches<T>(
   const work = async (): Promise<void> => {
     for (const item of queue) await task(item);
   };
-  await Promise.all(Array.from({ length: AT_ONCE }, work));
+  await Promise.all(Array.from({ length: CONCURRENCY }, work));
 }

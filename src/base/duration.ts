@@ -3,7 +3,7 @@ const PART = /(\d+(?:\.\d+)?)(ms|[dhms])/g;
 
 export const DURATION_HINT = 'a duration with a unit, such as 500ms, 8s, 5m or 5h30m';
 
-/** Milliseconds, or undefined for anything else than `5h30m` and its like. Nothing is guessed. */
+/** Returns the milliseconds in a text such as `5h30m`, or undefined. A unit is never guessed. */
 export function parseDuration(text: string): number | undefined {
   if (text === '0') return 0;
   let total = 0;
@@ -16,7 +16,7 @@ export function parseDuration(text: string): number | undefined {
     : undefined;
 }
 
-/** The two largest units of a duration, for people: `5h30m`, `12s`, `250ms`. */
+/** Formats a duration for people, in its two largest units: `5h30m`, `12s`, `250ms`. */
 export function formatDuration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)}ms`;
   let rest = Math.round(ms / 1000) * 1000;

@@ -27,6 +27,11 @@ export function hasCode(error: unknown, code: ErrorCode): error is PilotlightErr
   return error instanceof PilotlightError && error.code === code;
 }
 
+/** A `catch` handler for work on an object that may have been deleted meanwhile. */
+export function ignoreNotFound(error: unknown): void {
+  if (!hasCode(error, 'NotFound')) throw error;
+}
+
 export function messageOf(error: unknown): string {
   // A refused connection to a name with several addresses is an AggregateError with no message.
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);

@@ -1,4 +1,4 @@
-/** Undefined if the text is not JSON. The parser's own error would quote it, secrets and all. */
+/** Returns undefined for invalid JSON, because the parser's error would quote secrets in it. */
 export function tryParseJson(text: string): unknown {
   try {
     return JSON.parse(text);

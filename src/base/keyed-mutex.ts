@@ -12,7 +12,7 @@ export class KeyedMutex {
     return result;
   }
 
-  /** Resolves when the tasks taken so far have ended. */
+  /** Resolves when the tasks submitted so far have ended. */
   async idle(): Promise<void> {
     await Promise.all(this.#last.values());
   }

@@ -10,34 +10,34 @@ export interface ReconcileOptions {
 }
 
 /**
- * Keys that need attention. A key added twice comes out once, and never while a consumer is still
- * busy with it. Any number of consumers may share the queue.
+ * A queue of keys to reconcile. A key added twice comes out once, and never while a consumer is
+ * still busy with it. Any number of consumers may share the queue.
  */
 export class WorkQueue {
   readonly #ready = new Set<string>();
   readonly #busy = new Set<string>();
-  readonly #later = new Map<string, { dueAt: number; timer: NodeJS.Timeout }>();
-  readonly #sleepers = new Set<() => void>();
+  readonly #delayed = new Map<string, { dueAt: number; timer: NodeJS.Timeout }>();
+  readonly #idleConsumers = new Set<() => void>();
   readonly #signal: AbortSignal;
 
   /** When `signal` aborts the queue empties, and its consumers' loops end. */
   constructor(signal: AbortSignal) {
     this.#signal = signal;
     signal.addEventListener('abort', () => {
-      for (const key of [...this.#later.keys(), ...this.#ready]) this.remove(key);
+      for (const key of [...this.#delayed.keys(), ...this.#ready]) this.remove(key);
       this.#wake();
     });
   }
 
-  /** The keys that are due and wait for a consumer. */
+  /** The number of keys that are due and wait for a consumer. */
   get depth(): number {
     return this.#ready.size;
   }
 
-  /** Of several times given for one key, the earliest holds. Infinity is never. */
+  /** Queues `key` at the time `dueAt`, unless it is due earlier already. Infinity is never. */
   add(key: string, dueAt = 0): void {
     if (this.#signal.aborted || this.#ready.has(key)) return;
-    if (dueAt >= (this.#later.get(key)?.dueAt ?? Infinity)) return;
+    if (dueAt >= (this.#delayed.get(key)?.dueAt ?? Infinity)) return;
     this.remove(key);
     const delayMs = dueAt - Date.now();
     if (delayMs <= 0) {
@@ -46,39 +46,30 @@ export class WorkQueue {
       return;
     }
     const again = (): void => {
-      this.#later.delete(key);
+      this.#delayed.delete(key);
       this.add(key, dueAt);
     };
-    this.#later.set(key, { dueAt, timer: setTimeout(again, Math.min(delayMs, LONGEST_TIMER_MS)) });
+    this.#delayed.set(key, {
+      dueAt,
+      timer: setTimeout(again, Math.min(delayMs, LONGEST_TIMER_MS)),
+    });
   }
 
   remove(key: string): void {
-    clearTimeout(this.#later.get(key)?.timer);
-    this.#later.delete(key);
+    clearTimeout(this.#delayed.get(key)?.timer);
+    this.#delayed.delete(key);
     this.#ready.delete(key);
-  }
-
-  /** A consumer is busy with a key until it asks for the next, or leaves its loop. */
-  async *[Symbol.asyncIterator](): AsyncGenerator<string, void> {
-    while (!this.#signal.aborted) {
-      const key = this.#take();
-      if (key === undefined) {
-        await new Promise<void>((resolve) => this.#sleepers.add(resolve));
-        continue;
-      }
-      try {
-        yield key;
-      } finally {
-        this.#busy.delete(key);
-        if (this.#ready.has(key)) this.#wake();
-      }
-    }
   }
 
   /** Runs `handle`, which must not reject, on at most `concurrency` keys at a time. */
   async consume(concurrency: number, handle: (key: string) => Promise<void>): Promise<void> {
     const consumers = Array.from({ length: concurrency }, async () => {
-      for await (const key of this) await handle(key);
+      while (!this.#signal.aborted) {
+        const key = this.#take();
+        if (key === undefined)
+          await new Promise<void>((resolve) => this.#idleConsumers.add(resolve));
+        else await handle(key).finally(() => this.#release(key));
+      }
     });
     await Promise.all(consumers);
   }
@@ -112,8 +103,13 @@ export class WorkQueue {
     return undefined;
   }
 
+  #release(key: string): void {
+    this.#busy.delete(key);
+    if (this.#ready.has(key)) this.#wake();
+  }
+
   #wake(): void {
-    for (const wake of this.#sleepers) wake();
-    this.#sleepers.clear();
+    for (const wake of this.#idleConsumers) wake();
+    this.#idleConsumers.clear();
   }
 }

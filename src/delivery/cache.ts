@@ -1,193 +1,131 @@
 import { randomUUID } from 'node:crypto';
-import { promisify } from 'node:util';
-import { gzip } from 'node:zlib';
-import { LRUCache } from 'lru-cache';
-import type { Logger } from 'pino';
-import { hasCode, messageOf } from '../base/errors.ts';
+import { hasCode } from '../base/errors.ts';
 import { WorkQueue } from '../base/work-queue.ts';
-import { asBuffer, type ConfigEngine, errorLine } from '../ignition/engine.ts';
-import { isHostname, renameHost } from '../ignition/hostname.ts';
+import type { ConfigEngine } from '../ignition/engine.ts';
+import { renameHost } from '../ignition/hostname.ts';
 import { compareSpecs, type Spec } from '../ignition/spec.ts';
-import type { Render } from '../pools/pool.ts';
-import type { Store } from '../pools/store.ts';
-import type { NodeToken } from '../pools/token-records.ts';
-
-const compress = promisify(gzip);
+import type { PoolIndex } from '../pools/pool-index.ts';
+import { type Render, servedRender } from '../pools/pool.ts';
+import type { PayloadStore } from '../pools/store.ts';
+import { BodyCache, type CachedBody } from './body-cache.ts';
+import {
+  addsOnlyHostname,
+  gzipped,
+  hasOwnContent,
+  inSpec,
+  type NodeVariant,
+  type Variant,
+  withNodeContent,
+} from './variants.ts';
 
 /** Bodies made for one node are used once or twice, so they get little room, and not for long. */
 const NODE_BODIES_BYTES = 8 * 1024 * 1024;
 const NODE_BODIES_TTL_MS = 60_000;
-const ENTRY_OVERHEAD_BYTES = 512;
-
-/** Stands for every node that adds only a host name, so that a payload is validated once for all. */
-export const ANY_HOST = { digest: 'any-host', hostname: randomUUID() };
-
-/** The form in which one request needs a payload. */
-export interface Variant {
-  /** The newest spec that the client reads, if it says. */
-  spec?: Spec | undefined;
-  gzip?: boolean;
-  node?: Pick<NodeToken, 'digest' | 'hostname' | 'config'> | undefined;
-}
-
-export interface Body {
-  bytes: Buffer;
-  spec: Spec;
-  hasKernelArguments: boolean;
-}
-
-/** The payload cannot be given that form. */
-export interface VariantError {
-  reason: 'spec-too-old' | 'node-config-conflict';
-  detail: string;
-}
-
-type Entry = Body | VariantError;
+const PLACEHOLDER_HOSTNAME = randomUUID();
 
 export interface CacheOptions {
-  store: Store;
+  store: { index: PoolIndex; payloads: Pick<PayloadStore, 'read'> };
   engine: ConfigEngine;
-  log: Logger;
   maxBytes: number;
+  /** Is awaited when a stored payload turns out to be gone or damaged, before the read rejects. */
+  onPayloadLost: (digest: string, cause: Error) => Promise<void>;
 }
 
-type Content = Pick<NodeToken, 'hostname' | 'config'>;
-
-/** Whether the node gets a body of its own, and not its pool's. */
-export function hasOwnContent(node: Content | undefined): boolean {
-  return (node?.hostname ?? node?.config) !== undefined;
-}
-
-export function addsOnlyHostname<T extends Content>(node: T): node is T & { hostname: string } {
-  return node.config === undefined && isHostname(node.hostname ?? '');
-}
-
-/** Payloads ready to send. Each form is made once, and what was evicted is read from the store. */
+/** Holds response bodies. Each variant is built once, and an evicted one is rebuilt on demand. */
 export class PayloadCache {
   readonly #options: CacheOptions;
-  readonly #shared: LRUCache<string, Entry>;
-  readonly #perNode: LRUCache<string, Entry>;
-  readonly #loading = new Map<string, Promise<Entry>>();
+  readonly #shared: BodyCache;
+  readonly #perNode: BodyCache;
 
   constructor(options: CacheOptions) {
     this.#options = options;
-    const sizeCalculation = (entry: Entry): number =>
-      ENTRY_OVERHEAD_BYTES + ('bytes' in entry ? entry.bytes.length : 0);
-    this.#shared = new LRUCache({ maxSize: options.maxBytes, sizeCalculation });
-    this.#perNode = new LRUCache({
-      maxSize: Math.min(options.maxBytes, NODE_BODIES_BYTES),
-      ttl: NODE_BODIES_TTL_MS,
-      ttlAutopurge: true,
-      sizeCalculation,
-    });
+    this.#shared = new BodyCache(options.maxBytes);
+    this.#perNode = new BodyCache(
+      Math.min(options.maxBytes, NODE_BODIES_BYTES),
+      NODE_BODIES_TTL_MS,
+    );
   }
 
   get bytes(): number {
     return this.#shared.calculatedSize + this.#perNode.calculatedSize;
   }
 
-  /** Not a promise if the answer is at hand. Rejects if the store cannot give the payload. */
-  get(render: Render, form: Variant = {}): Entry | Promise<Entry> {
-    const { spec, gzip = false } = form;
-    const node = hasOwnContent(form.node) ? form.node : undefined;
-    // A node's own config may raise the spec, so only a shared body is known to fit.
-    const fits = !spec || (!node && compareSpecs(spec, render.spec) >= 0);
-    const wanted = { spec: fits ? undefined : spec, gzip, node };
-    const key = `${render.digest} ${node?.digest ?? ''} ${wanted.spec ?? ''} ${gzip ? 'gzip' : ''}`;
-    const entries = node && node !== ANY_HOST ? this.#perNode : this.#shared;
+  /** Rejects if the store cannot give the payload. */
+  get(render: Render, { spec, gzip = false, node }: Variant = {}): CachedBody {
+    if (node && hasOwnContent(node)) return this.#nodeBody(render, node, spec, gzip);
+    // A node's own config may raise the spec, so only a shared body is known in advance to fit.
+    const olderSpec = spec && compareSpecs(spec, render.spec) < 0 ? spec : undefined;
+    return this.#sharedBody(render, olderSpec, gzip);
+  }
 
-    const known = entries.get(key) ?? this.#loading.get(key);
-    if (known) return known;
-    const loading = this.#make(render, wanted)
-      .then((entry) => (entries.set(key, entry), entry))
-      .finally(() => this.#loading.delete(key));
-    this.#loading.set(key, loading);
-    return loading;
+  /** Returns the payload with a placeholder host name, validated once for every real host name. */
+  hostnameTemplate(render: Render, spec?: Spec): CachedBody {
+    const { engine } = this.#options;
+    return this.#shared.getOrBuild(`${render.digest} ${spec ?? ''} template`, async () => {
+      if (spec) return inSpec(engine, await this.hostnameTemplate(render), spec);
+      return withNodeContent(engine, await this.get(render), { hostname: PLACEHOLDER_HOSTNAME });
+    });
   }
 
   /**
    * Until `signal` aborts, loads each pool's payload before a node asks, so that it can be served
-   * through an outage of the store, and drops those that no pool points at any more.
+   * through an outage of the store, and drops the payloads that no pool serves any more.
    */
-  async follow(signal: AbortSignal): Promise<void> {
+  async preload(signal: AbortSignal): Promise<void> {
     const { index } = this.#options.store;
     const queue = new WorkQueue(signal);
     index.subscribe((name, before) => {
-      const render = index.pool(name)?.render;
-      if (render?.digest === before?.render?.digest) return;
-      if (before?.render) this.#release(before.render.digest);
+      const digest = servedRender(before)?.digest;
+      if (digest === servedRender(index.pool(name))?.digest) return;
+      if (digest) this.#evictIfUnserved(digest);
       queue.add(name);
     }, signal);
     for (const { name } of index.pools()) queue.add(name);
 
-    await queue.consume(2, async (name) => {
-      const render = index.pool(name)?.render;
-      // Never at the cost of a payload that nodes did ask for.
-      if (!render || this.#shared.calculatedSize + render.bytes > this.#options.maxBytes) return;
-      await Promise.resolve(this.get(render)).catch(() => queue.add(name, Date.now() + 5000));
+    await queue.reconcile({ concurrency: 2, maxDelayMs: 5000 }, async (name) => {
+      const render = servedRender(index.pool(name));
+      // Preloading must never evict a payload that nodes did ask for.
+      const freeBytes = this.#options.maxBytes - this.#shared.calculatedSize;
+      if (render && render.bytes <= freeBytes) await this.get(render);
     });
   }
 
-  #release(digest: string): void {
-    if (this.#options.store.index.pools().some((pool) => pool.render?.digest === digest)) return;
+  #sharedBody(render: Render, spec: Spec | undefined, gzip: boolean): CachedBody {
+    const { digest, hasKernelArguments } = render;
+    return this.#shared.getOrBuild(`${digest} ${spec ?? ''} ${gzip ? 'gzip' : ''}`, async () => {
+      if (gzip) return gzipped(await this.get(render, { spec }));
+      if (spec) return inSpec(this.#options.engine, await this.get(render), spec);
+      return { bytes: await this.#read(digest), spec: render.spec, hasKernelArguments };
+    });
+  }
+
+  #nodeBody(render: Render, node: NodeVariant, spec: Spec | undefined, gzip: boolean): CachedBody {
+    const { engine } = this.#options;
+    const key = `${render.digest} ${node.digest} ${spec ?? ''} ${gzip ? 'gzip' : ''}`;
+    return this.#perNode.getOrBuild(key, async () => {
+      if (gzip) return gzipped(await this.get(render, { node, spec }));
+      if (addsOnlyHostname(node)) {
+        const body = await this.hostnameTemplate(render, spec);
+        if (!('bytes' in body)) return body;
+        return { ...body, bytes: renameHost(body.bytes, PLACEHOLDER_HOSTNAME, node.hostname) };
+      }
+      if (spec) return inSpec(engine, await this.get(render, { node }), spec);
+      return withNodeContent(engine, await this.get(render), node);
+    });
+  }
+
+  #read(digest: string): Promise<Buffer> {
+    return this.#options.store.payloads.read(digest).catch(async (error: unknown) => {
+      if (hasCode(error, 'PayloadLost')) await this.#options.onPayloadLost(digest, error);
+      throw error;
+    });
+  }
+
+  #evictIfUnserved(digest: string): void {
+    const pools = this.#options.store.index.pools();
+    if (pools.some((pool) => servedRender(pool)?.digest === digest)) return;
     for (const key of [...this.#shared.keys()]) {
       if (key.startsWith(digest)) this.#shared.delete(key);
-    }
-  }
-
-  /** Each step builds on the form before it: stored, the node's own content, older spec, gzip. */
-  async #make(render: Render, { spec, gzip, node }: Variant): Promise<Entry> {
-    const { engine } = this.#options;
-    if (gzip) {
-      const plain = await this.get(render, { spec, node });
-      return 'bytes' in plain ? { ...plain, bytes: await compress(plain.bytes) } : plain;
-    }
-    if (node && node !== ANY_HOST && addsOnlyHostname(node)) {
-      const any = await this.get(render, { spec, node: ANY_HOST });
-      if (!('bytes' in any)) return any;
-      return { ...any, bytes: renameHost(any.bytes, ANY_HOST.hostname, node.hostname) };
-    }
-    if (spec) {
-      const full = await this.get(render, { node });
-      if (!('bytes' in full) || compareSpecs(spec, full.spec) >= 0) return full;
-      const { payload, findings } = await engine.lowerPayload(full.bytes, spec);
-      if (!payload) return { reason: 'spec-too-old', detail: errorLine(findings) };
-      return { ...full, spec, bytes: asBuffer(payload) };
-    }
-    if (node) {
-      const shared = await this.get(render);
-      if (!('bytes' in shared)) return shared;
-      const overlay = { hostname: node.hostname, config: node.config };
-      const { payload, summary, findings } = await engine.overlayPayload(shared.bytes, overlay);
-      if (!payload || !summary) {
-        return { reason: 'node-config-conflict', detail: errorLine(findings) };
-      }
-      return { ...summary, bytes: asBuffer(payload) };
-    }
-    const bytes = await this.#read(render.digest);
-    return { bytes, spec: render.spec, hasKernelArguments: render.hasKernelArguments };
-  }
-
-  async #read(digest: string): Promise<Buffer> {
-    try {
-      return await this.#options.store.payloads.read(digest);
-    } catch (error) {
-      if (hasCode(error, 'PayloadLost')) await this.#disown(digest, error);
-      throw error;
-    }
-  }
-
-  /** Takes a lost payload away from its pools, and asks whichever replica renders for a new one. */
-  async #disown(digest: string, cause: Error): Promise<void> {
-    const { store, log } = this.#options;
-    for (const { name, render } of store.index.pools()) {
-      if (render?.digest !== digest) continue;
-      log.error({ pool: name, digest, cause: messageOf(cause) }, 'stored payload lost');
-      await store.pools.update(name, (pool) =>
-        pool.render?.digest === digest && pool.render.renderedAt === render.renderedAt
-          ? { render: undefined, renderRequest: randomUUID() }
-          : undefined,
-      );
     }
   }
 }

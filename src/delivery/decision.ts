@@ -1,6 +1,6 @@
 import type { TokenBinding } from '../pools/pool-index.ts';
 
-/** Why a node must wait, each with the line that it is told. None says anything about a config. */
+/** The reasons for a node to wait, each with its response text. No text reveals a config. */
 export const WAIT_REASONS = {
   warming: "This pool's payload is being rendered.",
   'render-failed': "This pool's payload could not be rendered; `pilotlight status` says why.",
@@ -16,7 +16,7 @@ export const WAIT_REASONS = {
   'internal-error': 'The server met an error; its log says more.',
 } as const;
 
-/** Why a node is turned away. */
+/** The reasons to refuse a node, each with its response text. */
 export const REFUSAL_REASONS = {
   'bad-header': 'Send the token in the header "Authorization: Bearer <token>".',
   'token-in-url':
@@ -33,7 +33,7 @@ export type RefusalReason = keyof typeof REFUSAL_REASONS;
 
 export const OUTCOMES = ['served', 'waiting', 'refused'] as const;
 
-/** The answer to one request. `claim` says whose token it was, if that is known. */
+/** The answer to one request. `binding` says whose token it was, if that is known. */
 export type Decision =
   | { outcome: 'served'; binding: TokenBinding; bytes: Buffer }
   /** `detail` is for operators only. */

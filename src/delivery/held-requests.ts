@@ -1,15 +1,15 @@
 import type { PoolIndex } from '../pools/pool-index.ts';
 
-/** Answering thousands in one round of the event loop would keep probes waiting for seconds. */
-const LEAVE_AT_A_TIME = 8;
+/** Answering thousands of requests in one event loop iteration would stall probes for seconds. */
+const RELEASE_BATCH_SIZE = 8;
 
-/** Where requests wait for their pool to change. */
+/** Holds requests open until their pool changes. */
 export class HeldRequests {
   readonly #byPool = new Map<string, Set<() => void>>();
-  readonly #leaving: (() => void)[] = [];
+  readonly #woken: (() => void)[] = [];
   #size = 0;
 
-  /** When `signal` aborts, everyone is woken. */
+  /** When `signal` aborts, every request is released. */
   constructor(index: PoolIndex, signal: AbortSignal) {
     index.subscribe((name) => this.#wake(name), signal);
     signal.addEventListener('abort', () => {
@@ -27,26 +27,26 @@ export class HeldRequests {
     this.#byPool.set(poolName, waiters);
     this.#size++;
     return new Promise((resolve) => {
-      const leave = (): void => {
+      const wake = (): void => {
         clearTimeout(timer);
-        waiters.delete(leave);
+        waiters.delete(wake);
         if (waiters.size === 0) this.#byPool.delete(poolName);
-        if (this.#leaving.push(resolve) === 1) setImmediate(() => this.#letOut());
+        if (this.#woken.push(resolve) === 1) setImmediate(() => this.#releaseBatch());
       };
-      const timer = setTimeout(leave, timeoutMs);
-      waiters.add(leave);
+      const timer = setTimeout(wake, timeoutMs);
+      waiters.add(wake);
     });
   }
 
-  #letOut(): void {
-    for (const resolve of this.#leaving.splice(0, LEAVE_AT_A_TIME)) {
+  #releaseBatch(): void {
+    for (const resolve of this.#woken.splice(0, RELEASE_BATCH_SIZE)) {
       this.#size--;
       resolve();
     }
-    if (this.#leaving.length > 0) setImmediate(() => this.#letOut());
+    if (this.#woken.length > 0) setImmediate(() => this.#releaseBatch());
   }
 
   #wake(poolName: string): void {
-    for (const leave of this.#byPool.get(poolName) ?? []) leave();
+    for (const wake of this.#byPool.get(poolName) ?? []) wake();
   }
 }

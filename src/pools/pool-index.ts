@@ -1,8 +1,8 @@
 import { digestOf } from '../base/digest.ts';
 import type { Pool } from './pool.ts';
-import type { NodeToken, PreviousToken } from './token-records.ts';
+import { isRevoked, type NodeToken, type PreviousToken } from './token-records.ts';
 
-/** A pool's hold on a token. */
+/** Ties a token, known by its digest, to a pool that has or had it. */
 export type TokenBinding = { pool: Pool; digest: string } & (
   | { kind: 'current' }
   | { kind: 'previous'; token: PreviousToken }
@@ -12,7 +12,7 @@ export type TokenBinding = { pool: Pool; digest: string } & (
 /** Called after a pool or one of its tokens changed. `before` is the pool as it was. */
 export type PoolListener = (name: string, before: Pool | undefined) => void;
 
-/** The current and previous tokens of a pool, each once. */
+/** Returns the tokens that a pool's nodes share: the current and previous ones, each once. */
 export function sharedBindings(pool: Pool): TokenBinding[] {
   const { current, previous } = pool.keyring;
   const bindings = previous.map((token): TokenBinding => {
@@ -20,9 +20,7 @@ export function sharedBindings(pool: Pool): TokenBinding[] {
   });
   if (!current) return bindings;
   const digest = digestOf(current.secret);
-  // Writing a revoked token back, as a sync from git would, does not revive it.
-  if (previous.some((token) => token.digest === digest && token.ended === 'revoked'))
-    return bindings;
+  if (isRevoked(pool.keyring, digest)) return bindings;
   return [
     { kind: 'current', pool, digest },
     ...bindings.filter((binding) => binding.digest !== digest),
@@ -52,19 +50,28 @@ export class PoolIndex {
     return this.#nodeTokens.get(digest);
   }
 
-  /** The node tokens filed under a pool name, or all of them, those of deleted pools included. */
+  /** Returns the node tokens of one pool name, or of all. Those of deleted pools are included. */
   nodeTokens(poolName?: string): NodeToken[] {
     const tokens = poolName === undefined ? this.#nodeTokens : this.#nodeTokensByPool.get(poolName);
     return [...(tokens?.values() ?? [])];
   }
 
-  /** Every claim on a token, ended ones too. More than one means that pools share it. */
+  /** Returns a token's bindings, ended ones too. More than one means that pools share it. */
   bindings(digest: string): readonly TokenBinding[] {
     const shared = this.#shared.get(digest) ?? [];
     const token = this.#nodeTokens.get(digest);
     const pool = token && this.#pools.get(token.pool);
     if (!token || pool?.uid !== token.poolUid) return shared;
     return [...shared, { kind: 'node', pool, digest, token }];
+  }
+
+  /** Returns every token that a pool has or lately had: current, previous, then node tokens. */
+  bindingsOf(pool: Pool): TokenBinding[] {
+    const nodeBindings = this.nodeTokens(pool.name)
+      .filter((token) => token.poolUid === pool.uid)
+      .sort((a, b) => b.issuedAt - a.issuedAt)
+      .map((token): TokenBinding => ({ kind: 'node', pool, digest: token.digest, token }));
+    return [...sharedBindings(pool), ...nodeBindings];
   }
 
   /** Listeners run synchronously and must not throw. */
@@ -86,7 +93,7 @@ export class PoolIndex {
     this.#nodeTokens.set(token.digest, token);
     const ofPool = this.#nodeTokensByPool.get(token.pool) ?? new Map<string, NodeToken>();
     this.#nodeTokensByPool.set(token.pool, ofPool.set(token.digest, token));
-    this.#announce(token.pool, this.#pools.get(token.pool));
+    this.#notify(token.pool, this.#pools.get(token.pool));
   }
 
   removeNodeToken(digest: string): void {
@@ -96,37 +103,35 @@ export class PoolIndex {
     const ofPool = this.#nodeTokensByPool.get(token.pool);
     ofPool?.delete(digest);
     if (ofPool?.size === 0) this.#nodeTokensByPool.delete(token.pool);
-    this.#announce(token.pool, this.#pools.get(token.pool));
+    this.#notify(token.pool, this.#pools.get(token.pool));
   }
 
   #replacePool(name: string, pool: Pool | undefined): void {
     const before = this.#pools.get(name);
     // A pool that starts or stops sharing a token with this one has changed too.
-    const sharers = new Set<Pool>();
-    const othersOn = (digest: string): TokenBinding[] => {
-      const others = (this.#shared.get(digest) ?? []).filter(
-        (binding) => binding.pool.name !== name,
-      );
-      for (const binding of others) sharers.add(binding.pool);
+    const alsoChanged = new Set<Pool>();
+    const otherBindings = (digest: string): TokenBinding[] => {
+      const others = this.#shared.get(digest)?.filter((other) => other.pool.name !== name) ?? [];
+      for (const binding of others) alsoChanged.add(binding.pool);
       return others;
     };
 
     for (const { digest } of before ? sharedBindings(before) : []) {
-      const others = othersOn(digest);
+      const others = otherBindings(digest);
       if (others.length > 0) this.#shared.set(digest, others);
       else this.#shared.delete(digest);
     }
     for (const binding of pool ? sharedBindings(pool) : []) {
-      this.#shared.set(binding.digest, [...othersOn(binding.digest), binding]);
+      this.#shared.set(binding.digest, [...otherBindings(binding.digest), binding]);
     }
     if (pool) this.#pools.set(name, pool);
     else this.#pools.delete(name);
 
-    this.#announce(name, before);
-    for (const sharer of sharers) this.#announce(sharer.name, sharer);
+    this.#notify(name, before);
+    for (const other of alsoChanged) this.#notify(other.name, other);
   }
 
-  #announce(name: string, before: Pool | undefined): void {
+  #notify(name: string, before: Pool | undefined): void {
     for (const listener of this.#listeners) listener(name, before);
   }
 }

@@ -43,16 +43,16 @@ export interface Render {
 /** The part of a pool that Pilotlight writes. All times here are milliseconds since the epoch. */
 export interface PoolRecord {
   keyring: Keyring;
-  /** The last good render, which is what nodes get. */
+  /** The last good render. Read it with `latestRender`, `servedRender` or `payloadsToKeep`. */
   render?: Render | undefined;
   failure?: Failure | undefined;
-  /** Set to a new value to ask, from any replica, for a render although no input changed. */
+  /** Any replica sets this to a new id to ask for a render although no input has changed. */
   renderRequest?: string | undefined;
   /** The last `renderRequest` that a render answered. */
   renderAnswer?: string | undefined;
 }
 
-/** An immutable snapshot: a change gives a new object. */
+/** An immutable snapshot of a pool: every change gives a new object. */
 export interface Pool extends PoolRecord {
   name: string;
   /** Tells this pool from an earlier one of the same name. */
@@ -68,7 +68,22 @@ export interface Pool extends PoolRecord {
   tokenProblem?: string | undefined;
 }
 
-/** The request for a new render that no render has answered yet. */
-export function openRequest(pool: PoolRecord): string | undefined {
+/** Returns the newest good render, which is the one to compare with the pool's inputs. */
+export function latestRender(pool: PoolRecord): Render | undefined {
+  return pool.render;
+}
+
+/** Returns the render that the pool's nodes get. */
+export function servedRender(pool: PoolRecord | undefined): Render | undefined {
+  return pool?.render;
+}
+
+/** Returns the digests of the payloads that garbage collection must keep for the pool. */
+export function payloadsToKeep(pool: PoolRecord | undefined): string[] {
+  return pool?.render ? [pool.render.digest] : [];
+}
+
+/** Returns the id of the render request that no render has answered yet. */
+export function pendingRequest(pool: PoolRecord): string | undefined {
   return pool.renderRequest === pool.renderAnswer ? undefined : pool.renderRequest;
 }

@@ -27,7 +27,7 @@ export interface PodSource {
   /** Decoded YAML documents; may be empty. */
   config: Uint8Array;
   osStream?: string;
-  /** When the token Secret was made, and so when its hashes were first expected. */
+  /** When the token Secret was created, which is when its hashes were first expected. */
   createdAt: number;
   /** What the namespace's objects should hash to. An absent hash skips its check. */
   hashes: {

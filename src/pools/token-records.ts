@@ -1,7 +1,7 @@
-// What is stored about tokens. The rules that act on these records are in `src/tokens`.
+// What is stored about tokens. The rules that change these records are in `src/tokens`.
 
 export interface CurrentToken {
-  /** Kept in the clear, because user data must contain it. */
+  /** The secret is stored in the clear, because user data must contain it. */
   secret: string;
   issuedAt?: number | undefined;
 }
@@ -9,16 +9,16 @@ export interface CurrentToken {
 export interface PreviousToken {
   digest: string;
   issuedAt?: number | undefined;
-  /** When it ends or ended. Absent if another server replaced it: the next rotation decides. */
+  /** If another server replaced the token, this is absent until the next rotation sets it. */
   expiresAt?: number | undefined;
-  /** Written down so that no clock, however wrong, brings the token back. */
+  /** The end is stored so that no clock, however wrong, brings the token back. */
   ended?: 'expired' | 'revoked' | undefined;
 }
 
 /** The tokens that all nodes of a pool share. */
 export interface Keyring {
   current?: CurrentToken | undefined;
-  /** Newest first. */
+  /** The replaced tokens, newest first. */
   previous: PreviousToken[];
 }
 
@@ -26,15 +26,20 @@ export interface Keyring {
 export interface NodeToken {
   digest: string;
   pool: string;
-  /** The token dies with its pool, even if another pool takes the name. */
+  /** The token ends with its pool, even if another pool takes the name. */
   poolUid: string;
   issuedAt: number;
   expiresAt?: number | undefined;
   maxUses?: number | undefined;
-  /** Counted only when `maxUses` is set. */
+  /** Uses are counted only when `maxUses` is set. */
   uses: number;
   ended?: { as: 'revoked' | 'spent'; at: number } | undefined;
   hostname?: string | undefined;
   /** The text of an Ignition fragment, merged over the pool's payload. */
   config?: string | undefined;
+}
+
+/** A revoked token stays revoked even if it is made current again, as a sync from git would do. */
+export function isRevoked({ previous }: Keyring, digest: string): boolean {
+  return previous.some((token) => token.digest === digest && token.ended === 'revoked');
 }

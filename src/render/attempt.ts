@@ -5,7 +5,7 @@ import { unlessAborted } from '../base/wait.ts';
 import { type ConfigEngine, errorLine, warningLines } from '../ignition/engine.ts';
 import type { Failure, Render } from '../pools/pool.ts';
 import type { Store } from '../pools/store.ts';
-import { type Plan, type Rendered, RenderError, type Stage } from './renderer.ts';
+import { type Plan, type Rendered, RenderError, type Stage, withoutNumbers } from './renderer.ts';
 
 export interface TimedStage extends Stage {
   startedAt: number;
@@ -13,39 +13,45 @@ export interface TimedStage extends Stage {
   endedAt?: number;
 }
 
-/** A payload that passed validation. */
-export interface Product {
+export interface ValidPayload {
   render: Render;
   bytes: Buffer;
 }
 
-export type Outcome =
-  | { kind: 'rendered'; product: Product }
-  /** `unsaved` is a good payload that only the store refused. The next attempt begins with it. */
-  | { kind: 'failed'; failure: Failure; permanent: boolean; unsaved?: Product | undefined }
-  | { kind: 'cancelled' };
+export interface FailedOutcome {
+  kind: 'failed';
+  failure: Failure;
+  permanent: boolean;
+  /** Failures with equal fingerprints have the same code, stage and cause. It is never stored. */
+  fingerprint: string;
+  /** A valid payload that only the store refused. The next attempt starts from it. */
+  unsaved?: ValidPayload | undefined;
+}
 
-export interface AttemptTools {
+export type Outcome =
+  { kind: 'rendered'; payload: ValidPayload } | FailedOutcome | { kind: 'cancelled' };
+
+export interface AttemptOptions {
   store: Pick<Store, 'payloads'>;
   engine: Pick<ConfigEngine, 'checkPayload'>;
   timeoutMs: number;
 }
 
-/** One try at a plan, within one deadline: render, validate, store. */
+/** Runs a plan once, within one deadline: renders, validates and stores the payload. */
 export class RenderAttempt {
   readonly stages: TimedStage[] = [];
   readonly #plan: Plan;
-  readonly #tools: AttemptTools;
-  readonly #stopper = new AbortController();
+  readonly #options: AttemptOptions;
+  readonly #abort = new AbortController();
   #cancelled = false;
-  #overdue: RenderError | undefined;
+  #timeoutError: RenderError | undefined;
 
-  constructor(plan: Plan, tools: AttemptTools) {
+  constructor(plan: Plan, options: AttemptOptions) {
     this.#plan = plan;
-    this.#tools = tools;
+    this.#options = options;
   }
 
-  /** From its first stage until its last has ended. */
+  /** An attempt runs from the start of its first stage to the end of its last. */
   get running(): boolean {
     const last = this.stages.at(-1);
     return last !== undefined && last.endedAt === undefined;
@@ -53,21 +59,21 @@ export class RenderAttempt {
 
   cancel(): void {
     this.#cancelled = true;
-    this.#stopper.abort();
+    this.#abort.abort();
   }
 
   /** Never rejects. Resolves only after the renderer has cleaned up. */
-  async run(unsaved?: Product, requested = false): Promise<Outcome> {
-    const deadline = setTimeout(() => this.#expire(), this.#tools.timeoutMs);
-    let product = unsaved;
+  async run(unsaved?: ValidPayload, requested = false): Promise<Outcome> {
+    const deadline = setTimeout(() => this.#timeOut(), this.#options.timeoutMs);
+    let payload = unsaved;
     try {
-      product ??= await this.#validate(await this.#render(requested));
+      payload ??= await this.#validate(await this.#render(requested));
       this.#enter({ name: 'store' });
-      const stored = this.#tools.store.payloads.put(product.render.digest, product.bytes);
-      await unlessAborted(stored, this.#stopper.signal);
-      return { kind: 'rendered', product };
+      const stored = this.#options.store.payloads.put(payload.render.digest, payload.bytes);
+      await unlessAborted(stored, this.#abort.signal);
+      return { kind: 'rendered', payload };
     } catch (error) {
-      return this.#cancelled ? { kind: 'cancelled' } : this.#failed(error, product);
+      return this.#cancelled ? { kind: 'cancelled' } : this.#failed(error, payload);
     } finally {
       clearTimeout(deadline);
       this.#endStage();
@@ -75,7 +81,7 @@ export class RenderAttempt {
   }
 
   async #render(requested: boolean): Promise<Rendered> {
-    const stages = this.#plan.render(this.#stopper.signal, { requested });
+    const stages = this.#plan.render(this.#abort.signal, { requested });
     for (;;) {
       const step = await stages.next();
       if (step.done) return step.value;
@@ -83,11 +89,11 @@ export class RenderAttempt {
     }
   }
 
-  async #validate({ bytes, warnings }: Rendered): Promise<Product> {
-    this.#stopper.signal.throwIfAborted();
+  async #validate({ bytes, warnings }: Rendered): Promise<ValidPayload> {
+    this.#abort.signal.throwIfAborted();
     this.#enter({ name: 'validate' });
-    const { engine } = this.#tools;
-    const { summary, findings } = await engine.checkPayload(bytes, this.#stopper.signal);
+    const { engine } = this.#options;
+    const { summary, findings } = await engine.checkPayload(bytes, this.#abort.signal);
     if (!summary) throw new RenderError('InvalidPayload', errorLine(findings));
     const render: Render = {
       key: this.#plan.key,
@@ -96,7 +102,7 @@ export class RenderAttempt {
       spec: summary.spec,
       hasKernelArguments: summary.hasKernelArguments,
       renderedAt: Date.now(),
-      // A renderer that warns knows the place in the input, which says more.
+      // The renderer's own warnings are better, because they name the place in the input.
       warnings: warnings.length > 0 ? warnings : warningLines(findings),
     };
     return { render, bytes };
@@ -114,24 +120,40 @@ export class RenderAttempt {
     if (last) last.endedAt ??= Date.now();
   }
 
-  #expire(): void {
+  #timeOut(): void {
     const stage = this.stages.at(-1) ?? { name: 'start', startedAt: Date.now() };
-    const limit = formatDuration(this.#tools.timeoutMs);
+    const limit = formatDuration(this.#options.timeoutMs);
     const spent = formatDuration(Date.now() - stage.startedAt);
     const message = `not done within ${limit} (--render-timeout), after ${spent} in stage ${stage.name}`;
-    this.#overdue = new RenderError(
+    this.#timeoutError = new RenderError(
       stage.overdue ?? 'Timeout',
       stage.detail ? `${message}: ${stage.detail}` : message,
+      { fingerprint: `timeout ${withoutNumbers(stage.detail ?? '')}` },
     );
-    this.#stopper.abort(this.#overdue);
+    this.#abort.abort(this.#timeoutError);
   }
 
-  #failed(error: unknown, unsaved: Product | undefined): Outcome {
-    const { code, message, permanent } =
-      this.#overdue ??
-      (error instanceof RenderError ? error : new RenderError('StepFailed', messageOf(error)));
+  #failed(error: unknown, unsaved: ValidPayload | undefined): Outcome {
+    const {
+      code,
+      message,
+      permanent,
+      fingerprint: cause,
+    } = this.#timeoutError ?? asRenderError(error);
     const stage = this.stages.at(-1)?.name ?? 'start';
     const failure = { key: this.#plan.key, code, stage, message };
-    return { kind: 'failed', failure, permanent, unsaved };
+    return {
+      kind: 'failed',
+      failure,
+      permanent,
+      fingerprint: `${code} ${stage} ${cause}`,
+      unsaved,
+    };
   }
+}
+
+function asRenderError(error: unknown): RenderError {
+  if (error instanceof RenderError) return error;
+  const message = messageOf(error);
+  return new RenderError('StepFailed', message, { fingerprint: withoutNumbers(message) });
 }

@@ -1,30 +1,33 @@
 import { backoffMs } from '../base/retry.ts';
 import {
   type Failure,
-  openRequest,
+  latestRender,
+  pendingRequest,
   type Pool,
-  type PoolRecord,
   type Render,
 } from '../pools/pool.ts';
 import type { RendererName } from '../pools/source.ts';
-import type { Outcome, Product, RenderAttempt } from './attempt.ts';
+import type { FailedOutcome, Outcome, RenderAttempt, ValidPayload } from './attempt.ts';
+import type { JobResult } from './publish.ts';
 import type { Plan } from './renderer.ts';
 
 const RETRY_CAP_MS = 30_000;
 const IDLE_RETRY_CAP_MS = 5 * 60_000;
 const PERMANENT_RETRY_MS = 10 * 60_000;
 
-interface Setback {
-  failure: Failure;
-  permanent: boolean;
-  at: number;
-  /** Failures in a row. */
-  count: number;
+interface FailedState extends FailedOutcome {
+  since: number;
+  /** The first failure in a row with this fingerprint. A repeat is not worth another write. */
+  toPublish: Failure;
+  failuresInARow: number;
   jitter: number;
-  nodeWaits: boolean;
+  nodeIsWaiting: boolean;
 }
 
-/** One distinct input: the pools that want it, what came of it so far, and when to try next. */
+/** How the job's last attempt ended. The state holds while the next attempt runs. */
+type JobState = { kind: 'untried' | 'rendered'; since: number } | FailedState;
+
+/** One distinct input: the pools that want it, its result so far, and when to try next. */
 export class RenderJob {
   readonly plan: Plan;
   readonly renderer: RendererName;
@@ -32,14 +35,12 @@ export class RenderJob {
   readonly pools = new Map<string, number | undefined>();
   /** The attempt in progress, or else the last one. */
   attempt: RenderAttempt | undefined;
-  unsaved: Product | undefined;
+  /** The refresh period starts now, whatever the payload's age, so a restart renders nothing. */
+  #state: JobState = { kind: 'untried', since: Date.now() };
   #render: Render | undefined;
-  #setback: Setback | undefined;
-  #tried = false;
-  #urgent = false;
-  /** Begins at now, whatever the payload's age, so that a restart renders nothing. */
-  #checkedAt = Date.now();
-  /** Render requests by pool: those seen, those that the attempt began with, those it met. */
+  /** Whether the next attempt must start at once, and must not reuse an earlier payload. */
+  #forced = false;
+  /** Render request ids by pool: all that were seen, the last attempt's, and the last success's. */
   readonly #requested = new Map<string, string>();
   #answering = new Map<string, string>();
   #answered = new Map<string, string>();
@@ -49,12 +50,14 @@ export class RenderJob {
     this.renderer = renderer;
   }
 
-  get render(): Render | undefined {
-    return this.#render;
+  get result(): JobResult {
+    const [state, { key }] = [this.#state, this.plan];
+    const failure = state.kind === 'failed' ? state.toPublish : undefined;
+    return { key, state: state.kind, render: this.#render, failure, answered: this.#answered };
   }
 
   get failure(): Failure | undefined {
-    return this.#setback?.failure;
+    return this.#state.kind === 'failed' ? this.#state.failure : undefined;
   }
 
   /** Whether the latest attempt began with a render request that is still unanswered. */
@@ -62,107 +65,87 @@ export class RenderJob {
     return [...this.#answering].some(([pool, id]) => this.#answered.get(pool) !== id);
   }
 
-  /** Whether a stored payload of this input would do, in place of a render. */
+  /** Whether the job has no render, and a stored one of this input would do in place of a new one. */
   get mayReuse(): boolean {
-    return !this.#tried && !this.#urgent && this.plan.refreshMs === undefined;
+    const isNew = this.#state.kind === 'untried' && !this.#render;
+    return isNew && !this.#forced && this.plan.refreshMs === undefined;
   }
 
-  /** Takes in a pool that wants this input, as it is now. */
+  /** Adds a pool that wants this input, or notes that it has changed. */
   observe(pool: Pool, plan: Plan): void {
-    const { key } = this.plan;
-    // A failure left by an earlier server stands until this one has its own decision.
-    if (!this.pools.has(pool.name) && !this.#tried && pool.failure?.key === key)
-      this.#urgent = true;
+    // A failure that an earlier leader stored is checked at once, even if there is a render.
+    const inherited = this.#state.kind === 'untried' && pool.failure?.key === plan.key;
+    if (inherited && !this.pools.has(pool.name)) this.#forced = true;
     this.pools.set(pool.name, plan.refreshMs);
-    if (pool.render?.key === key) this.adopt(pool.render);
+    const stored = latestRender(pool);
+    if (stored?.key === plan.key) this.adopt(stored);
 
-    const request = openRequest(pool);
+    const request = pendingRequest(pool);
     if (request !== undefined && this.#requested.get(pool.name) !== request) {
       this.#requested.set(pool.name, request);
-      this.#urgent = true;
+      this.#forced = true;
     }
   }
 
-  forget(poolName: string): void {
-    this.pools.delete(poolName);
-    this.#requested.delete(poolName);
+  removePool(name: string): void {
+    this.pools.delete(name);
+    this.#requested.delete(name);
   }
 
-  /** Takes a stored render of this input, unless it has a newer one or one of its own. */
+  /** Takes a stored render of this input. It replaces an older one only while the job is untried. */
   adopt(render: Render): void {
-    if (this.#render && (this.#tried || this.#render.renderedAt >= render.renderedAt)) return;
-    this.#render = render;
+    const isNewer = render.renderedAt > (this.#render?.renderedAt ?? 0);
+    if (!this.#render || (isNewer && this.#state.kind === 'untried')) this.#render = render;
   }
 
   noteWaitingNode(): void {
-    if (this.#setback) this.#setback.nodeWaits = true;
+    if (this.#state.kind === 'failed') this.#state.nodeIsWaiting = true;
   }
 
-  /** When the next attempt should begin. Infinity if none is needed. */
+  /** Returns when the next attempt should begin, or Infinity if none is needed. */
   dueAt(): number {
-    if (this.#urgent) return 0;
-    if (this.#setback) return this.#setback.at + this.#retryDelayMs(this.#setback);
+    const state = this.#state;
+    if (this.#forced) return 0;
+    if (state.kind === 'failed') return state.since + this.#retryDelayMs(state);
     if (!this.#render) return 0;
     if (this.plan.refreshMs === undefined) return Infinity;
-    return this.#checkedAt + Math.min(...[...this.pools.values()].map((ms) => ms ?? Infinity));
+    return state.since + Math.min(...[...this.pools.values()].map((ms) => ms ?? Infinity));
   }
 
-  begin(attempt: RenderAttempt): void {
-    this.attempt = attempt;
+  /** Notes that `attempt` begins, and returns the unsaved payload that it may start from. */
+  begin(attempt: RenderAttempt): ValidPayload | undefined {
     // A request is answered only by a render that began after it.
-    if (this.#urgent) this.unsaved = undefined;
-    this.#urgent = false;
+    const unsaved =
+      this.#state.kind === 'failed' && !this.#forced ? this.#state.unsaved : undefined;
+    this.attempt = attempt;
+    this.#forced = false;
     this.#answering = new Map(this.#requested);
+    return unsaved;
   }
 
-  settle(outcome: Exclude<Outcome, { kind: 'cancelled' }>): void {
-    this.#tried = true;
+  finish(outcome: Exclude<Outcome, { kind: 'cancelled' }>): void {
     if (outcome.kind === 'failed') {
-      const { failure, permanent, unsaved } = outcome;
-      const count = (this.#setback?.count ?? 0) + 1;
-      const at = Date.now();
-      this.#setback = { failure, permanent, at, count, jitter: Math.random(), nodeWaits: false };
-      this.unsaved = unsaved;
+      const last = this.#state.kind === 'failed' ? this.#state : undefined;
+      this.#state = {
+        ...outcome,
+        since: Date.now(),
+        toPublish: last?.fingerprint === outcome.fingerprint ? last.toPublish : outcome.failure,
+        failuresInARow: (last?.failuresInARow ?? 0) + 1,
+        jitter: Math.random(),
+        nodeIsWaiting: false,
+      };
       return;
     }
-    const { render } = outcome.product;
-    // A refresh that found nothing new costs no write.
+    const { render } = outcome.payload;
+    // A refresh that found nothing new keeps the old render, and so costs no write.
     if (this.isRequested || render.digest !== this.#render?.digest) this.#render = render;
     this.#answered = this.#answering;
-    this.#setback = this.unsaved = undefined;
-    this.#checkedAt = Date.now();
+    this.#state = { kind: 'rendered', since: Date.now() };
   }
 
-  /** What must be written for `pool` to show this job's result; undefined if nothing. */
-  changesFor(pool: Pool): Partial<PoolRecord> | undefined {
-    const renderAnswer = this.#answered.get(pool.name) ?? pool.renderAnswer;
-    // The request may be for a lost payload, which must not be handed back.
-    const held = openRequest({ ...pool, renderAnswer }) !== undefined && !pool.render;
-    const render = held ? undefined : (this.#render ?? pool.render);
-    const inherited = !this.#tried && pool.failure?.key === this.plan.key;
-    const failure = inherited ? pool.failure : this.failure;
-
-    const same =
-      renderAnswer === pool.renderAnswer &&
-      renderIdentity(render) === renderIdentity(pool.render) &&
-      failureIdentity(failure) === failureIdentity(pool.failure);
-    return same ? undefined : { render, failure, renderAnswer };
-  }
-
-  #retryDelayMs({ permanent, count, jitter, nodeWaits }: Setback): number {
+  #retryDelayMs({ permanent, failuresInARow, jitter, nodeIsWaiting }: FailedState): number {
     if (permanent) return PERMANENT_RETRY_MS;
-    const idle = this.plan.cost === 'costly' && !nodeWaits;
-    return backoffMs(count, idle ? IDLE_RETRY_CAP_MS : RETRY_CAP_MS, jitter);
+    const idle = this.plan.cost === 'costly' && !nodeIsWaiting;
+    return backoffMs(failuresInARow, idle ? IDLE_RETRY_CAP_MS : RETRY_CAP_MS, jitter);
   }
-}
-
-function renderIdentity(render: Render | undefined): string | undefined {
-  return render && `${render.key} ${render.digest} ${render.renderedAt}`;
-}
-
-/** A failure that differs only in a duration, a port or a count is not worth another write. */
-function failureIdentity(failure: Failure | undefined): string | undefined {
-  if (!failure) return undefined;
-  const cause = failure.message.replace(/(\d+(ms|[dhms])?)+/g, '#');
-  return `${failure.key} ${failure.code} ${failure.stage} ${cause}`;
 }

@@ -1,19 +1,22 @@
 import type { Logger } from 'pino';
 import { messageOf } from '../base/errors.ts';
 import { pause } from '../base/wait.ts';
+import { payloadsToKeep } from '../pools/pool.ts';
 import type { Store } from '../pools/store.ts';
 
-/** Long enough for every replica to have moved on, and for an edit to be undone for free. */
+type GcStore = Pick<Store, 'index' | 'payloads' | 'sync'>;
+
+/** In this time every replica moves on to the new payload, and undoing an edit needs no render. */
 const KEEP_UNNEEDED_MS = 10 * 60_000;
 const SWEEP_EVERY_MS = 30_000;
 
 /** Removes the stored payloads that no pool has pointed at for ten minutes. */
 export class PayloadGc {
-  readonly #store: Store;
+  readonly #store: GcStore;
   readonly #log: Logger;
   #unneededSince = new Map<string, number>();
 
-  constructor(store: Store, log: Logger) {
+  constructor(store: GcStore, log: Logger) {
     this.#store = store;
     this.#log = log;
   }
@@ -21,7 +24,7 @@ export class PayloadGc {
   async run(signal: AbortSignal): Promise<void> {
     const { index } = this.#store;
     index.subscribe((name) => {
-      this.#unneededSince.delete(index.pool(name)?.render?.digest ?? '');
+      for (const digest of payloadsToKeep(index.pool(name))) this.#unneededSince.delete(digest);
     }, signal);
     while (!signal.aborted) {
       await this.sweep(Date.now()).catch((error: unknown) => {
@@ -45,14 +48,14 @@ export class PayloadGc {
   }
 }
 
-/** Deletes a payload unless a pool points at it. A store that may be behind deletes nothing. */
-export async function dropIfUnneeded(store: Store, digest: string): Promise<boolean> {
+/** Deletes a payload unless a pool keeps it. If the index cannot be synced, nothing is deleted. */
+export async function dropIfUnneeded(store: GcStore, digest: string): Promise<boolean> {
   await store.sync();
   if (neededPayloads(store).has(digest)) return false;
   await store.payloads.delete(digest);
   return true;
 }
 
-function neededPayloads({ index }: Store): Set<string | undefined> {
-  return new Set(index.pools().map((pool) => pool.render?.digest));
+function neededPayloads({ index }: GcStore): Set<string> {
+  return new Set(index.pools().flatMap(payloadsToKeep));
 }

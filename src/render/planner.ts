@@ -4,7 +4,7 @@ import { taggedKey } from '../pools/failure-tag.ts';
 import type { PoolIndex } from '../pools/pool-index.ts';
 import type { Failure, Pool } from '../pools/pool.ts';
 import type { MergeSource, PodSource, Source, UrlSource } from '../pools/source.ts';
-import { bindingState } from '../tokens/binding.ts';
+import { liveBindings } from '../tokens/binding.ts';
 import { type Plan, type Renderer, RenderError, renderKey } from './renderer.ts';
 
 export interface Renderers {
@@ -15,8 +15,8 @@ export interface Renderers {
 }
 
 /**
- * What each pool should be rendered from now. A pool that cannot even be planned gets a plan that
- * fails, so that every kind of trouble is reported and retried in one way.
+ * Turns each pool's source into a plan. A pool that cannot even be planned gets a plan that fails,
+ * so that every kind of failure is reported and retried in one way.
  */
 export class RenderPlanner {
   readonly #index: PoolIndex;
@@ -33,11 +33,11 @@ export class RenderPlanner {
     }, signal);
   }
 
-  /** Undefined for a missing pool. */
+  /** Returns undefined for a missing pool. */
   planFor(pool: Pool): Plan | undefined {
     const { source } = pool;
     if (source.kind === 'missing') return undefined;
-    const problem = pool.tokenProblem ?? this.#sharing(pool);
+    const problem = pool.tokenProblem ?? this.#sharedTokenProblem(pool);
     if (problem) return failingPlan('token', invalid(problem));
 
     const plan = this.#bySource.get(source) ?? this.#plan(source);
@@ -45,13 +45,13 @@ export class RenderPlanner {
     return plan;
   }
 
-  /** `listener` is called when planner may have changed although no pool did. */
+  /** `listener` is called when plans may have changed although no pool did. */
   subscribe(listener: () => void, signal: AbortSignal): void {
     this.#listeners.add(listener);
     signal.addEventListener('abort', () => this.#listeners.delete(listener));
   }
 
-  /** The renderers' own work for one term as leader. Resolves when the term has ended. */
+  /** Runs the renderers' background work for one term as leader. Resolves when the term has ended. */
   async runAsLeader(term: AbortSignal): Promise<void> {
     await this.#renderers.pod?.runAsLeader?.(term);
   }
@@ -71,18 +71,15 @@ export class RenderPlanner {
     }
   }
 
-  #sharing({ name, keyring }: Pool): string | undefined {
+  #sharedTokenProblem({ name, keyring }: Pool): string | undefined {
     if (!keyring.current) return undefined;
-    const other = this.#index
-      .bindings(digestOf(keyring.current.secret))
-      .find(
-        (binding) => binding.pool.name !== name && bindingState(binding, Date.now()) === 'live',
-      );
+    const bindings = liveBindings(this.#index, digestOf(keyring.current.secret), Date.now());
+    const other = bindings.find(({ pool }) => pool.name !== name);
     return other && `pool ${other.pool.name} has the same token, so it is served for neither`;
   }
 }
 
-/** What rendering an invalid source comes to, for a store that must show it but cannot keep it. */
+/** Returns the failure of rendering an invalid source, for a store that cannot write it down. */
 export function failureOfInvalid(message: string): Failure {
   const error = invalid(message);
   return { key: failingPlan('input', error).key, code: error.code, stage: 'input', message };
@@ -99,7 +96,7 @@ function failingPlan(stage: string, { code, message, tag }: RenderError): Plan {
     // eslint-disable-next-line @typescript-eslint/require-await -- the shape of every render
     async *render() {
       yield { name: stage };
-      // Permanent, because a change of input gives another plan.
+      // The failure is permanent, because a change of input gives another plan.
       throw new RenderError(code, message, { permanent: true });
     },
   };

@@ -5,7 +5,7 @@ import type { Source } from '../pools/source.ts';
 
 /** What a render is doing now. */
 export interface Stage {
-  /** One of a renderer's few fixed words: it becomes a metric label. */
+  /** The name becomes a metric label, so a renderer uses a few fixed ones. */
   name: string;
   /** What the stage is waiting for, if that is known. A timeout reports it. */
   detail?: string;
@@ -14,7 +14,7 @@ export interface Stage {
 }
 
 export interface Rendered {
-  /** Not yet validated: the worker does that for every renderer. */
+  /** The bytes are not validated yet: `RenderAttempt` does that for every renderer. */
   bytes: Buffer;
   warnings: string[];
 }
@@ -39,26 +39,29 @@ export interface Plan {
 }
 
 export interface Renderer<S extends Source> {
-  /** Quick and free of I/O. Throws `RenderError` if an input is absent or lagging. */
+  /** Must be quick and do no I/O. Throws `RenderError` if an input is absent or out of date. */
   plan(source: S): Plan;
-  /** For inputs that are not in the source: `listener` is called when planner may have changed. */
+  /** Calls `listener` when an input outside the source changes, and so plans may have changed. */
   subscribe?(listener: () => void, signal: AbortSignal): void;
   /** Runs for each term as leader, to clear up what renders left behind. Never rejects. */
   runAsLeader?(term: AbortSignal): Promise<void>;
 }
 
 interface RenderErrorOptions extends ErrorOptions {
-  /** Only a new input can cure it, so it is not retried for a long while. */
+  /** Only a new input can cure the failure, so it is not retried for a long while. */
   permanent?: boolean;
-  /** Has an effect only on an error that `plan` throws. */
+  /** Equal fingerprints mean the same cause, which is stored once. The default is the message. */
+  fingerprint?: string;
+  /** The tag has an effect only on an error that `plan` throws. */
   tag?: FailureTag | undefined;
 }
 
-/** The message goes to logs and pool status: one line, no secrets, the same for the same cause. */
+/** The message goes to logs and pool status: it must be one line and hold no secret. */
 export class RenderError extends Error {
   override readonly name = 'RenderError';
   readonly code: FailureCode;
   readonly permanent: boolean;
+  readonly fingerprint: string;
   readonly tag: FailureTag | undefined;
 
   constructor(code: FailureCode, message: string, options: RenderErrorOptions = {}) {
@@ -66,12 +69,18 @@ export class RenderError extends Error {
     this.code = code;
     this.permanent = options.permanent ?? false;
     this.tag = options.tag;
+    this.fingerprint = options.fingerprint ?? message;
   }
 }
 
+/** Makes a fingerprint of another program's text, whose durations, ports and counts may vary. */
+export function withoutNumbers(text: string): string {
+  return text.replace(/(\d+(ms|[dhms])?)+/g, '#');
+}
+
 /**
- * The digest of a render's inputs. Begin with the renderer's name and revision, and raise the
- * revision whenever equal inputs would give other bytes than before.
+ * Returns the digest of a render's inputs. Begin with the renderer's name and a version number, and
+ * raise that number whenever equal inputs would give other bytes than before.
  */
 export function renderKey(...inputs: (string | Uint8Array)[]): string {
   return digestOf(inputs.map(digestOf).join(''));

@@ -1,7 +1,7 @@
 import type { NodeEntry } from '../nodes/node-record.ts';
+import { servedRender } from '../pools/pool.ts';
 import { poolState } from '../render/pool-state.ts';
 import { bindingState } from '../tokens/binding.ts';
-import { bindingsOf } from '../tokens/service.ts';
 import type { Tenant } from './tenant.ts';
 
 /** Registers the gauges that are read from the tenant at each scrape, and so cannot drift. */
@@ -43,7 +43,7 @@ export function addGauges(tenant: Tenant, signal: AbortSignal): void {
 function servableTokens({ store }: Tenant): number {
   return store.index
     .pools()
-    .filter(({ render, source }) => render && source.kind !== 'missing')
-    .flatMap((pool) => bindingsOf(store, pool))
+    .filter((pool) => servedRender(pool) && pool.source.kind !== 'missing')
+    .flatMap((pool) => store.index.bindingsOf(pool))
     .filter((binding) => bindingState(binding, Date.now()) === 'live').length;
 }

@@ -1,9 +1,11 @@
 import { setMaxListeners } from 'node:events';
+import type { Store } from '../pools/store.ts';
 import { RenderController, type RenderControllerOptions } from '../render/controller.ts';
 import { PayloadGc } from '../render/payload-gc.ts';
 import { runTokenController, type TokenControllerOptions } from '../tokens/controller.ts';
 
-export type LeaderOptions = RenderControllerOptions & TokenControllerOptions;
+export type LeaderOptions = RenderControllerOptions &
+  TokenControllerOptions & { store: Pick<Store, 'leadership'> };
 
 /** Runs what only the elected replica does: rendering, token rotation and expiry, and payload GC. */
 export class Leader {

@@ -6,10 +6,12 @@ import { gatherer } from '../net/peer-client.ts';
 import { DOCTOR_USER_AGENT, type NodeEvent, type RequestEvent } from '../nodes/events.ts';
 import { type Gather, Observations } from '../nodes/observations.ts';
 import type { Store } from '../pools/store.ts';
+import { lostPayloadHandler } from '../render/lost-payload.ts';
 import { RenderPlanner } from '../render/planner.ts';
 import { mergeRenderer } from '../renderers/merge.ts';
 import { urlRenderer } from '../renderers/url.ts';
 import type { Settings } from '../settings/serve.ts';
+import { TokenService } from '../tokens/service.ts';
 import type { Backend } from './backend.ts';
 import { Leader } from './leader.ts';
 import type { Shared } from './shared.ts';
@@ -22,13 +24,13 @@ export interface Tenant extends Shared {
   engine: ConfigEngine;
   leader: Leader;
   planner: RenderPlanner;
+  tokens: TokenService;
   cache: PayloadCache;
   resolver: PayloadResolver;
   observations: Observations;
   gather: Gather;
   onRequest: (event: RequestEvent) => void;
   onFailedHandshake: (event: NodeEvent) => void;
-  onRotation: () => void;
   /** Resolves when the background work has stopped and cleaned up. */
   stopped: Promise<unknown>;
 }
@@ -45,11 +47,12 @@ export function startTenant(
 ): Tenant {
   const { tasks: engine, metrics, log } = shared;
   const { index } = store;
-  const onRotation = (): void => metrics.noteRotation();
 
+  const tokens = new TokenService(store, () => metrics.noteRotation());
   const renderers = { merge: mergeRenderer(engine), url: urlRenderer(), pod };
   const planner = new RenderPlanner(index, renderers, stopping);
-  const cache = new PayloadCache({ store, engine, log, maxBytes: settings.cacheSize });
+  const onPayloadLost = lostPayloadHandler(store, log);
+  const cache = new PayloadCache({ store, engine, maxBytes: settings.cacheSize, onPayloadLost });
   const leader = new Leader({
     store,
     planner,
@@ -59,11 +62,12 @@ export function startTenant(
     concurrency: settings.renderConcurrency,
     rotateEveryMs: settings.rotateEvery,
     onAttempt: (report) => metrics.noteRenderAttempt(report),
-    onRotation,
+    tokens,
   });
   const resolver = new PayloadResolver(
     {
       store,
+      tokens,
       cache,
       holdMs: settings.hold,
       refusalIsFinal: settings.unknownToken === 'refuse',
@@ -93,11 +97,11 @@ export function startTenant(
 
   const stopped = Promise.all([
     leader.run(stopping),
-    cache.follow(stopping),
+    cache.preload(stopping),
     replicas && pollWaitingNodes(leader, gather, stopping),
   ]);
-  const parts = { store, engine, leader, planner, cache, resolver, observations, gather };
-  return { ...shared, ...parts, onRequest, onFailedHandshake, onRotation, stopped };
+  const parts = { store, engine, leader, planner, tokens, cache, resolver, observations, gather };
+  return { ...shared, ...parts, onRequest, onFailedHandshake, stopped };
 }
 
 /** Tells the render controller about nodes that wait at other replicas, while this one leads. */
@@ -108,7 +112,7 @@ async function pollWaitingNodes(
 ): Promise<void> {
   while (!signal.aborted) {
     const { renderController } = leader;
-    if (renderController?.wantsToHearOfNodes) {
+    if (renderController?.hasFailingCostlyRender) {
       const { items } = await gather('waiting');
       for (const { pool = '' } of items) renderController.noteWaitingNode(pool);
     }

@@ -1,12 +1,28 @@
-import type { TokenBinding } from '../pools/pool-index.ts';
+import type { PoolIndex, TokenBinding } from '../pools/pool-index.ts';
 import { previousState } from './keyring.ts';
 import { nodeTokenState } from './node-token.ts';
 import type { TokenState } from './token.ts';
 
+/** Only a `live` token is served. A `shared` one is live in several pools, and served for none. */
+export type TokenCheck =
+  | { state: 'live'; binding: TokenBinding }
+  | { state: Exclude<TokenState, 'live'> | 'shared' | 'unknown'; binding?: TokenBinding };
+
 export function bindingState(binding: TokenBinding, now: number): TokenState {
   if (now >= (binding.pool.expiresAt ?? Infinity)) return 'expired';
   if (binding.kind === 'current') return 'live';
-  return binding.kind === 'node'
-    ? nodeTokenState(binding.token, now)
-    : previousState(binding.token, now);
+  if (binding.kind === 'node') return nodeTokenState(binding.token, now);
+  return previousState(binding.token, now);
+}
+
+export function liveBindings(index: PoolIndex, digest: string, now: number): TokenBinding[] {
+  return index.bindings(digest).filter((binding) => bindingState(binding, now) === 'live');
+}
+
+export function checkToken(index: PoolIndex, digest: string): TokenCheck {
+  const now = Date.now();
+  const [live, other] = liveBindings(index, digest, now);
+  if (live) return { state: other ? 'shared' : 'live', binding: live };
+  const [ended] = index.bindings(digest);
+  return ended ? { state: bindingState(ended, now), binding: ended } : { state: 'unknown' };
 }

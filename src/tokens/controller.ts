@@ -1,30 +1,26 @@
 import type { Logger } from 'pino';
-import { digestOf } from '../base/digest.ts';
-import { hasCode, messageOf } from '../base/errors.ts';
-import { backoffMs } from '../base/retry.ts';
+import { ignoreNotFound, messageOf } from '../base/errors.ts';
 import { WorkQueue } from '../base/work-queue.ts';
 import type { Pool } from '../pools/pool.ts';
-import type { Store } from '../pools/store.ts';
 import type { NodeToken } from '../pools/token-records.ts';
-import { DEFAULT_GRACE_MS, newKeyring, prune, pruneDueAt, rotate } from './keyring.ts';
-import { KEEP_ENDED_MS, mintSecret, tokenId } from './token.ts';
+import { DEFAULT_GRACE_MS, newKeyring, prune, pruneDueAt } from './keyring.ts';
+import type { TokenService, TokenStore } from './service.ts';
+import { KEEP_ENDED_MS } from './token.ts';
 
-const CONCURRENCY = 4;
-const RETRY_CAP_MS = 30_000;
-/** Many node tokens made in a row cause one sweep. */
+/** The sweep is delayed so that many node tokens created in a row cause only one. */
 const SWEEP_DELAY_MS = 1000;
 /** A restore from backup may bring node tokens back before their pool. */
 const KEEP_ORPHANS_MS = 3_600_000;
 
 export interface TokenControllerOptions {
-  store: Store;
+  store: TokenStore;
+  tokens: TokenService;
   log: Logger;
-  /** For every pool; 0 is never. If absent, only managed pools rotate, at HyperShift's pace. */
+  /** Applies to all pools; 0 is never. If absent, only managed ones rotate, as HyperShift's do. */
   rotateEveryMs?: number | undefined;
-  onRotation: () => void;
 }
 
-/** Does what the clock demands until `signal` aborts: mints, rotates, expires and forgets. */
+/** Until `signal` aborts, mints missing tokens, rotates on schedule and deletes what has expired. */
 export async function runTokenController(
   options: TokenControllerOptions,
   signal: AbortSignal,
@@ -32,7 +28,6 @@ export async function runTokenController(
   const { store, log } = options;
   const { index } = store;
   const queue = new WorkQueue(signal);
-  const failures = new Map<string, number>();
   const orphanedAt = new WeakMap<NodeToken, number>();
 
   index.subscribe((name, before) => {
@@ -41,89 +36,60 @@ export async function runTokenController(
   for (const { name } of index.pools()) queue.add(name);
   for (const { pool } of index.nodeTokens()) queue.add(pool);
 
-  await queue.consume(CONCURRENCY, async (name) => {
-    try {
-      const pool = index.pool(name);
-      if (pool) queue.add(name, await keepPool(options, pool));
-      queue.add(name, await sweepNodeTokens(store, name, orphanedAt, signal));
-      failures.delete(name);
-    } catch (error) {
-      if (hasCode(error, 'NotFound')) return;
-      const count = (failures.get(name) ?? 0) + 1;
-      failures.set(name, count);
-      if (count === 1) log.warn({ pool: name, cause: messageOf(error) }, 'upkeep failed; retrying');
-      queue.add(name, Date.now() + backoffMs(count, RETRY_CAP_MS));
-    }
-  });
-}
-
-/** Does the pool's most pressing chore, and gives the time of the next. */
-async function keepPool(options: TokenControllerOptions, pool: Pool): Promise<number> {
-  const { store, log } = options;
-  const { name } = pool;
-  const now = Date.now();
-  const expired = ({ expiresAt = Infinity }: Pool): boolean => now >= expiresAt;
-
-  if (expired(pool)) {
-    if (await store.pools.delete(name, expired)) log.info({ pool: name }, 'expired pool deleted');
-    return Infinity;
-  }
-  if (needsToken(pool)) {
-    await store.pools.update(name, (latest) => {
-      if (!needsToken(latest)) return undefined;
-      return { keyring: { ...newKeyring(now), previous: latest.keyring.previous } };
-    });
-    return Infinity;
-  }
-  if (now >= rotationDueAt(options, pool)) {
-    await rotateOnTime(options, name, now);
-    return Infinity;
-  }
-  if (now >= pruneDueAt(pool.keyring)) {
-    await store.pools.update(name, ({ keyring }) =>
-      now >= pruneDueAt(keyring) ? { keyring: prune(keyring, now) } : undefined,
-    );
-    return Infinity;
-  }
-  return Math.min(
-    pool.expiresAt ?? Infinity,
-    rotationDueAt(options, pool),
-    pruneDueAt(pool.keyring),
+  const reconcile = async (name: string): Promise<void> => {
+    const pool = index.pool(name);
+    if (pool) queue.add(name, await reconcilePool(options, pool));
+    queue.add(name, await sweepNodeTokens(store, name, orphanedAt, signal));
+  };
+  const onFirstFailure = (pool: string, error: unknown): void =>
+    log.warn({ pool, cause: messageOf(error) }, 'upkeep failed; retrying');
+  await queue.reconcile({ concurrency: 4, maxDelayMs: 30_000, onFirstFailure }, (name) =>
+    reconcile(name).catch(ignoreNotFound),
   );
 }
 
-function needsToken(pool: Pool): boolean {
-  return !pool.keyring.current && !pool.tokenProblem;
+/** Makes the most urgent write, which queues the pool again, or else returns when one is due. */
+async function reconcilePool(options: TokenControllerOptions, pool: Pool): Promise<number> {
+  const { store, tokens, log, rotateEveryMs } = options;
+  const { name, expiresAt = Infinity } = pool;
+  const now = Date.now();
+  const isExpired = (stored: Pool): boolean => now >= (stored.expiresAt ?? Infinity);
+  const needsToken = (stored: Pool): boolean => !stored.keyring.current && !stored.tokenProblem;
+  const needsRotation = (stored: Pool): boolean => now >= rotationDueAt(stored, rotateEveryMs);
+  const needsPruning = (stored: Pool): boolean => now >= pruneDueAt(stored.keyring);
+
+  if (isExpired(pool)) {
+    if (await store.pools.delete(name, isExpired)) log.info({ pool: name }, 'expired pool deleted');
+  } else if (needsToken(pool)) {
+    await store.pools.update(name, (stored) => {
+      if (!needsToken(stored)) return undefined;
+      return { keyring: { ...newKeyring(now), previous: stored.keyring.previous } };
+    });
+  } else if (needsRotation(pool)) {
+    // However short the period, a node that is booting keeps a working token.
+    const graceMs = Math.max(rotateEveryMs ?? 0, DEFAULT_GRACE_MS);
+    const { minted, rotated } = await tokens.rotate(name, graceMs, needsRotation);
+    if (rotated) log.info({ pool: name, tokenId: minted.id }, 'token rotated on time');
+  } else if (needsPruning(pool)) {
+    await store.pools.update(name, (stored) =>
+      needsPruning(stored) ? { keyring: prune(stored.keyring, now) } : undefined,
+    );
+  } else {
+    return Math.min(expiresAt, rotationDueAt(pool, rotateEveryMs), pruneDueAt(pool.keyring));
+  }
+  return Infinity;
 }
 
-function rotationDueAt({ rotateEveryMs }: TokenControllerOptions, pool: Pool): number {
+function rotationDueAt(pool: Pool, rotateEveryMs: number | undefined): number {
   const periodMs = rotateEveryMs ?? (pool.managed ? DEFAULT_GRACE_MS : 0);
   const { current } = pool.keyring;
   if (periodMs === 0 || !current || pool.source.kind === 'missing') return Infinity;
   return (current.issuedAt ?? -Infinity) + periodMs;
 }
 
-async function rotateOnTime(
-  options: TokenControllerOptions,
-  name: string,
-  now: number,
-): Promise<void> {
-  const secret = mintSecret();
-  // However short the period, a node that is booting keeps a working token.
-  const graceMs = Math.max(options.rotateEveryMs ?? 0, DEFAULT_GRACE_MS);
-  const { keyring } = await options.store.pools.update(name, (pool) =>
-    now >= rotationDueAt(options, pool)
-      ? { keyring: rotate(pool.keyring, secret, graceMs, now) }
-      : undefined,
-  );
-  if (keyring.current?.secret !== secret) return;
-  options.log.info({ pool: name, tokenId: tokenId(digestOf(secret)) }, 'token rotated on time');
-  options.onRotation();
-}
-
-/** Deletes the node tokens that ended long ago, and gives the time at which the next is due. */
+/** Deletes the node tokens that ended long ago, and returns the time at which the next is due. */
 async function sweepNodeTokens(
-  store: Store,
+  store: TokenStore,
   name: string,
   orphanedAt: WeakMap<NodeToken, number>,
   signal: AbortSignal,

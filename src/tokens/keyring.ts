@@ -1,5 +1,5 @@
 import { digestOf } from '../base/digest.ts';
-import type { Keyring, PreviousToken } from '../pools/token-records.ts';
+import { isRevoked, type Keyring, type PreviousToken } from '../pools/token-records.ts';
 import { KEEP_ENDED_MS, mintSecret, type TokenState } from './token.ts';
 
 /** HyperShift's rotation period, and so the time that it leaves a replaced token working. */
@@ -23,12 +23,9 @@ export function rotate(keyring: Keyring, secret: string, graceMs: number, now: n
     ...token,
     expiresAt: token.expiresAt ?? (current?.issuedAt ?? now) + DEFAULT_GRACE_MS,
   }));
-  if (current) {
-    const digest = digestOf(current.secret);
-    // A revoked token that was put back by hand stays revoked.
-    if (!previous.some((token) => token.digest === digest && token.ended === 'revoked')) {
-      previous.unshift({ digest, issuedAt: current.issuedAt, expiresAt: now + graceMs });
-    }
+  const digest = current && digestOf(current.secret);
+  if (digest && !isRevoked(keyring, digest)) {
+    previous.unshift({ digest, issuedAt: current.issuedAt, expiresAt: now + graceMs });
   }
   const unique = previous.filter((a, i) => previous.findIndex((b) => b.digest === a.digest) === i);
   return prune({ current: { secret, issuedAt: now }, previous: unique }, now);
@@ -57,18 +54,18 @@ export function prune(keyring: Keyring, now: number): Keyring {
   const previous = keyring.previous.flatMap((token): PreviousToken[] => {
     if (previousState(token, now) === 'live') return [token];
     const ended = { ...token, ended: token.ended ?? 'expired' };
-    return now >= nextChoreAt(ended) || ++kept[ended.ended] > MAX_ENDED_TOKENS ? [] : [ended];
+    return now >= nextChangeAt(ended) || ++kept[ended.ended] > MAX_ENDED_TOKENS ? [] : [ended];
   });
   return { current: keyring.current, previous };
 }
 
-/** The first moment at which `tidy` has something to do; Infinity if there is none. */
+/** Returns the first moment at which `prune` would change the keyring, or Infinity. */
 export function pruneDueAt(keyring: Keyring): number {
-  return keyring.previous.reduce((due, token) => Math.min(due, nextChoreAt(token)), Infinity);
+  return keyring.previous.reduce((due, token) => Math.min(due, nextChangeAt(token)), Infinity);
 }
 
-function nextChoreAt({ expiresAt = Infinity, ended }: PreviousToken): number {
-  // A sync from git may write a revoked token back at any time, so age never makes it forgotten.
+function nextChangeAt({ expiresAt = Infinity, ended }: PreviousToken): number {
+  // A sync from git may write a revoked token back at any time, so it is never pruned by age.
   if (ended === 'revoked') return Infinity;
   return ended ? expiresAt + KEEP_ENDED_MS : expiresAt;
 }

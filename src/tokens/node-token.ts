@@ -5,7 +5,7 @@ export function nodeTokenState(token: NodeToken, now: number): TokenState {
   return token.ended?.as ?? (now >= (token.expiresAt ?? Infinity) ? 'expired' : 'live');
 }
 
-/** The token after one more use, or undefined if it has none left. */
+/** Returns the token after one more use, or undefined if it has none left. */
 export function spend(token: NodeToken, now: number): NodeToken | undefined {
   if (nodeTokenState(token, now) !== 'live') return undefined;
   const uses = token.uses + 1;

@@ -1,129 +1,128 @@
 import { digestOf } from '../base/digest.ts';
 import { PilotlightError } from '../base/errors.ts';
 import { unlessAborted } from '../base/wait.ts';
+import { findPool } from '../pools/find-pool.ts';
 import { sharedBindings, type TokenBinding } from '../pools/pool-index.ts';
 import type { Pool } from '../pools/pool.ts';
 import type { Store } from '../pools/store.ts';
 import type { NodeToken } from '../pools/token-records.ts';
-import { bindingState } from './binding.ts';
+import { checkToken, type TokenCheck } from './binding.ts';
 import { revoke, rotate } from './keyring.ts';
-import { mintSecret, tokenId } from './token.ts';
+import { spend } from './node-token.ts';
+import { type MintedToken, mintToken, tokenId } from './token.ts';
 
-const REREAD_TIMEOUT_MS = 3000;
+const REFRESH_TIMEOUT_MS = 3000;
+const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
 
-export interface Minted {
-  id: string;
-  token: string;
-}
-
-export interface NodeTokenOptions {
+export type TokenStore = Pick<Store, 'index' | 'pools' | 'nodeTokens' | 'sync'>;
+export type NodeTokenOptions = Pick<NodeToken, 'maxUses' | 'hostname' | 'config'> & {
   ttlMs?: number | undefined;
-  maxUses?: number | undefined;
-  hostname?: string | undefined;
-  config?: string | undefined;
-}
+};
 
-/** The pool, even if it is newer than this replica's view. */
-export async function freshPool(store: Store, name: string): Promise<Pool> {
-  if (!store.index.pool(name)) await store.sync();
-  const pool = store.index.pool(name);
-  if (!pool) throw new PilotlightError('NotFound', `there is no pool ${JSON.stringify(name)}`);
-  return pool;
-}
+/** Checks, creates, rotates and revokes tokens for the resolver, the routes and the controller. */
+export class TokenService {
+  readonly #store: TokenStore;
+  readonly #onRotation: () => void;
 
-/** Brings a pool's tokens up to date with other replicas' writes, and says whether it could. */
-export async function reread(store: Store, name: string): Promise<boolean> {
-  const read = store.pools.update(name, () => undefined);
-  return unlessAborted(read, AbortSignal.timeout(REREAD_TIMEOUT_MS)).then(
-    () => true,
-    () => false,
-  );
-}
-
-/** Every token that a pool has or lately had: the current one, replaced ones, node tokens. */
-export function bindingsOf({ index }: Store, pool: Pool): TokenBinding[] {
-  const nodeBindings = index
-    .nodeTokens(pool.name)
-    .filter((token) => token.poolUid === pool.uid)
-    .sort((a, b) => b.issuedAt - a.issuedAt)
-    .map((token): TokenBinding => ({ kind: 'node', pool, digest: token.digest, token }));
-  return [...sharedBindings(pool), ...nodeBindings];
-}
-
-/** The token to put in user data. Throws if a node could not boot with it. */
-export function currentToken(store: Store, pool: Pool): Minted {
-  const binding = sharedBindings(pool).find(({ kind }) => kind === 'current');
-  const token = pool.keyring.current?.secret;
-  if (token === undefined && !pool.tokenProblem) {
-    throw new PilotlightError('Unavailable', `pool ${pool.name} has no token yet`);
+  constructor(store: TokenStore, onRotation: () => void) {
+    this.#store = store;
+    this.#onRotation = onRotation;
   }
-  const live = store.index
-    .bindings(binding?.digest ?? '')
-    .filter((one) => bindingState(one, Date.now()) === 'live');
-  if (!binding || token === undefined || live.length !== 1) {
-    const why = pool.tokenProblem ?? 'it has ended, or another pool has it too';
-    throw new PilotlightError('Conflict', `the token of pool ${pool.name} cannot be used: ${why}`);
+
+  /** Checks the token that a node presents, plain or in base64, against this replica's index. */
+  authenticate(credential: string): TokenCheck {
+    const { index } = this.#store;
+    const check = checkToken(index, digestOf(credential));
+    if (check.state !== 'unknown' || !BASE64.test(credential)) return check;
+    // Whoever encodes a token from a file or an `echo` encodes its newline too.
+    return checkToken(index, digestOf(Buffer.from(credential, 'base64').toString().trim()));
   }
-  return { id: tokenId(binding.digest), token };
-}
 
-export async function rotateToken(store: Store, name: string, graceMs: number): Promise<Minted> {
-  const token = mintSecret();
-  await store.pools.update(name, ({ keyring }) =>
-    // A write whose answer was lost may have landed.
-    keyring.current?.secret === token
-      ? undefined
-      : { keyring: rotate(keyring, token, graceMs, Date.now()) },
-  );
-  return { id: tokenId(digestOf(token)), token };
-}
-
-export async function createNodeToken(
-  store: Store,
-  pool: Pool,
-  { ttlMs, ...wish }: NodeTokenOptions,
-): Promise<Minted> {
-  const token = mintSecret();
-  const issuedAt = Date.now();
-  const record: NodeToken = {
-    ...wish,
-    digest: digestOf(token),
-    pool: pool.name,
-    poolUid: pool.uid,
-    issuedAt,
-    expiresAt: ttlMs === undefined ? undefined : issuedAt + ttlMs,
-    uses: 0,
-  };
-  await store.nodeTokens.create(record);
-  return { id: tokenId(record.digest), token };
-}
-
-export async function findToken(store: Store, name: string, id: string): Promise<TokenBinding> {
-  const find = async (): Promise<TokenBinding | undefined> =>
-    bindingsOf(store, await freshPool(store, name)).find(({ digest }) => tokenId(digest) === id);
-  const binding = (await find()) ?? (await store.sync().then(find));
-  // The id is not repeated, since someone may have given the token itself.
-  if (!binding) throw new PilotlightError('NotFound', `pool ${name} has no token with that id`);
-  return binding;
-}
-
-/**
- * Ends a token for good. Safe to repeat. A current token is replaced in the same write, and the id
- * of its replacement is given.
- */
-export async function revokeToken(
-  store: Store,
-  binding: TokenBinding,
-): Promise<string | undefined> {
-  if (binding.kind === 'node') {
-    await store.nodeTokens.update(binding.digest, (token) =>
-      token.ended ? undefined : { ...token, ended: { as: 'revoked', at: Date.now() } },
-    );
-    return undefined;
+  /** Counts one use, if any is left. It has no deadline: a write that landed late would waste it. */
+  async spendUse(digest: string): Promise<boolean> {
+    const spent = await this.#store.nodeTokens.update(digest, (token) => spend(token, Date.now()));
+    return spent !== undefined;
   }
-  const replacement = mintSecret();
-  const pool = await store.pools.update(binding.pool.name, ({ keyring }) => ({
-    keyring: revoke(keyring, binding.digest, replacement, Date.now()),
-  }));
-  return pool.keyring.current?.secret === replacement ? tokenId(digestOf(replacement)) : undefined;
+
+  /** Brings a pool's tokens up to date with other replicas' writes, and says whether it could. */
+  refresh(poolName: string): Promise<boolean> {
+    const read = this.#store.pools.update(poolName, () => undefined).then(() => true);
+    return unlessAborted(read, AbortSignal.timeout(REFRESH_TIMEOUT_MS)).catch(() => false);
+  }
+
+  /** Returns the token to put in user data. Throws if a node could not boot with it. */
+  current(pool: Pool): MintedToken {
+    const { name, keyring, tokenProblem } = pool;
+    const token = keyring.current?.secret;
+    if (token === undefined && !tokenProblem) {
+      throw new PilotlightError('Unavailable', `pool ${name} has no token yet`);
+    }
+    const digest = sharedBindings(pool).find(({ kind }) => kind === 'current')?.digest;
+    if (token === undefined || !digest || checkToken(this.#store.index, digest).state !== 'live') {
+      const why = tokenProblem ?? 'it has ended, or another pool has it too';
+      throw new PilotlightError('Conflict', `the token of pool ${name} cannot be used: ${why}`);
+    }
+    return { id: tokenId(digest), token };
+  }
+
+  async find(poolName: string, id: string): Promise<TokenBinding> {
+    const store = this.#store;
+    const find = async (): Promise<TokenBinding | undefined> =>
+      store.index.bindingsOf(await findPool(store, poolName)).find((b) => tokenId(b.digest) === id);
+    const binding = (await find()) ?? (await store.sync().then(find));
+    if (binding) return binding;
+    // The message does not repeat the id, since someone may have given the token itself.
+    throw new PilotlightError('NotFound', `pool ${poolName} has no token with that id`);
+  }
+
+  /** Replaces the current token, provided that `isDue` holds for the pool as it is stored. */
+  async rotate(
+    poolName: string,
+    graceMs: number,
+    isDue: (pool: Pool) => boolean = () => true,
+  ): Promise<{ minted: MintedToken; rotated: boolean }> {
+    const minted = mintToken();
+    const pool = await this.#store.pools.update(poolName, (stored) => {
+      // An earlier try of this write may have landed although its response was lost.
+      if (stored.keyring.current?.secret === minted.token || !isDue(stored)) return undefined;
+      return { keyring: rotate(stored.keyring, minted.token, graceMs, Date.now()) };
+    });
+    return { minted, rotated: this.#reportIfRotated(pool, minted) };
+  }
+
+  /** Ends a token for good. Idempotent. Revoking the current token returns its replacement's id. */
+  async revoke({ kind, pool, digest }: TokenBinding): Promise<string | undefined> {
+    if (kind === 'node') {
+      await this.#store.nodeTokens.update(digest, (token) =>
+        token.ended ? undefined : { ...token, ended: { as: 'revoked', at: Date.now() } },
+      );
+      return undefined;
+    }
+    const replacement = mintToken();
+    const updated = await this.#store.pools.update(pool.name, ({ keyring }) => ({
+      keyring: revoke(keyring, digest, replacement.token, Date.now()),
+    }));
+    return this.#reportIfRotated(updated, replacement) ? replacement.id : undefined;
+  }
+
+  async createNodeToken(pool: Pool, { ttlMs, ...fields }: NodeTokenOptions): Promise<MintedToken> {
+    const minted = mintToken();
+    const issuedAt = Date.now();
+    await this.#store.nodeTokens.create({
+      ...fields,
+      digest: digestOf(minted.token),
+      pool: pool.name,
+      poolUid: pool.uid,
+      issuedAt,
+      expiresAt: ttlMs === undefined ? undefined : issuedAt + ttlMs,
+      uses: 0,
+    });
+    return minted;
+  }
+
+  #reportIfRotated({ keyring }: Pool, { token }: MintedToken): boolean {
+    const rotated = keyring.current?.secret === token;
+    if (rotated) this.#onRotation();
+    return rotated;
+  }
 }

@@ -1,26 +1,32 @@
 import { gunzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { type Body, PayloadCache } from '../../src/delivery/cache.ts';
+import { PayloadCache } from '../../src/delivery/cache.ts';
+import type { Body } from '../../src/delivery/variants.ts';
 import type { Render } from '../../src/pools/pool.ts';
-import { PayloadGc } from '../../src/render/payload-gc.ts';
+import { lostPayloadHandler } from '../../src/render/lost-payload.ts';
 import { configWith, filesIn, saying, wordIn } from '../support/configs.ts';
 import { engine } from '../support/engine.ts';
 import { newRenderFixture } from '../support/render-fixture.ts';
 
 async function rendered(config: string, maxBytes = 2 ** 28) {
-  const shop = await newRenderFixture({ 'a/x.ign': config });
-  shop.lead();
-  await shop.until('a');
-  const cache = new PayloadCache({ store: shop.store, engine, log: shop.log, maxBytes });
-  return { shop, cache, render: shop.pool('a').render as Render };
+  const fixture = await newRenderFixture({ 'a/x.ign': config });
+  fixture.lead();
+  await fixture.until('a');
+  const { store, log } = fixture;
+  const options = { store, engine, maxBytes, onPayloadLost: lostPayloadHandler(store, log) };
+  const cache = new PayloadCache(options);
+  return { fixture, options, cache, render: fixture.pool('a').render as Render };
 }
 
-it('makes each form once, and then has it at hand', async () => {
+it('builds each variant once, and then returns it synchronously', async () => {
   const { cache, render } = await rendered(configWith({ '/a': 'a' }, '3.4.0'));
-  const form = { spec: '3.2.0', gzip: true } as const;
-  const [first, second] = await Promise.all([cache.get(render, form), cache.get(render, form)]);
+  const variant = { spec: '3.2.0', gzip: true } as const;
+  const [first, second] = await Promise.all([
+    cache.get(render, variant),
+    cache.get(render, variant),
+  ]);
   expect(second).toBe(first);
-  expect(cache.get(render, form)).toBe(first);
+  expect(cache.get(render, variant)).toBe(first);
   expect(JSON.parse(`${gunzipSync((first as Body).bytes)}`).ignition.version).toBe('3.2.0');
 });
 
@@ -39,12 +45,12 @@ it('names the field that an older spec cannot express', async () => {
 });
 
 it('reads a payload that does not fit from the store, and renders nothing', async () => {
-  const { shop, cache, render } = await rendered(saying('big'), 10);
+  const { fixture, cache, render } = await rendered(saying('big'), 10);
   for (const body of [await cache.get(render), await cache.get(render)]) {
     expect(wordIn((body as Body).bytes)).toBe('big');
   }
   expect(cache.bytes).toBe(0);
-  expect(shop.attempts).toHaveLength(1);
+  expect(fixture.attempts).toHaveLength(1);
 });
 
 it('holds a bounded number of bytes, however many nodes have content of their own', async () => {
@@ -58,13 +64,13 @@ it('holds a bounded number of bytes, however many nodes have content of their ow
 
 it('validates a payload once for all host names, and gives the bytes of a full merge', async () => {
   const config = configWith({ '/etc/hostname': 'pool', '/z': 'z' }, '3.4.0');
-  const { shop, render } = await rendered(config);
+  const { options, render } = await rendered(config);
   let merges = 0;
   const counting: typeof engine = {
     ...engine,
     overlayPayload: (...args) => (merges++, engine.overlayPayload(...args)),
   };
-  const cache = new PayloadCache({ ...shop, engine: counting, maxBytes: 2 ** 28 });
+  const cache = new PayloadCache({ ...options, engine: counting });
   const shared = ((await cache.get(render)) as Body).bytes;
 
   for (const hostname of ['a', 'Node-2.example.test', `${'x'.repeat(62)}.y`]) {
@@ -82,36 +88,23 @@ it('validates a payload once for all host names, and gives the bytes of a full m
 });
 
 it('has a lost payload rendered again', async () => {
-  const { shop, cache, render } = await rendered(saying('back'));
-  await shop.store.payloads.delete(render.digest);
+  const { fixture, cache, render } = await rendered(saying('back'));
+  await fixture.store.payloads.delete(render.digest);
   await expect(cache.get(render)).rejects.toMatchObject({ code: 'PayloadLost' });
-  await shop.until('a');
-  expect(await shop.word('a')).toBe('back');
+  await fixture.until('a');
+  expect(await fixture.word('a')).toBe('back');
 });
 
 it('loads a payload before it is asked for, and drops the one that it replaces', async () => {
-  const { shop, cache, render } = await rendered(saying('one'));
-  void cache.follow(shop.signal);
+  const { fixture, cache, render } = await rendered(saying('one'));
+  void cache.preload(fixture.signal);
   await expect.poll(() => cache.bytes).toBeGreaterThan(0);
   const oneCopy = cache.bytes;
   expect(cache.get(render)).not.toBeInstanceOf(Promise);
 
-  shop.write({ 'a/x.ign': saying('two') });
-  await expect.poll(() => shop.word('a')).toBe('two');
-  const body = (await cache.get(shop.pool('a').render as Render)) as Body;
+  fixture.write({ 'a/x.ign': saying('two') });
+  await expect.poll(() => fixture.word('a')).toBe('two');
+  const body = (await cache.get(fixture.pool('a').render as Render)) as Body;
   expect(filesIn(body.bytes)).toEqual({ '/etc/word': 'two' });
   expect(cache.bytes).toBe(oneCopy);
-});
-
-it('removes a stored payload ten minutes after the last pool left it', async () => {
-  const { shop, render } = await rendered(saying('old'));
-  shop.write({ 'a/x.ign': saying('new') });
-  await expect.poll(() => shop.word('a')).toBe('new');
-  const collector = new PayloadGc(shop.store, shop.log);
-
-  await collector.sweep(0);
-  await collector.sweep(599_999);
-  expect(await shop.store.payloads.list()).toContain(render.digest);
-  await collector.sweep(600_000);
-  expect(await shop.store.payloads.list()).toEqual([shop.pool('a').render?.digest]);
 });

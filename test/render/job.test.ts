@@ -8,7 +8,8 @@ afterEach(() => void vi.useRealTimers());
 function failedJob(cost: Plan['cost'], times: number, permanent = false) {
   const job = new RenderJob({ key: 'key', cost } as Plan, 'pod');
   const failure = { key: 'key', code: 'StepFailed', stage: 'step', message: 'no' } as const;
-  for (let count = 0; count < times; count++) job.settle({ kind: 'failed', failure, permanent });
+  for (let count = 0; count < times; count++)
+    job.finish({ kind: 'failed', failure, permanent, fingerprint: 'no' });
   return job;
 }
 
@@ -36,7 +37,7 @@ it('retries a costly render sooner once a node waits for it', () => {
   expectDelay(job, 30);
 });
 
-it('leaves for ten minutes what only a new input can cure', () => {
+it('waits ten minutes after a failure that only a new input can cure', () => {
   const job = failedJob('local', 1, true);
   job.noteWaitingNode();
   expectDelay(job, 600);

@@ -11,23 +11,24 @@ import { type Renderer, renderKey } from '../../src/render/renderer.ts';
 import { mergeRenderer } from '../../src/renderers/merge.ts';
 import { Leader, type LeaderOptions } from '../../src/server/leader.ts';
 import { DirectoryStore } from '../../src/stores/directory/store.ts';
+import { TokenService } from '../../src/tokens/service.ts';
 import { saying, wordIn } from './configs.ts';
 import { engine } from './engine.ts';
 import { captureLog } from './log.ts';
 import { scratchDir, writeFiles } from './scratch.ts';
 
 /** A render that ends when the test says so. */
-export interface Render {
+export interface ScriptedRender {
   input: string;
   signal: AbortSignal;
   finish(text?: string): void;
   fail(error: Error): void;
 }
 
-/** The pool.yaml of a pool that the scripted renderer takes. A `deaf` input ignores its signal. */
+/** The pool.yaml of a pool that the scripted renderer takes. The input `no-abort` ignores its signal. */
 export const scripted = (input: string, more = '') => `url: http://127.0.0.1/${input}\n${more}`;
 
-function scriptedRenderer(renders: Render[]): Renderer<UrlSource> {
+function scriptedRenderer(renders: ScriptedRender[]): Renderer<UrlSource> {
   return {
     plan: ({ url, refreshMs }) => ({
       key: renderKey('scripted', url),
@@ -39,8 +40,8 @@ function scriptedRenderer(renders: Render[]): Renderer<UrlSource> {
         const text = new Promise<string>((resolve, fail) => {
           renders.push({ input, signal, fail, finish: (text = saying(input)) => resolve(text) });
         });
-        const heard = input === 'deaf' ? text : unlessAborted(text, signal);
-        return { bytes: Buffer.from(await heard), warnings: [] };
+        const output = input === 'no-abort' ? text : unlessAborted(text, signal);
+        return { bytes: Buffer.from(await output), warnings: [] };
       },
     }),
   };
@@ -53,18 +54,20 @@ export async function newRenderFixture(files: Record<string, string> = {}) {
   mkdirSync(pools);
   writeFiles(pools, files);
   const { log, lines } = captureLog();
-  const ending = new AbortController();
-  const { signal } = ending;
+  const stop = new AbortController();
+  const { signal } = stop;
   setMaxListeners(0, signal);
   const store = new DirectoryStore({ poolsDir: pools, stateDir: state, log });
   await store.open(signal);
-  const renders: Render[] = [];
+  const renders: ScriptedRender[] = [];
   const attempts: string[] = [];
   const renderers = { merge: mergeRenderer(engine), url: scriptedRenderer(renders) };
   const planner = new RenderPlanner(store.index, renderers, signal);
+  const rotations = { count: 0 };
+  const tokens = new TokenService(store, () => rotations.count++);
   const running: Promise<void>[] = [];
   onTestFinished(async () => {
-    ending.abort();
+    stop.abort();
     for (const render of renders) render.finish();
     await Promise.all(running);
     await store.close();
@@ -75,6 +78,7 @@ export async function newRenderFixture(files: Record<string, string> = {}) {
     pool(name) && poolState(pool(name), planner.planFor(pool(name)));
   return {
     ...{ store, log, lines, signal, pools, state, renders, attempts, pool, stateOf },
+    ...{ tokens, rotations },
     write: (more: Record<string, string>) => writeFiles(pools, more),
     until: (name: string, wanted = 'ready') => expect.poll(() => stateOf(name)).toBe(wanted),
     word: async (name: string) =>
@@ -91,7 +95,7 @@ export async function newRenderFixture(files: Record<string, string> = {}) {
       const leader = new Leader({
         ...{ store, planner, engine, log, timeoutMs: 100_000, concurrency: 4 },
         onAttempt: ({ outcome }) => attempts.push(outcome.kind),
-        onRotation: () => undefined,
+        tokens,
         ...options,
       });
       const done = leader.run(AbortSignal.any([signal, term.signal]));

@@ -1,18 +1,19 @@
 import { randomUUID } from 'node:crypto';
+import { compareText } from '../../base/compare.ts';
 import { PilotlightError } from '../../base/errors.ts';
 import { mergeEntries } from '../../nodes/node-record.ts';
 import type { Gather } from '../../nodes/observations.ts';
-import type { Pool } from '../../pools/pool.ts';
+import { findPool } from '../../pools/find-pool.ts';
+import { payloadsToKeep, type Pool } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
 import { dropIfUnneeded } from '../../render/payload-gc.ts';
 import type { RenderPlanner } from '../../render/planner.ts';
-import { freshPool } from '../../tokens/service.ts';
-import { type Route, route } from './route.ts';
+import { route, type Route } from './route.ts';
 import { poolListSchema, poolSchema, type PoolView } from './schemas.ts';
 import { poolView } from './views.ts';
 
 export interface PoolRouteOptions {
-  store: Store;
+  store: Pick<Store, 'index' | 'pools' | 'payloads' | 'sync'>;
   planner: RenderPlanner;
   gather: Gather;
 }
@@ -20,24 +21,22 @@ export interface PoolRouteOptions {
 export function poolRoutes({ store, planner, gather }: PoolRouteOptions): Route[] {
   const isMissing = (pool: Pool): boolean => pool.source.kind === 'missing';
 
-  /** Asks the replicas about one pool or all, and gives the way to show a pool with that. */
-  async function survey(name?: string): Promise<[view: (pool: Pool) => PoolView, partial?: true]> {
+  /** Asks the replicas about one pool or all, and returns a function that describes a pool. */
+  async function gatherStatus(name?: string) {
     const [renders, nodes] = await Promise.all([gather('progress', name), gather('waiting', name)]);
     const progress = new Map(renders.items.map((item) => [item.pool, item]));
     const waiting = new Map<string | undefined, number>();
     for (const { pool } of mergeEntries(nodes.items))
       waiting.set(pool, (waiting.get(pool) ?? 0) + 1);
-    return [
-      (pool) =>
-        poolView(pool, planner.planFor(pool), progress.get(pool.name), waiting.get(pool.name) ?? 0),
-      renders.partial ?? nodes.partial,
-    ];
+    const describe = (pool: Pool): PoolView =>
+      poolView(pool, planner.planFor(pool), progress.get(pool.name), waiting.get(pool.name) ?? 0);
+    return { describe, partial: renders.partial ?? nodes.partial };
   }
 
   async function show(name: string): Promise<PoolView> {
-    await freshPool(store, name);
-    const [view, partial] = await survey(name);
-    return { ...view(await freshPool(store, name)), partial };
+    await findPool(store, name);
+    const { describe, partial } = await gatherStatus(name);
+    return { ...describe(await findPool(store, name)), partial };
   }
 
   return [
@@ -50,12 +49,9 @@ export function poolRoutes({ store, planner, gather }: PoolRouteOptions): Route[
       status: 200,
       answer: poolListSchema,
       async handle() {
-        const [view, partial] = await survey();
-        const pools = store.index
-          .pools()
-          .sort((a, b) => (a.name < b.name ? -1 : 1))
-          .map(view);
-        return { pools, partial };
+        const { describe, partial } = await gatherStatus();
+        const pools = store.index.pools().sort((a, b) => compareText(a.name, b.name));
+        return { pools: pools.map(describe), partial };
       },
     }),
     route({
@@ -76,13 +72,13 @@ export function poolRoutes({ store, planner, gather }: PoolRouteOptions): Route[
       access: 'manage',
       status: 204,
       async handle({ pool: name }) {
-        const { render } = await freshPool(store, name);
+        const payloads = payloadsToKeep(await findPool(store, name));
         if (!(await store.pools.delete(name, isMissing))) {
           const why = `pool ${name} is not missing; remove its folder or Secret instead`;
           throw new PilotlightError('Conflict', why);
         }
-        // Failing that, the collector removes it later.
-        if (render) await dropIfUnneeded(store, render.digest).catch(() => false);
+        // If this fails, garbage collection removes the payload later.
+        for (const digest of payloads) await dropIfUnneeded(store, digest).catch(() => false);
       },
     }),
     route({

@@ -1,33 +1,19 @@
 import { PilotlightError } from '../../base/errors.ts';
-import {
-  addsOnlyHostname,
-  ANY_HOST,
-  hasOwnContent,
-  type PayloadCache,
-} from '../../delivery/cache.ts';
+import type { PayloadCache } from '../../delivery/cache.ts';
+import { addsOnlyHostname, hasOwnContent } from '../../delivery/variants.ts';
 import { type ConfigEngine, errorLine, warningLines } from '../../ignition/engine.ts';
 import { userData } from '../../ignition/user-data.ts';
 import type { Gather } from '../../nodes/observations.ts';
-import type { Pool } from '../../pools/pool.ts';
+import { findPool } from '../../pools/find-pool.ts';
+import { type Pool, servedRender } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
-import {
-  bindingsOf,
-  createNodeToken,
-  currentToken,
-  findToken,
-  freshPool,
-  type Minted,
-  type NodeTokenOptions,
-  reread,
-  revokeToken,
-  rotateToken,
-} from '../../tokens/service.ts';
-import { tokenId } from '../../tokens/token.ts';
-import { type Call, type Route, route } from './route.ts';
+import type { NodeTokenOptions, TokenService } from '../../tokens/service.ts';
+import { type MintedToken, tokenId } from '../../tokens/token.ts';
+import { type Call, route, type Route } from './route.ts';
 import * as schemas from './schemas.ts';
 import { tokenView } from './views.ts';
 
-/** How nodes reach this server just now, and what is wrong with that. */
+/** The URL and CA with which nodes reach this server, and any warnings about them. */
 export interface Endpoint {
   url: string;
   ca: string | undefined;
@@ -35,18 +21,21 @@ export interface Endpoint {
 }
 
 export interface TokenRouteOptions {
-  store: Store;
+  store: Pick<Store, 'index' | 'sync'>;
+  tokens: TokenService;
   cache: PayloadCache;
   engine: ConfigEngine;
   gather: Gather;
   endpoint: () => Endpoint;
-  onRotation: () => void;
 }
 
 export function tokenRoutes(options: TokenRouteOptions): Route[] {
-  const { store, gather, endpoint, onRotation } = options;
+  const { store, tokens, gather, endpoint } = options;
 
-  function reveal(minted: Minted, call: Call<schemas.UserDataQuery, unknown>): schemas.MintedView {
+  function withUserData(
+    minted: MintedToken,
+    call: Call<schemas.UserDataQuery, unknown>,
+  ): schemas.MintedView {
     const { url, ca, warnings } = endpoint();
     const { compress, noProxy, ...proxies } = call.query;
     const proxy = { ...proxies, noProxy: noProxy?.split(',').map((host) => host.trim()) };
@@ -66,11 +55,11 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       status: 200,
       answer: schemas.userDataSchema,
       async handle(call) {
-        // A node would not survive a token that another replica has just ended.
-        if (!(await reread(store, call.pool))) {
+        // A node could not boot with a token that another replica has just ended.
+        if (!(await tokens.refresh(call.pool))) {
           call.warn('the store cannot be read just now, so this token may have been replaced');
         }
-        return reveal(currentToken(store, await freshPool(store, call.pool)), call).userData;
+        return withUserData(tokens.current(await findPool(store, call.pool)), call).userData;
       },
     }),
     route({
@@ -83,13 +72,13 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       status: 200,
       answer: schemas.tokenListSchema,
       async handle({ pool, query }) {
-        const bindings = bindingsOf(store, await freshPool(store, pool));
+        const bindings = store.index.bindingsOf(await findPool(store, pool));
         const { items, partial } = await gather('lastUses', pool);
         const latest = new Map(items.sort((a, b) => a.at - b.at).map((use) => [use.tokenId, use]));
-        const tokens = bindings
+        const listed = bindings
           .map((binding) => tokenView(binding, latest.get(tokenId(binding.digest))))
           .filter(({ state }) => query.all || state === 'live');
-        return { tokens, partial };
+        return { tokens: listed, partial };
       },
     }),
     route({
@@ -103,9 +92,8 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       status: 200,
       answer: schemas.mintedSchema,
       async handle(call) {
-        const minted = await rotateToken(store, call.pool, call.body.graceSeconds * 1000);
-        onRotation();
-        return reveal(minted, call);
+        const { minted } = await tokens.rotate(call.pool, call.body.graceSeconds * 1000);
+        return withUserData(minted, call);
       },
     }),
     route({
@@ -120,14 +108,14 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       answer: schemas.mintedSchema,
       async handle(call) {
         const { ttlSeconds, config, ...rest } = call.body;
-        const wish = {
+        const requested = {
           ...rest,
           ttlMs: ttlSeconds && ttlSeconds * 1000,
           config: typeof config === 'object' ? configText(config) : config,
         };
-        const pool = await freshPool(store, call.pool);
-        (await vet(wish, pool, options)).forEach(call.warn);
-        return reveal(await createNodeToken(store, pool, wish), call);
+        const pool = await findPool(store, call.pool);
+        (await validateNodeToken(requested, pool, options)).forEach(call.warn);
+        return withUserData(await tokens.createNodeToken(pool, requested), call);
       },
     }),
     route({
@@ -138,11 +126,10 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       access: 'manage',
       status: 204,
       async handle({ pool, id, noteToken, warn }) {
-        const binding = await findToken(store, pool, id);
+        const binding = await tokens.find(pool, id);
         noteToken(id);
-        const successor = await revokeToken(store, binding);
+        const successor = await tokens.revoke(binding);
         if (successor === undefined) return;
-        onRotation();
         warn(`that was the current token, and ${successor} replaces it; hand out new user data`);
       },
     }),
@@ -157,17 +144,18 @@ function configText(config: object): string {
   }
 }
 
-/** Refuses a node token that could not boot its node, and gives warnings about one that could. */
-async function vet(
+/** Throws if a node could not boot with this token, and otherwise returns any warnings. */
+async function validateNodeToken(
   { hostname, config, maxUses }: NodeTokenOptions,
-  { render }: Pool,
+  pool: Pool,
   { cache, engine }: TokenRouteOptions,
 ): Promise<string[]> {
+  const render = servedRender(pool);
   let hasKernelArguments = render?.hasKernelArguments;
   let warnings: string[] = [];
-  const isPlain = render && addsOnlyHostname({ hostname, config });
-  const fits = isPlain && 'bytes' in (await cache.get(render, { node: ANY_HOST }));
-  if (!fits && hasOwnContent({ hostname, config })) {
+  const usesTemplate = render && addsOnlyHostname({ hostname, config });
+  const knownValid = usesTemplate && 'bytes' in (await cache.hostnameTemplate(render));
+  if (!knownValid && hasOwnContent({ hostname, config })) {
     const base = render && (await cache.get(render));
     const bytes = base && 'bytes' in base ? base.bytes : undefined;
     const { summary, findings } = await engine.overlayPayload(bytes, { hostname, config });

@@ -1,6 +1,6 @@
 import type { LastUse } from '../../nodes/observations.ts';
 import type { TokenBinding } from '../../pools/pool-index.ts';
-import type { Pool } from '../../pools/pool.ts';
+import { type Pool, servedRender } from '../../pools/pool.ts';
 import { rendererOf } from '../../pools/source.ts';
 import type { RenderProgress } from '../../render/controller.ts';
 import { poolState } from '../../render/pool-state.ts';
@@ -16,8 +16,9 @@ export function poolView(
   progress: RenderProgress | undefined,
   nodesWaiting: number,
 ): PoolView {
-  const { name, render, source } = pool;
-  // The renderer's own word is fresher, and is all there is while the store cannot be written.
+  const { name, source } = pool;
+  const render = servedRender(pool);
+  // The leader's failure is newer than the stored one, and is there even if the store is down.
   const failure = [progress?.failure, pool.failure].find((one) => one && one.key === plan?.key);
   const running = progress?.stages.find(({ endedAt }) => endedAt === undefined);
   return {
@@ -50,16 +51,16 @@ export function poolView(
 }
 
 export function tokenView(binding: TokenBinding, lastUse: LastUse | undefined): TokenView {
-  const own = binding.kind === 'current' ? undefined : binding.token;
+  const record = binding.kind === 'current' ? undefined : binding.token;
   const node = binding.kind === 'node' ? binding.token : undefined;
   const expiresAt = Math.min(
-    ...[own?.expiresAt, node?.ended?.at, binding.pool.expiresAt].map((time) => time ?? Infinity),
+    ...[record?.expiresAt, node?.ended?.at, binding.pool.expiresAt].map((time) => time ?? Infinity),
   );
   return {
     id: tokenId(binding.digest),
     kind: binding.kind,
     state: bindingState(binding, Date.now()),
-    issuedAt: iso((own ?? binding.pool.keyring.current)?.issuedAt),
+    issuedAt: iso((record ?? binding.pool.keyring.current)?.issuedAt),
     expiresAt: Number.isFinite(expiresAt) ? iso(expiresAt) : undefined,
     maxUses: node?.maxUses,
     uses: node?.maxUses === undefined ? undefined : node.uses,

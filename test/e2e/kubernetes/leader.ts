@@ -6,6 +6,7 @@ import type { Plan } from '../../../src/render/renderer.ts';
 import { mergeRenderer } from '../../../src/renderers/merge.ts';
 import { urlRenderer } from '../../../src/renderers/url.ts';
 import { Leader } from '../../../src/server/leader.ts';
+import { TokenService } from '../../../src/tokens/service.ts';
 import { newNamespace } from '../../stores/kubernetes/namespace.ts';
 import type { ApiServer } from '../../support/api-server.ts';
 import { engine } from '../../support/engine.ts';
@@ -33,7 +34,7 @@ export async function leadWith(api: ApiServer, bytes: Buffer) {
   const leader = new Leader({
     ...{ store, planner, engine, log: cluster.log, timeoutMs: 100_000, concurrency: 1 },
     onAttempt: () => undefined,
-    onRotation: () => undefined,
+    tokens: new TokenService(store, () => undefined),
   });
   const done = leader.run(ending.signal);
   onTestFinished(() => (ending.abort(), done));

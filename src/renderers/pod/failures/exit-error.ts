@@ -1,4 +1,4 @@
-import { RenderError } from '../../../render/renderer.ts';
+import { RenderError, withoutNumbers } from '../../../render/renderer.ts';
 import { CONTROLLER } from '../spec/steps.ts';
 
 /** The exit status after SIGKILL. */
@@ -20,5 +20,5 @@ export function exitError(step: string, exitCode: number, cause: string): Render
   const rejected = step === CONTROLLER && exitCode === 255 && cause && !NOT_THE_CONFIG.test(cause);
   return rejected
     ? new RenderError('InvalidConfig', message, { permanent: SURELY_THE_CONFIG.test(cause) })
-    : new RenderError('StepFailed', message);
+    : new RenderError('StepFailed', message, { fingerprint: withoutNumbers(message) });
 }

@@ -1,7 +1,7 @@
 import type { V1ContainerStatus } from '@kubernetes/client-node';
 import { formatDuration } from '../../../base/duration.ts';
 import type { Json } from '../../../kube/objects.ts';
-import { RenderError, type Stage } from '../../../render/renderer.ts';
+import { RenderError, type Stage, withoutNumbers } from '../../../render/renderer.ts';
 import type { Pod } from '../spec/pod-spec.ts';
 import { LOOKUP, SERVER } from '../spec/steps.ts';
 import { abbreviateMiddle, oneLine, withoutUrlSecrets } from './redact.ts';
@@ -169,5 +169,6 @@ function working(stage: Stage): Diagnosis {
 }
 
 function failed(code: RenderError['code'], message: string, stage?: Stage): Diagnosis {
-  return { kind: 'failed', error: new RenderError(code, message), stage };
+  const error = new RenderError(code, message, { fingerprint: withoutNumbers(message) });
+  return { kind: 'failed', error, stage };
 }

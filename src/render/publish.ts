@@ -1,0 +1,38 @@
+import { isDeepStrictEqual } from 'node:util';
+import {
+  type Failure,
+  latestRender,
+  pendingRequest,
+  type PoolRecord,
+  type Render,
+} from '../pools/pool.ts';
+
+/** What a render job has produced so far. */
+export interface JobResult {
+  key: string;
+  state: 'untried' | 'rendered' | 'failed';
+  render: Render | undefined;
+  failure: Failure | undefined;
+  /** The id of the render request that the last success answered, by pool name. */
+  answered: ReadonlyMap<string, string>;
+}
+
+/** Returns what must be written for `pool` to show `result`, or undefined if it already does. */
+export function changesToPublish(
+  result: JobResult,
+  pool: PoolRecord & { name: string },
+): Partial<PoolRecord> | undefined {
+  const stored = {
+    render: latestRender(pool),
+    failure: pool.failure,
+    renderAnswer: pool.renderAnswer,
+  };
+  const renderAnswer = result.answered.get(pool.name) ?? stored.renderAnswer;
+  // A pool with a request and no render may have lost its payload, which must not be handed back.
+  const awaitsNewRender = !stored.render && pendingRequest({ ...pool, renderAnswer }) !== undefined;
+  const render = awaitsNewRender ? undefined : (result.render ?? stored.render);
+  // A failure that an earlier leader stored stands until this one has tried for itself.
+  const inherited = result.state === 'untried' && stored.failure?.key === result.key;
+  const changes = { render, failure: inherited ? stored.failure : result.failure, renderAnswer };
+  return isDeepStrictEqual(changes, stored) ? undefined : changes;
+}
