@@ -8,7 +8,7 @@ import type { ParsedSecret } from './token-secret.ts';
 export const POOL_DELETED: EventContent = {
   type: 'Normal',
   reason: 'PoolDeleted',
-  message: 'The pool oldToken deleted, and its tokens have ended',
+  message: 'The pool was deleted, and its tokens have ended',
 };
 
 /** The Events to record for one of our writes to a token Secret. */
