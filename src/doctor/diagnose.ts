@@ -77,7 +77,7 @@ async function* fetchPayload(options: RequestOptions): AsyncGenerator<StepResult
   yield ok('spec', `${text} (see --spec)`);
 }
 
-/** Finds the oldest spec that works by trying each, since only operators are told the field. */
+/** Finds the oldest spec that works by trying each, since the response does not name it. */
 async function explainSpecTooOld(options: RequestOptions): Promise<StepFailure> {
   let needed = 'a newer spec';
   for (const spec of SPECS.filter((one) => compareSpecs(one, options.spec) > 0)) {

@@ -25,7 +25,7 @@ export function asksForGzip(header: string | undefined): boolean {
   });
 }
 
-/** The client's address. What a trusted proxy forwards counts only if it is an address. */
+/** Returns the client's address. `X-Forwarded-For` counts only if it holds an IP address. */
 export function addressOf({ ip, socket }: FastifyRequest): string {
   return plainAddress(ip === socket.remoteAddress || isIP(ip) ? ip : socket.remoteAddress);
 }

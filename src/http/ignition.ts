@@ -16,7 +16,7 @@ import type { TokenBinding } from '../pools/pool-index.ts';
 import { tokenId } from '../tokens/token.ts';
 import { addressOf, asksForGzip, bearerCredential, REASON_HEADER, USES_HEADER } from './headers.ts';
 
-/** Ignition ignores this, but also waits 5 s. `curl --retry 10` then outlasts a 50 s render. */
+/** Ignition ignores `Retry-After`. With this value, `curl --retry 10` outlasts a 50 s render. */
 const RETRY_AFTER_SECONDS = 5;
 const MAX_USER_AGENT_LENGTH = 120;
 const TEXT = 'text/plain; charset=utf-8';
@@ -48,7 +48,7 @@ export function ignitionRoutes(app: FastifyInstance, options: IgnitionRouteOptio
   const compressions = {
     '/ignition': negotiated,
     '/ignition.gz': (): Compression => 'file',
-    // A stray slash must not end a boot, and a token put in the path deserves its explanation.
+    // A stray slash must not end a boot, and a token in the path gets its own error message.
     '/ignition/*': negotiated,
   };
   for (const [url, compression] of Object.entries(compressions)) {
@@ -96,7 +96,7 @@ async function answer(
             return { outcome: 'waiting', reason: 'internal-error', detail: messageOf(error) };
           });
 
-  // A caching proxy may turn a doctor's HEAD into a GET. No use was spent, so no payload may go.
+  // A proxy may turn the doctor's HEAD into a GET. That spends no use, so it gets no payload.
   if (isDoctorGet && decision.outcome === 'served' && isLimited(decision.binding)) {
     decision = { outcome: 'refused', binding: decision.binding, reason: 'use-withheld' };
   }

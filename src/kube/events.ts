@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { Logger } from 'pino';
+import { digestOf } from '../base/digest.ts';
 import { messageOf } from '../base/errors.ts';
 import type { KubeClient } from './client.ts';
 import { hasStatus, ignoreStatus } from './errors.ts';
@@ -66,9 +66,7 @@ function toEvent(namespace: string, involved: InvolvedObject, content: EventCont
   const { apiVersion, kind, name, uid, resourceVersion } = involved;
   const { type, reason, message } = content;
   const now = new Date().toISOString();
-  const digest = createHash('sha256')
-    .update(JSON.stringify([uid, resourceVersion ?? now, reason, message]))
-    .digest('hex');
+  const digest = digestOf(JSON.stringify([uid, resourceVersion ?? now, reason, message]));
   const prefix = name.slice(0, MAX_NAME_PREFIX_LENGTH).replace(/[.-]+$/, '');
   return {
     metadata: { name: `${prefix}.${digest.slice(0, 16)}`, labels: MANAGED_BY },

@@ -3,7 +3,7 @@ import { isNewer, type KubeObject, type Version } from './objects.ts';
 import { Reflector, type ReflectorOptions } from './reflector.ts';
 import type { List, Resource, WatchEvent } from './resource.ts';
 
-/** This is far longer than a watch can lag, or a list can take, before it times out. */
+/** How long a deleted uid is remembered: far longer than a watch can lag or a list can take. */
 const REMEMBER_RETRACTED_MS = 10 * 60_000;
 
 export interface InformerOptions<T> extends ReflectorOptions {

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
+import { digestOf } from '../base/digest.ts';
 import { messageOf } from '../base/errors.ts';
 import { retry } from '../base/retry.ts';
 import { pause } from '../base/wait.ts';
@@ -54,7 +54,7 @@ export class PeerDiscovery {
   constructor(client: KubeClient, { identity, log, timing }: PeerDiscoveryOptions) {
     this.#leases = client.resource('leases');
     this.#identity = identity;
-    this.#name = `pilotlight-replica-${createHash('sha256').update(identity).digest('hex').slice(0, 16)}`;
+    this.#name = `pilotlight-replica-${digestOf(identity).slice(0, 16)}`;
     this.#log = log;
     this.#timing = { ...TIMING, ...timing };
   }

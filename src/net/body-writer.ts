@@ -21,7 +21,7 @@ export class BodyWriter {
 
   send(response: ServerResponse, body: Buffer, { onSlice, onComplete }: Progress): void {
     const { socket } = response;
-    // A pipelined response has no socket yet, and may never emit the `close` that is counted on.
+    // A pipelined response has no socket yet, and may never emit the `close` that lowers the count.
     const large = socket !== null && this.#largeSliceDownloads < MAX_LARGE_SLICE_DOWNLOADS;
     if (large) {
       this.#largeSliceDownloads++;

@@ -25,7 +25,7 @@ const TIMEOUTS = {
 const TLS = {
   // Clients put first the cipher that their CPU runs fastest.
   honorCipherOrder: false,
-  // No node resumes a session, so encrypting a ticket for it is wasted.
+  // No node resumes a TLS session, so session tickets would only cost CPU.
   secureOptions: constants.SSL_OP_NO_TICKET,
 };
 const HANDSHAKE_TIMEOUT_MS = 15_000;

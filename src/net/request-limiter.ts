@@ -2,7 +2,7 @@
 export const SLOT_BYTES = 100 * 1024;
 /** This share of the slots is reserved for addresses that hold none. */
 const RESERVE = 1 / 8;
-/** This is long because the kernel buffers megabytes, and reports nothing until much is read. */
+/** A download stalls only after this long, since the kernel buffers megabytes without progress. */
 const STALLED_MS = 5 * 60_000;
 
 /** One request's claim on the server's memory, while it is held or its payload is sent. */

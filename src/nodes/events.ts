@@ -45,7 +45,7 @@ export function isIgnition(userAgent: string): boolean {
 /** The `User-Agent` of `pilotlight doctor`, which tests a node's user data but is not a node. */
 export const DOCTOR_USER_AGENT = 'pilotlight-doctor';
 
-/** Whether a caller without a known token may yet be a node, and not a scanner. */
+/** Whether a caller without a known token looks like a node rather than a scanner. */
 export function actsAsNode({ userAgent, reason }: NodeEvent): boolean {
   return isIgnition(userAgent) || reason === 'tls-certificate-rejected';
 }

@@ -48,7 +48,7 @@ export class Observations {
     this.#progressOf = progressOf;
   }
 
-  /** A request that is held open shows at once, and counts when it ends. */
+  /** Lists the node of a held request at once. The attempt is counted when the request ends. */
   noteHeld(event: NodeEvent): void {
     this.#nodes.note(event, 0);
   }

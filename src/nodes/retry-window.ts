@@ -1,2 +1,2 @@
-/** Ignition retries within 5 s of a response held for 8 s. A node silent for this long has left. */
+/** A node that is silent for this long has stopped asking. Ignition asks at least every 13 s. */
 export const RETRY_WINDOW_MS = 30_000;

@@ -7,7 +7,7 @@ import type { ServingCertificate } from '../tls/serving-certificate.ts';
 /** A store, with whatever else its platform (a directory or Kubernetes) gives the server. */
 export interface Backend {
   store: Store;
-  /** Whether `open` may wait for another server, in which case `/healthz` must be up first. */
+  /** Whether `open` may wait for an API server, in which case `/healthz` must be up first. */
   remote: boolean;
   open(signal: AbortSignal): Promise<void>;
   close(): Promise<void>;

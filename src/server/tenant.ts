@@ -18,7 +18,7 @@ import type { Shared } from './shared.ts';
 
 const POLL_REPLICAS_EVERY_MS = 10_000;
 
-/** Everything between an open store and the listeners: what renders and serves its pools. */
+/** The parts that render and serve the pools of one store. */
 export interface Tenant extends Shared {
   store: Store;
   engine: ConfigEngine;

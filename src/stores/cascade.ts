@@ -4,7 +4,7 @@ import type { Store } from '../pools/store.ts';
 
 /**
  * Deletes the node tokens of a deleted pool. The pool must go first, because tokens that a crash
- * leaves behind then open nothing.
+ * leaves behind then give access to nothing.
  */
 export function deleteTokensOf(
   { name, uid }: Pool,

@@ -16,7 +16,7 @@ export type BackgroundTasks = Deferred<Tasks>;
 
 interface Options {
   entry?: URL;
-  /** A config that exhausts this ends its thread and fails its render, and the server goes on. */
+  /** The heap of one thread. A config that exhausts it fails its render, and not the server. */
   heapLimitMb?: number;
 }
 

@@ -112,7 +112,7 @@ function parseSnapshot({ cert, key, ca }: Snapshot): [pair: KeyPair, ca: string 
     cert: formatBundle(chain),
     key: privateKey.export({ type: 'pkcs8', format: 'pem' }).toString(),
   };
-  // OpenSSL refuses more, such as a short key. That must fail here rather than in a listener.
+  // OpenSSL has more checks, such as key length, which must fail here and not in a listener.
   parse(cert, () => createSecureContext(pair));
   return [pair, ca && parse(ca, cleanBundle)];
 }

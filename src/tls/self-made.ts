@@ -35,7 +35,7 @@ export async function selfMadeCertificate(options: SelfMadeOptions): Promise<Ser
 
   const certificate = new ServingCertificate(await issuePair(), authority.cert);
 
-  // An attempt that hangs does not hold up the next: either result is a good certificate.
+  // Renewals may overlap, so one that hangs blocks none. Each gives a valid certificate.
   async function renew(): Promise<void> {
     try {
       const pair = await issuePair();

@@ -27,7 +27,7 @@ export const command: CommandSpec = defineCommand({
 
     const composed = await composeTarget(target, settings.roles);
     const lowered = spec && composed.payload ? lowerPayload(composed.payload, spec) : undefined;
-    // These findings' positions refer to the merged payload, which the user has not seen.
+    // Positions are dropped, because they refer to the merged payload and not to the user's files.
     const blockers = lowered?.findings.map((one) => ({
       ...one,
       line: undefined,

@@ -14,13 +14,9 @@ export const command: CommandSpec = defineCommand({
       findings.push(...(await composeTarget(target, settings.roles)).findings);
     }
     const valid = findings.every(({ severity }) => severity !== 'error');
-    const lines = settings.json
-      ? [JSON.stringify({ valid, findings })]
-      : [
-          ...findings.map(formatFinding),
-          `${valid ? 'Valid' : 'Not valid'}: ${summarize(findings)}`,
-        ];
-    for (const line of lines) print(line);
+    const summary = `${valid ? 'Valid' : 'Not valid'}: ${summarize(findings)}`;
+    if (settings.json) print(JSON.stringify({ valid, findings }));
+    else for (const line of [...findings.map(formatFinding), summary]) print(line);
     return valid ? 0 : 1;
   },
 });

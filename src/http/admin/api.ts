@@ -52,7 +52,7 @@ function addRoute(
   };
   const audit = (request: FastifyRequest, status: number, result: string): void => {
     const denied = status === 401 || status === 403;
-    // The failures that led to a 429 are in the log, and what follows them may be a flood.
+    // A 429 is not logged: the failed logins before it were, and a flood may follow.
     if (status === 429 || (route.access === 'read' && !denied)) return;
     const entry = entries.get(request);
     // The call may have deleted its pool, or been the first on this replica to see it.

@@ -1,4 +1,5 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
+import { timingSafeEqual } from 'node:crypto';
+import { digestOf } from '../../base/digest.ts';
 import type { Access } from './route.ts';
 
 export interface Caller {
@@ -20,6 +21,5 @@ export function adminTokenLogin(read: () => Promise<string>): Login {
 
 /** Compares in constant time, whatever the lengths. */
 export function sameSecret(a: string, b: string): boolean {
-  const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
-  return timingSafeEqual(digest(a), digest(b));
+  return timingSafeEqual(Buffer.from(digestOf(a)), Buffer.from(digestOf(b)));
 }

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { FastifyInstance } from 'fastify';
 
-/** Where the build puts the page: beside the server's own code. */
+/** The build puts the page beside the server's own code. */
 const FOLDER = new URL('./page/', import.meta.url);
 
 const FILES = [

@@ -120,7 +120,7 @@ export const rotateBody = z.strictObject({
 });
 
 export const nodeTokenBody = z.strictObject({
-  ttlSeconds: seconds.min(1).optional().describe('Its lifetime.'),
+  ttlSeconds: seconds.min(1).optional().describe('The lifetime of the token.'),
   maxUses: z.int().min(1).optional().describe('How many times it fetches the payload.'),
   hostname: z.string().optional().describe('Written to /etc/hostname.'),
   config: z

@@ -9,7 +9,7 @@ const schema = z.strictObject({
   poolsDir: z.string(),
 });
 
-/** The manifest's format also stands for the files that carry none: payloads and credentials. */
+/** The manifest's format number also covers payloads and credentials, whose files have none. */
 type Manifest = z.infer<typeof schema>;
 
 /** Resolves to undefined for a directory that has not been used yet. */

@@ -22,7 +22,7 @@ export class PayloadFiles implements PayloadStore {
   async read(digest: string): Promise<Buffer> {
     const file = fileOf(digest);
     const bytes = await this.#state.read(file).catch((error: unknown) => {
-      // A bad disk block stays bad, so the cure is a new copy, which gets other blocks.
+      // EIO counts as a lost payload, so that a new copy is written to other disk blocks.
       if (!(error instanceof Error && hasErrno(error.cause, 'EIO'))) throw error;
       throw new PilotlightError('PayloadLost', error.message, { cause: error });
     });

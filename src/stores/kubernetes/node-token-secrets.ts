@@ -25,7 +25,7 @@ export function isNodeTokenName(name: string): boolean {
 
 /** Node tokens, one Secret each, so that spending a token conflicts only with its other uses. */
 export class NodeTokenSecrets implements NodeTokenStore {
-  /** Why each unreadable record cannot be read, by digest. */
+  /** What is wrong with each unreadable record, by digest. */
   readonly damage = new Map<string, string>();
   readonly #cache: SecretCache;
   readonly #index: PoolIndex;

@@ -39,7 +39,7 @@ export interface PoolSecretsOptions {
 
 /** The token Secrets, as pools. */
 export class PoolSecrets implements PoolStore {
-  /** Why each unreadable record cannot be read, by Secret name. */
+  /** What is wrong with each unreadable record, by Secret name. */
   readonly damage = new Map<string, string>();
   readonly #options: PoolSecretsOptions;
   readonly #parsed = new Map<string, ParsedSecret>();
@@ -49,7 +49,7 @@ export class PoolSecrets implements PoolStore {
     this.#options = options;
   }
 
-  /** Updates the index for a changed Secret, and ignores Secrets that are no token Secrets. */
+  /** Updates the index for a changed Secret, and ignores any that is not a token Secret. */
   observe(name: string, secret: Secret | undefined): void {
     const { index, log } = this.#options;
     const before = this.#parsed.get(name);
@@ -144,7 +144,7 @@ export class PoolSecrets implements PoolStore {
       const parsed = this.#parsed.get(name);
       if (!parsed || parsed.unwritable) return;
       const { secret, pool } = parsed;
-      // The first render's result is about to set everything.
+      // A pool with no result yet is skipped, since its first render writes all of these keys.
       if (!pool.render && !pool.failure) return;
       if (patchFor(secret, await this.#editsFor(parsed, pool))) await this.update(name, () => ({}));
       // An upgrade of the control plane changes no token Secret, so no watch event reports it.

@@ -62,7 +62,7 @@ export function isTokenSecret({ annotations }: Metadata): boolean {
   return annotations?.[MARKER] !== undefined;
 }
 
-/** The result depends on the Secret alone, so replicas agree. `before` only saves unpacking. */
+/** The result depends on the Secret alone, so replicas agree. `before` is just a cache. */
 export function readTokenSecret(secret: Secret, before?: ParsedSecret): ParsedSecret {
   const { name, annotations = {} } = secret.metadata;
   const decoded = decodeStored(secret);
@@ -98,7 +98,7 @@ export function readTokenSecret(secret: Secret, before?: ParsedSecret): ParsedSe
   return { secret, pool, rotated: stored?.rotated, damage, unwritable, problem };
 }
 
-/** The edits after which the Secret is read as `pool`. */
+/** Returns the edits that store `pool` in the Secret. */
 export function recordEdits(parsed: ParsedSecret, pool: Pool, now: number): Edits {
   const { secret } = parsed;
   const { keyring, ...results } = recordOf(pool);
