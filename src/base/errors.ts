@@ -1,4 +1,4 @@
-/** The one error catalogue. Each edge translates it once: to an HTTP status, or an exit code. */
+/** The codes of expected failures. The API maps them to statuses, and the CLI to exit codes. */
 export type ErrorCode =
   | 'BadSetting'
   | 'BadRequest'

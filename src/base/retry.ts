@@ -7,7 +7,7 @@ export interface RetryPolicy {
   onFirstFailure?: (error: unknown) => void;
 }
 
-/** Doubles from one second up to `capMs`, less up to a quarter so that retries spread out. */
+/** Returns a delay that doubles from 1 s up to `capMs`. Jitter takes off up to a quarter. */
 export function backoffMs(failures: number, capMs: number, jitter: number = Math.random()): number {
   return Math.min(1000 * 2 ** (failures - 1), capMs) * (1 - jitter / 4);
 }

@@ -1,6 +1,6 @@
 import { backoffMs } from './retry.ts';
 
-/** Far-off times are approached in steps: timers cannot span weeks, and the clock may be set. */
+/** Long delays are split into timers this long: one cannot span weeks, and the clock may jump. */
 const LONGEST_TIMER_MS = 60_000;
 
 export interface ReconcileOptions {
@@ -49,10 +49,8 @@ export class WorkQueue {
       this.#delayed.delete(key);
       this.add(key, dueAt);
     };
-    this.#delayed.set(key, {
-      dueAt,
-      timer: setTimeout(again, Math.min(delayMs, LONGEST_TIMER_MS)),
-    });
+    const timer = setTimeout(again, Math.min(delayMs, LONGEST_TIMER_MS));
+    this.#delayed.set(key, { dueAt, timer });
   }
 
   remove(key: string): void {

@@ -49,11 +49,8 @@ async function composeFolder(folder: string, roles?: string[]): Promise<Composed
     const message = `this pool uses the ${source.kind} renderer, so only a server can render it`;
     return { findings: [{ severity: 'warning', code: 'not-merged', message, file: folder }] };
   }
-  const { files, folderName } = source;
-  const composed = composePayload(files, {
-    folderName,
-    roles: roles?.length ? roles : source.roles,
-  });
+  const options = { folderName: source.folderName, roles: roles?.length ? roles : source.roles };
+  const composed = composePayload(source.files, options);
   const findings = composed.findings.map((one) => ({ ...one, file: join(folder, one.file ?? '') }));
   return { ...composed, findings };
 }

@@ -40,10 +40,8 @@ export class PayloadCache {
   constructor(options: CacheOptions) {
     this.#options = options;
     this.#shared = new BodyCache(options.maxBytes);
-    this.#perNode = new BodyCache(
-      Math.min(options.maxBytes, NODE_BODIES_BYTES),
-      NODE_BODIES_TTL_MS,
-    );
+    const perNodeBytes = Math.min(options.maxBytes, NODE_BODIES_BYTES);
+    this.#perNode = new BodyCache(perNodeBytes, NODE_BODIES_TTL_MS);
   }
 
   get bytes(): number {

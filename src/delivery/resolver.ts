@@ -83,7 +83,7 @@ export class PayloadResolver {
     const { store, tokens, refusalIsFinal } = this.#options;
     let check = tokens.authenticate(request.credential);
     try {
-      // A token may be newer than the index, and an expiry may be lifted. Other ends are final.
+      // The index may lack a new token or an extended expiry. Revoked and spent tokens stay so.
       if (refusalIsFinal && (check.state === 'unknown' || check.state === 'expired')) {
         await withDeadline(deadline, store.sync());
         check = tokens.authenticate(request.credential);

@@ -5,6 +5,7 @@ import { isIP, type Socket } from 'node:net';
 import { connect, rootCertificates, type TLSSocket } from 'node:tls';
 import { formatDuration } from '../base/duration.ts';
 import { bareHost } from '../base/host.ts';
+import { coversHost } from '../tls/serving-certificate.ts';
 import type { PointerConfig } from './pointer.ts';
 import { codeOf, StepFailure } from './steps.ts';
 
@@ -60,10 +61,7 @@ function checkDates({ validFrom, validTo }: X509Certificate, host: string): void
 }
 
 function checkName(certificate: X509Certificate, host: string): void {
-  const match = isIP(host)
-    ? certificate.checkIP(host)
-    : certificate.checkHost(host, { subject: 'never', partialWildcards: false });
-  if (match !== undefined) return;
+  if (coversHost(certificate, host)) return;
   const names = certificate.subjectAltName;
   throw new StepFailure(
     'TLS',

@@ -49,8 +49,6 @@ export interface Secret extends KubeObject {
 
 export interface ConfigMap extends KubeObject {
   data?: Record<string, string>;
-  /** Values are in base64. */
-  binaryData?: Record<string, string>;
 }
 
 export interface Lease extends KubeObject {

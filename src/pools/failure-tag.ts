@@ -1,4 +1,4 @@
-/** Marks a failure that HyperShift's status words in its own way. */
+/** Marks a failure for which HyperShift expects a special `reason` or `message` in the Secret. */
 export type FailureTag = 'cloud-config' | 'undecodable-config';
 
 /** A stored failure has no field for its tag, so the tag is the first part of its key. */

@@ -60,7 +60,7 @@ export interface Pool extends PoolRecord {
   source: Source;
   /** When the pool's tokens stop working and the pool is deleted. */
   expiresAt?: number | undefined;
-  /** A controller rewrites this pool's user data, so its token can rotate by the clock. */
+  /** Whether HyperShift rewrites the pool's user data, so that its token can rotate on schedule. */
   managed?: boolean;
   /** The HyperShift NodePool that the pool belongs to, as `namespace/name`. */
   nodePool?: string | undefined;

@@ -134,21 +134,12 @@ export class RenderAttempt {
   }
 
   #failed(error: unknown, unsaved: ValidPayload | undefined): Outcome {
-    const {
-      code,
-      message,
-      permanent,
-      fingerprint: cause,
-    } = this.#timeoutError ?? asRenderError(error);
+    const cause = this.#timeoutError ?? asRenderError(error);
+    const { code, message, permanent } = cause;
     const stage = this.stages.at(-1)?.name ?? 'start';
     const failure = { key: this.#plan.key, code, stage, message };
-    return {
-      kind: 'failed',
-      failure,
-      permanent,
-      fingerprint: `${code} ${stage} ${cause}`,
-      unsaved,
-    };
+    const fingerprint = `${code} ${stage} ${cause.fingerprint}`;
+    return { kind: 'failed', failure, permanent, fingerprint, unsaved };
   }
 }
 

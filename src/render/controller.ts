@@ -12,7 +12,6 @@ import type { RenderPlanner } from './planner.ts';
 import { changesToPublish } from './publish.ts';
 
 const LOCAL_CONCURRENCY = 4;
-const PUBLISHING = { concurrency: 4, maxDelayMs: 2000 };
 const POOLS_LOGGED = 5;
 
 export interface AttemptReport {
@@ -84,12 +83,11 @@ export class RenderController {
     reconcileAll();
     const onFirstFailure = (pool: string, error: unknown): void =>
       log.warn({ pool, cause: messageOf(error) }, 'render result not stored; retrying');
+    const publishing = { concurrency: 4, maxDelayMs: 2000, onFirstFailure };
     await Promise.all([
       this.#localQueue.consume(LOCAL_CONCURRENCY, (key) => this.#runJob(key)),
       this.#cappedQueue.consume(concurrency, (key) => this.#runJob(key)),
-      this.#publishQueue.reconcile({ ...PUBLISHING, onFirstFailure }, (name) =>
-        this.#publish(name),
-      ),
+      this.#publishQueue.reconcile(publishing, (name) => this.#publish(name)),
     ]);
   }
 

@@ -40,7 +40,7 @@ export class RenderJob {
   #render: Render | undefined;
   /** Whether the next attempt must start at once, and must not reuse an earlier payload. */
   #forced = false;
-  /** Render request ids by pool: all that were seen, the last attempt's, and the last success's. */
+  /** Render request ids by pool: the latest, those of the last attempt, and of the last success. */
   readonly #requested = new Map<string, string>();
   #answering = new Map<string, string>();
   #answered = new Map<string, string>();

@@ -16,9 +16,8 @@ export function addGauges(tenant: Tenant, signal: AbortSignal): void {
   metrics.gauge('leader', '1 on the replica that renders.', () =>
     leader.renderController ? 1 : 0,
   );
-  metrics.gauge('render_queue_depth', 'Renders that are due and have not started.', () => {
-    return leader.renderController?.queueDepth ?? 0;
-  });
+  const queueDepth = (): number => leader.renderController?.queueDepth ?? 0;
+  metrics.gauge('render_queue_depth', 'Renders that are due and have not started.', queueDepth);
 
   const reduceWaitingNodes = (add: (sum: number, node: NodeEntry) => number) => () => {
     const sums = new Map(store.index.pools().map(({ name }) => [name, 0]));

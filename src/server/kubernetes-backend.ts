@@ -21,7 +21,7 @@ export async function kubernetesBackend(
   const identity = `${hostname()}-${randomUUID().slice(0, 8)}`;
   const { leaseDuration: leaseMs, watchTimeout, inPlacePayload } = settings;
   const watchSeconds = Math.ceil(watchTimeout / 1000);
-  const client = await connect({ kubeconfig: env.KUBECONFIG, env, namespace, watchSeconds, log });
+  const client = await connect({ env, namespace, watchSeconds, log });
   const store = new KubernetesStore({ client, identity, leaseMs, inPlacePayload, log });
   const discovery = new PeerDiscovery(client, { identity, log });
   const pod = await podRenderer(settings, client, shared);

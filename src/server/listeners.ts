@@ -4,7 +4,7 @@ import { adminApi } from '../http/admin/api.ts';
 import { Authenticator } from '../http/admin/authenticator.ts';
 import { adminTokenLogin } from '../http/admin/login.ts';
 import { nodeRoutes } from '../http/admin/nodes.ts';
-import { openApiRoute } from '../http/admin/openapi.ts';
+import { openApi } from '../http/admin/openapi.ts';
 import { pageRoutes } from '../http/admin/page.ts';
 import { poolRoutes } from '../http/admin/pools.ts';
 import { problemOf, sendProblem } from '../http/admin/problems.ts';
@@ -94,7 +94,7 @@ export function adminListener(settings: Settings, tenant: Tenant, parts: AdminPa
     isPool: (name) => store.index.pool(name) !== undefined,
     log,
   });
-  openApiRoute(listener.app, routes, manifest.version);
+  listener.app.get('/openapi.json', () => openApi(routes, manifest.version));
   pageRoutes(listener.app);
   return listener;
 }

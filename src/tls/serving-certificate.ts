@@ -3,6 +3,14 @@ import { isIP } from 'node:net';
 import { bareHost } from '../base/host.ts';
 import type { KeyPair } from '../pools/store.ts';
 
+/** Whether Ignition would accept the certificate for this name or address, bracketed or not. */
+export function coversHost(certificate: X509Certificate, host: string): boolean {
+  const name = bareHost(host);
+  if (isIP(name)) return certificate.checkIP(name) !== undefined;
+  // Go ignores the common name, and takes a wildcard only as a whole label.
+  return certificate.checkHost(name, { subject: 'never', partialWildcards: false }) !== undefined;
+}
+
 /** What the listeners present, and what nodes are told to trust. Only `replace` changes either. */
 export class ServingCertificate {
   pair: KeyPair;
@@ -22,14 +30,8 @@ export class ServingCertificate {
     return Date.parse(this.#leaf.validTo);
   }
 
-  /** Whether Ignition would accept the certificate for this name or address, bracketed or not. */
   covers(host: string): boolean {
-    const name = bareHost(host);
-    // Go ignores the common name, and takes a wildcard only as a whole label.
-    const match = isIP(name)
-      ? this.#leaf.checkIP(name)
-      : this.#leaf.checkHost(name, { subject: 'never', partialWildcards: false });
-    return match !== undefined;
+    return coversHost(this.#leaf, host);
   }
 
   /** Calls `listener` after each `replace`. */

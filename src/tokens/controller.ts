@@ -48,7 +48,7 @@ export async function runTokenController(
   );
 }
 
-/** Makes the most urgent write, which queues the pool again, or else returns when one is due. */
+/** Makes one write that is due, which requeues the pool. With none due, returns the next time. */
 async function reconcilePool(options: TokenControllerOptions, pool: Pool): Promise<number> {
   const { store, tokens, log, rotateEveryMs } = options;
   const { name, expiresAt = Infinity } = pool;

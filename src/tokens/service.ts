@@ -38,7 +38,7 @@ export class TokenService {
     return checkToken(index, digestOf(Buffer.from(credential, 'base64').toString().trim()));
   }
 
-  /** Counts one use, if any is left. It has no deadline: a write that landed late would waste it. */
+  /** Spends one use, if any is left. There is no timeout, since a late write would waste the use. */
   async spendUse(digest: string): Promise<boolean> {
     const spent = await this.#store.nodeTokens.update(digest, (token) => spend(token, Date.now()));
     return spent !== undefined;

@@ -19,10 +19,8 @@ export const command: CommandSpec = defineCommand({
     const spec = settings.spec === undefined ? undefined : parseSpec(settings.spec);
     const [target, ...others] = await targetsOf(paths);
     if (!target || others.length > 0) {
-      throw new PilotlightError(
-        'BadSetting',
-        'render takes either one pool folder or config files',
-      );
+      const message = 'render takes either one pool folder or config files';
+      throw new PilotlightError('BadSetting', message);
     }
 
     const composed = await composeTarget(target, settings.roles);

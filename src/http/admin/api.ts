@@ -71,16 +71,12 @@ function addRoute(
       const address = addressOf(request);
       const entry: AuditEntry = { address, pool: knownPool(request) };
       entries.set(request, entry);
-      const caller = await authenticator.identify(
-        address,
-        bearerCredential(request.headers.authorization),
-      );
+      const credential = bearerCredential(request.headers.authorization);
+      const caller = await authenticator.identify(address, credential);
       entry.who = caller.name;
       if (await caller.may(route.access)) return;
-      throw new PilotlightError(
-        'Forbidden',
-        `${caller.name} lacks ${route.access} access to pools`,
-      );
+      const message = `${caller.name} lacks ${route.access} access to pools`;
+      throw new PilotlightError('Forbidden', message);
     },
 
     async handler(request, reply) {

@@ -22,10 +22,8 @@ export class Authenticator {
     recordResult(caller !== undefined);
     if (caller) return caller;
     const hint = 'send "Authorization: Bearer <admin token>"';
-    throw new PilotlightError(
-      'Unauthorized',
-      credential ? 'this is not an admin credential' : hint,
-    );
+    const message = credential ? 'this is not an admin credential' : hint;
+    throw new PilotlightError('Unauthorized', message);
   }
 
   async #find(credential: string | undefined, digest: string): Promise<Caller | undefined> {

@@ -1,5 +1,4 @@
 import { STATUS_CODES } from 'node:http';
-import type { FastifyInstance } from 'fastify';
 import * as z from 'zod';
 import { API_PREFIX, type Route } from './route.ts';
 import { problemSchema } from './schemas.ts';
@@ -13,13 +12,8 @@ const WARNING_HEADER = {
   },
 };
 
-/** Needs no login, since the document says nothing about this particular server. */
-export function openApiRoute(app: FastifyInstance, routes: Route[], version: string): void {
-  app.get('/openapi.json', () => openApi(routes, version));
-}
-
-/** The description of the admin API, made from the schemas that validate it. */
-function openApi(routes: Route[], version: string): object {
+/** Describes the admin API from the schemas that validate it. It reveals nothing of one server. */
+export function openApi(routes: Route[], version: string): object {
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes) {
     const path = API_PREFIX + route.path.replace(PATH_PARAMETER, '{$1}');

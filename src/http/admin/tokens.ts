@@ -55,7 +55,7 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       status: 200,
       answer: schemas.userDataSchema,
       async handle(call) {
-        // A node could not boot with a token that another replica has just ended.
+        // The pool is read again, since another replica may just have revoked the cached token.
         if (!(await tokens.refresh(call.pool))) {
           call.warn('the store cannot be read just now, so this token may have been replaced');
         }
