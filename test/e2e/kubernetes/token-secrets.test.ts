@@ -111,7 +111,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('a token Secret',
   });
 
   it('is deleted when it expires, but not for an expiry that cannot be read', async () => {
-    const { secrets, data, serve } = await newCluster(api());
+    const { secrets, data, serve, events } = await newCluster(api());
     await secrets.create(nodePoolSecret('worker', saying('hi'), { token: 'one' }));
     const server = await serve();
     await server.until('worker');
@@ -128,6 +128,9 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('a token Secret',
     await expect.poll(() => secrets.list({ fieldSelector: 'metadata.name=worker' })).toEqual([]);
     expect(Date.now()).toBeGreaterThanOrEqual(+expiresAt);
     expect((await server.fetch('one')).status).toBe(401);
+    await expect
+      .poll(async () => (await events()).find(({ reason }) => reason === 'PoolDeleted'))
+      .toMatchObject({ message: 'The pool was deleted, and its tokens have ended' });
   });
 
   it('keeps its node tokens through a restore from backup', async () => {
