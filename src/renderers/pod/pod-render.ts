@@ -2,7 +2,7 @@ import { unlessAborted } from '../../base/wait.ts';
 import { ApiError } from '../../kube/errors.ts';
 import type { PodSource } from '../../pools/source.ts';
 import type { KeyPair } from '../../pools/store.ts';
-import { type Rendered, RenderError, type Stage } from '../../render/renderer.ts';
+import { type Rendered, RenderError, withoutNumbers, type Stage } from '../../render/renderer.ts';
 import { ImagePullError } from './failures/pod-status.ts';
 import { oneLine } from './failures/redact.ts';
 import type { ClusterInputs } from './inputs/cluster-inputs.ts';
@@ -71,7 +71,9 @@ export class PodRender {
       if (!(error instanceof ApiError)) throw error;
       // A pod's name differs between attempts, and the same cause must give the same message.
       const message = error.message.replace(/\/pilotlight-(render|lookup)-[\w-]+/g, '');
-      throw new RenderError('Unreachable', oneLine(message));
+      throw new RenderError('Unreachable', oneLine(message), {
+        fingerprint: withoutNumbers(message),
+      });
     }
   }
 

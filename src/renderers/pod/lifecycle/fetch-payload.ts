@@ -1,7 +1,12 @@
 import { isIPv6 } from 'node:net';
 import { pause } from '../../../base/wait.ts';
 import { NEWEST_SPEC } from '../../../ignition/spec.ts';
-import { type Rendered, RenderError, type Stage } from '../../../render/renderer.ts';
+import {
+  type Rendered,
+  RenderError,
+  withoutNumbers,
+  type Stage,
+} from '../../../render/renderer.ts';
 import { DEFAULT_SPEC, download, StatusError, UnusableBodyError } from '../../download.ts';
 import type { Files } from '../inputs/manifests.ts';
 import { AUTHORITY_ANNOTATION } from '../spec/labels.ts';
@@ -102,5 +107,5 @@ async function explainStatus(
   const message = `step ${SERVER} answered ${status}${cause && `: ${cause}`}`;
   return cause.includes('convert')
     ? new RenderError('InvalidConfig', message, { permanent: true })
-    : new RenderError('StepFailed', message);
+    : new RenderError('StepFailed', message, { fingerprint: withoutNumbers(message) });
 }

@@ -6,7 +6,7 @@ import type { KubeClient } from '../../../kube/client.ts';
 import { ApiError, hasStatus, ignoreStatus } from '../../../kube/errors.ts';
 import type { Json, KubeObject } from '../../../kube/objects.ts';
 import { missingPermissions, type Need } from '../../../kube/permissions.ts';
-import { RenderError, renderKey } from '../../../render/renderer.ts';
+import { RenderError, withoutNumbers, renderKey } from '../../../render/renderer.ts';
 import { oneLine } from '../failures/redact.ts';
 import type { Files } from '../inputs/manifests.ts';
 import type { RegistryRules } from '../release/image-names.ts';
@@ -190,5 +190,6 @@ export function asRejection(what: string, error: unknown): unknown {
   const cause = detail
     .replace(/^\w+ "[^"]*" is (forbidden|invalid): /, '')
     .replace(/pilotlight-(render|lookup)-[\w-]+/g, 'pilotlight-$1');
-  return new RenderError('Unschedulable', `${what} was rejected: ${oneLine(cause || reason)}`);
+  const message = `${what} was rejected: ${oneLine(cause || reason)}`;
+  return new RenderError('Unschedulable', message, { fingerprint: withoutNumbers(message) });
 }

@@ -37,7 +37,8 @@ export class ImageMirrors {
     if (tried !== image) return;
     this.startOver(image);
     const { code } = failures.find((failure) => failure.code === 'ImagePullDenied') ?? error;
-    throw new RenderError(code, failures.map(({ message }) => message).join('; '));
+    const fingerprint = failures.map((failure) => failure.fingerprint).join('; ');
+    throw new RenderError(code, failures.map(({ message }) => message).join('; '), { fingerprint });
   }
 
   /** Makes the image's first mirror the next choice. */

@@ -14,3 +14,12 @@ it.each([
   const error = new ApiError('create pods', { status, reason: 'Refused', detail });
   expect(asRejection('the pod', error)).toMatchObject({ code });
 });
+
+it('gives one fingerprint to rejections that differ only in their numbers', () => {
+  const [first, second, other] = ['used: pods=10', 'used: pods=11', 'denied'].map((detail) => {
+    const error = new ApiError('create pods', { status: 403, reason: 'Forbidden', detail });
+    return (asRejection('the pod', error) as { fingerprint: string }).fingerprint;
+  });
+  expect(second).toBe(first);
+  expect(other).not.toBe(first);
+});
