@@ -1,3 +1,4 @@
+import type { LocalFiles } from './butane/local-files.ts';
 import { decodeText } from './text.ts';
 
 export interface ConfigFile {
@@ -5,6 +6,8 @@ export interface ConfigFile {
   bytes: Uint8Array;
   /** This time only serves to detect a Butane file that is newer than its converted config. */
   modifiedAtMs?: number;
+  /** What the file embeds, if it is Butane. Absent where a config has no folder to read from. */
+  local?: LocalFiles;
 }
 
 /** Whether a file in a pool's folder is one of its configs, or a Butane source of one. */

@@ -1,0 +1,36 @@
+import { Diagnostics } from '../diagnostics.ts';
+import type { ConfigFile } from '../folder.ts';
+import { readDocuments } from '../inputs/files.ts';
+import { childOf, textOf, type Tree } from '../syntax/tree.ts';
+import { localPath } from './local-files.ts';
+
+/** Paths below the files directory: normalized, sorted and without repeats. `.` is its root. */
+export interface LocalReferences {
+  files: string[];
+  trees: string[];
+}
+
+const LOCAL_KEYS = new Set(['local', 'contents_local', 'ssh_authorized_keys_local']);
+
+/**
+ * Lists what the Butane documents in a file embed. Any other file, and one that cannot be parsed,
+ * embeds nothing. Mistakes are left for the translation to report.
+ */
+export function localReferences(file: ConfigFile): LocalReferences {
+  const found = { files: new Set<string>(), trees: new Set<string>() };
+  const visit = (tree: Tree, key: string, paths: Set<string>): void => {
+    if (tree.kind === 'list') {
+      for (const item of tree.items) visit(item, key, key === 'trees' ? found.trees : paths);
+    } else if (tree.kind === 'object') {
+      for (const member of tree.members) visit(member.value, member.key, paths);
+    } else if (LOCAL_KEYS.has(key)) {
+      const written = textOf(tree);
+      const path = written ? localPath(written) : undefined;
+      if (path !== undefined) paths.add(path);
+    }
+  };
+  for (const { tree } of readDocuments(file, new Diagnostics())) {
+    if (tree && childOf(tree, 'variant')) visit(tree, '', found.files);
+  }
+  return { files: [...found.files].sort(), trees: [...found.trees].sort() };
+}
