@@ -1,6 +1,6 @@
 import { beforeAll, expect, it } from 'vitest';
 import { SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
-import { waitUntil } from '../../support/wait-until.ts';
+import { defineKind } from '../../support/custom-kind.ts';
 import { imageReferences, newNamespace } from './namespace.ts';
 import { startFakeNode } from './fake-node.ts';
 
@@ -9,27 +9,9 @@ const api = useApiServer();
 const PLANES = 'hypershift.openshift.io/v1beta1/hostedcontrolplanes';
 const RULES = Object.values(SHIPPED_RULES).flat();
 
-async function define(group: string, version: string, kind: string) {
-  const plural = `${kind.toLowerCase()}s`;
-  const schema = {
-    openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true },
-  };
-  const versions = [
-    { name: version, served: true, storage: true, schema, subresources: { status: {} } },
-  ];
-  const { admin } = api();
-  await admin.resource('apiextensions.k8s.io/v1/customresourcedefinitions').create({
-    metadata: { name: `${plural}.${group}` },
-    spec: { group, scope: 'Namespaced', names: { kind, plural }, versions },
-  });
-  const answers = (path: string) => admin.request('GET', path).then(Boolean, () => false);
-  const base = `/apis/${group}/${version}`;
-  await waitUntil(kind, async () => (await answers(base)) && answers(`${base}/${plural}`));
-}
-
 beforeAll(async () => {
-  await define('hypershift.openshift.io', 'v1beta1', 'HostedControlPlane');
-  await define('security.openshift.io', 'v1', 'Constraint');
+  await defineKind(api(), 'hypershift.openshift.io/v1beta1', 'HostedControlPlane');
+  await defineKind(api(), 'security.openshift.io/v1', 'Constraint');
 });
 
 async function setUp(rules = RULES) {
