@@ -1,7 +1,7 @@
 import { backoffMs } from './retry.ts';
 
-/** Long delays are split into timers this long: one cannot span weeks, and the clock may jump. */
-const LONGEST_TIMER_MS = 60_000;
+/** A timer cannot span more than 24 days, so a longer delay is waited out in steps. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export interface ReconcileOptions {
   concurrency: number;
@@ -34,23 +34,16 @@ export class WorkQueue {
     return this.#ready.size;
   }
 
-  /** Queues `key` at the time `dueAt`, unless it is due earlier already. Infinity is never. */
-  add(key: string, dueAt = 0): void {
-    if (this.#signal.aborted || this.#ready.has(key)) return;
-    if (dueAt >= (this.#delayed.get(key)?.dueAt ?? Infinity)) return;
-    this.remove(key);
-    const delayMs = dueAt - Date.now();
-    if (delayMs <= 0) {
-      this.#ready.add(key);
-      this.#wake();
-      return;
-    }
-    const again = (): void => {
-      this.#delayed.delete(key);
-      this.add(key, dueAt);
-    };
-    const timer = setTimeout(again, Math.min(delayMs, LONGEST_TIMER_MS));
-    this.#delayed.set(key, { dueAt, timer });
+  add(key: string): void {
+    this.#addAt(key, 0);
+  }
+
+  /**
+   * Queues `key` after `delayMs`, unless it is due earlier already. Infinity means never. The delay
+   * is measured on the monotonic clock, so setting the system's clock does not affect it.
+   */
+  addAfter(key: string, delayMs: number): void {
+    this.#addAt(key, performance.now() + delayMs);
   }
 
   remove(key: string): void {
@@ -86,9 +79,27 @@ export class WorkQueue {
         const count = (failures.get(key) ?? 0) + 1;
         failures.set(key, count);
         if (count === 1) options.onFirstFailure?.(key, error);
-        this.add(key, Date.now() + backoffMs(count, options.maxDelayMs));
+        this.addAfter(key, backoffMs(count, options.maxDelayMs));
       }
     });
+  }
+
+  #addAt(key: string, dueAt: number): void {
+    if (this.#signal.aborted || this.#ready.has(key)) return;
+    if (dueAt >= (this.#delayed.get(key)?.dueAt ?? Infinity)) return;
+    this.remove(key);
+    const delayMs = dueAt - performance.now();
+    if (delayMs <= 0) {
+      this.#ready.add(key);
+      this.#wake();
+      return;
+    }
+    const again = (): void => {
+      this.#delayed.delete(key);
+      this.#addAt(key, dueAt);
+    };
+    const timer = setTimeout(again, Math.min(delayMs, LONGEST_TIMER_MS));
+    this.#delayed.set(key, { dueAt, timer });
   }
 
   #take(): string | undefined {

@@ -94,12 +94,12 @@ export class RenderController {
   progress(poolName: string): RenderProgress | undefined {
     const job = this.#jobOfPool.get(poolName);
     if (!job) return undefined;
-    const dueAt = job.dueAt();
+    const dueInMs = job.dueInMs();
     return {
       stages: job.attempt?.stages ?? [],
-      queued: !job.attempt?.running && dueAt <= Date.now(),
+      queued: !job.attempt?.running && dueInMs === 0,
       failure: job.failure,
-      retryAt: job.failure && Math.max(dueAt, Date.now()),
+      retryAt: job.failure && Date.now() + Math.round(dueInMs),
     };
   }
 
@@ -149,7 +149,7 @@ export class RenderController {
   #schedule(job: RenderJob): void {
     // `#runJob` schedules the job again when it is done.
     if (job.attempt?.running) return;
-    this.#queueOf(job).add(job.plan.key, job.dueAt());
+    this.#queueOf(job).addAfter(job.plan.key, job.dueInMs());
   }
 
   async #runJob(key: string): Promise<void> {
@@ -157,7 +157,7 @@ export class RenderController {
     if (!job) return;
     const wanted = (): boolean => this.#jobs.get(key) === job && !this.#signal.aborted;
     if (job.mayReuse) await this.#reuse(job);
-    if (wanted() && job.dueAt() <= Date.now()) await this.#attempt(job);
+    if (wanted() && job.dueInMs() === 0) await this.#attempt(job);
     if (!wanted()) return;
     this.#schedule(job);
     for (const name of job.pools.keys()) this.#publishQueue.add(name);
@@ -185,7 +185,7 @@ export class RenderController {
     const fields = { pools: [...job.pools.keys()].slice(0, POOLS_LOGGED), renderer: job.renderer };
     if (outcome.kind === 'failed') {
       const { code, stage, message: cause } = outcome.failure;
-      const retryInMs = Math.max(0, Math.round(job.dueAt() - Date.now()));
+      const retryInMs = Math.round(job.dueInMs());
       log.warn({ ...fields, code, stage, cause, retryInMs }, 'render failed');
     } else {
       const { digest, bytes, spec, warnings } = outcome.payload.render;

@@ -36,7 +36,7 @@ export class RenderJob {
   /** The attempt in progress, or else the last one. */
   attempt: RenderAttempt | undefined;
   /** The refresh period starts now, whatever the payload's age, so a restart renders nothing. */
-  #state: JobState = { kind: 'untried', since: Date.now() };
+  #state: JobState = { kind: 'untried', since: performance.now() };
   #render: Render | undefined;
   /** Whether the next attempt must start at once, and must not reuse an earlier payload. */
   #forced = false;
@@ -102,14 +102,10 @@ export class RenderJob {
     if (this.#state.kind === 'failed') this.#state.nodeIsWaiting = true;
   }
 
-  /** Returns when the next attempt should begin, or Infinity if none is needed. */
-  dueAt(): number {
-    const state = this.#state;
+  /** Returns the time until the next attempt: 0 if it is due, and Infinity if none is needed. */
+  dueInMs(): number {
     if (this.#forced) return 0;
-    if (state.kind === 'failed') return state.since + this.#retryDelayMs(state);
-    if (!this.#render) return 0;
-    if (this.plan.refreshMs === undefined) return Infinity;
-    return state.since + Math.min(...[...this.pools.values()].map((ms) => ms ?? Infinity));
+    return Math.max(0, this.#state.since + this.#pauseMs() - performance.now());
   }
 
   /** Notes that `attempt` begins, and returns the unsaved payload that it may start from. */
@@ -128,7 +124,7 @@ export class RenderJob {
       const last = this.#state.kind === 'failed' ? this.#state : undefined;
       this.#state = {
         ...outcome,
-        since: Date.now(),
+        since: performance.now(),
         toPublish: last?.fingerprint === outcome.fingerprint ? last.toPublish : outcome.failure,
         failuresInARow: (last?.failuresInARow ?? 0) + 1,
         jitter: Math.random(),
@@ -140,7 +136,14 @@ export class RenderJob {
     // A refresh that found nothing new keeps the old render, and so costs no write.
     if (this.isRequested || render.digest !== this.#render?.digest) this.#render = render;
     this.#answered = this.#answering;
-    this.#state = { kind: 'rendered', since: Date.now() };
+    this.#state = { kind: 'rendered', since: performance.now() };
+  }
+
+  #pauseMs(): number {
+    if (this.#state.kind === 'failed') return this.#retryDelayMs(this.#state);
+    if (!this.#render) return 0;
+    if (this.plan.refreshMs === undefined) return Infinity;
+    return Math.min(...[...this.pools.values()].map((ms) => ms ?? Infinity));
   }
 
   #retryDelayMs({ permanent, failuresInARow, jitter, nodeIsWaiting }: FailedState): number {

@@ -27,13 +27,14 @@ export class PayloadGc {
       for (const digest of payloadsToKeep(index.pool(name))) this.#unneededSince.delete(digest);
     }, signal);
     while (!signal.aborted) {
-      await this.sweep(Date.now()).catch((error: unknown) => {
+      await this.sweep(performance.now()).catch((error: unknown) => {
         this.#log.debug({ cause: messageOf(error) }, 'payloads not swept');
       });
       await pause(SWEEP_EVERY_MS, signal);
     }
   }
 
+  /** `now` is a reading of the monotonic clock. */
   async sweep(now: number): Promise<void> {
     const stored = await this.#store.payloads.list();
     const needed = neededPayloads(this.#store);

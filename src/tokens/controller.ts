@@ -31,15 +31,19 @@ export async function runTokenController(
   const orphanedAt = new WeakMap<NodeToken, number>();
 
   index.subscribe((name, before) => {
-    queue.add(name, before === index.pool(name) ? Date.now() + SWEEP_DELAY_MS : 0);
+    queue.addAfter(name, before === index.pool(name) ? SWEEP_DELAY_MS : 0);
   }, signal);
   for (const { name } of index.pools()) queue.add(name);
   for (const { pool } of index.nodeTokens()) queue.add(pool);
 
+  // The clock may be set meanwhile, so a far-off time is checked again every minute.
+  const addAt = (name: string, time: number): void => {
+    if (time < Infinity) queue.addAfter(name, Math.min(time - Date.now(), 60_000));
+  };
   const reconcile = async (name: string): Promise<void> => {
     const pool = index.pool(name);
-    if (pool) queue.add(name, await reconcilePool(options, pool));
-    queue.add(name, await sweepNodeTokens(store, name, orphanedAt, signal));
+    if (pool) addAt(name, await reconcilePool(options, pool));
+    addAt(name, await sweepNodeTokens(store, name, orphanedAt, signal));
   };
   const onFirstFailure = (pool: string, error: unknown): void =>
     log.warn({ pool, cause: messageOf(error) }, 'upkeep failed; retrying');

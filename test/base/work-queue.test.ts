@@ -44,7 +44,7 @@ it('keeps to the cap, never runs a key twice at once, and loses no addition', as
 
 it('hands out a key at the earliest of its times, and once', async () => {
   const { queue, seen } = consumed();
-  for (const delay of [5000, 1000, 3000, Infinity]) queue.add('a', Date.now() + delay);
+  for (const delay of [5000, 1000, 3000, Infinity]) queue.addAfter('a', delay);
   await vi.advanceTimersByTimeAsync(999);
   expect(seen).toEqual([]);
   await vi.advanceTimersByTimeAsync(1);
@@ -53,21 +53,29 @@ it('hands out a key at the earliest of its times, and once', async () => {
   expect(seen).toEqual(['a']);
 });
 
-it('waits for a time that no timer can span, and notices a clock that is set', async () => {
+it('waits for longer than a timer can span', async () => {
   const { queue, seen } = consumed();
-  const nextYear = Date.now() + 365 * 86_400_000;
-  queue.add('a', nextYear);
-  await vi.advanceTimersByTimeAsync(120_000);
+  queue.addAfter('a', 365 * 86_400_000);
+  await vi.advanceTimersByTimeAsync(365 * 86_400_000 - 1);
   expect(seen).toEqual([]);
-  vi.setSystemTime(nextYear);
-  await vi.advanceTimersByTimeAsync(60_000);
+  await vi.advanceTimersByTimeAsync(1);
+  expect(seen).toEqual(['a']);
+});
+
+it.each([-3_600_000, 3_600_000])('keeps a delay when the clock is set by %i ms', async (byMs) => {
+  const { queue, seen } = consumed();
+  queue.addAfter('a', 120_000);
+  vi.setSystemTime(Date.now() + byMs);
+  await vi.advanceTimersByTimeAsync(119_999);
+  expect(seen).toEqual([]);
+  await vi.advanceTimersByTimeAsync(1);
   expect(seen).toEqual(['a']);
 });
 
 it('leaves no timer behind when it is stopped', async () => {
   const { queue, stop } = consumed();
-  queue.add('a', Date.now() + 1000);
+  queue.addAfter('a', 1000);
   await stop();
-  queue.add('b', Date.now() + 1000);
+  queue.addAfter('b', 1000);
   expect(vi.getTimerCount()).toBe(0);
 });

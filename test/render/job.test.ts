@@ -14,7 +14,7 @@ function failedJob(cost: Plan['cost'], times: number, permanent = false) {
 }
 
 function expectDelay(job: RenderJob, seconds: number) {
-  const delay = (job.dueAt() - Date.now()) / 1000;
+  const delay = job.dueInMs() / 1000;
   expect(delay).toBeLessThanOrEqual(seconds);
   expect(delay).toBeGreaterThan(seconds * 0.74);
 }
@@ -44,6 +44,6 @@ it('waits ten minutes after a failure that only a new input can cure', () => {
 });
 
 it('spreads out the retries of jobs that failed together', () => {
-  const times = Array.from({ length: 20 }, () => failedJob('remote', 6).dueAt());
+  const times = Array.from({ length: 20 }, () => failedJob('remote', 6).dueInMs());
   expect(new Set(times).size).toBeGreaterThan(1);
 });

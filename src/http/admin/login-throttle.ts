@@ -42,9 +42,9 @@ export class LoginThrottle {
 
   #failuresOf(address: string): Map<string, number> {
     const known = this.#windows.get(address);
-    if (known && known.failures.size > 0 && Date.now() < known.endsAt) return known.failures;
+    if (known && known.failures.size > 0 && performance.now() < known.endsAt) return known.failures;
     const failures = new Map<string, number>();
-    this.#windows.set(address, { endsAt: Date.now() + WINDOW_MS, failures });
+    this.#windows.set(address, { endsAt: performance.now() + WINDOW_MS, failures });
     return failures;
   }
 }

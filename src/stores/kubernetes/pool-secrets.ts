@@ -133,7 +133,7 @@ export class PoolSecrets implements PoolStore {
     const { index, encoding, log } = this.#options;
     const queue = new WorkQueue(signal);
     index.subscribe((name, before) => {
-      if (before !== index.pool(name)) queue.add(name, Date.now() + REPAIR_DELAY_MS);
+      if (before !== index.pool(name)) queue.addAfter(name, REPAIR_DELAY_MS);
     }, signal);
     for (const name of this.#parsed.keys()) queue.add(name);
 
@@ -148,7 +148,7 @@ export class PoolSecrets implements PoolStore {
       if (!pool.render && !pool.failure) return;
       if (patchFor(secret, await this.#editsFor(parsed, pool))) await this.update(name, () => ({}));
       // An upgrade of the control plane changes no token Secret, so no watch event reports it.
-      if (pool.managed && encoding.mayChange) queue.add(name, Date.now() + RELEASE_CHECK_MS);
+      if (pool.managed && encoding.mayChange) queue.addAfter(name, RELEASE_CHECK_MS);
     });
   }
 

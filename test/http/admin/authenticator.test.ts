@@ -28,7 +28,7 @@ test('of guesses sent at once, ten are checked', async () => {
 });
 
 test('after ten guesses the right token learns nothing, from that address and for a minute', async () => {
-  vi.useFakeTimers({ toFake: ['Date'] });
+  vi.useFakeTimers({ toFake: ['performance'] });
   const { logIn, guess } = newAuthenticator(admin);
   await guess(10);
   expect(await logIn('right')).toBe('RateLimited');
