@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { createAuthority } from '../../src/tls/issue.ts';
-import { ReloadableCertificate } from '../../src/tls/serving-certificate.ts';
+import { ServingCertificate } from '../../src/tls/serving-certificate.ts';
 import { run } from '../support/child.ts';
 import { findPrograms } from '../support/programs.ts';
 import { scratchDir, writeFiles } from '../support/scratch.ts';
@@ -42,7 +42,7 @@ describe('the self-made CA', () => {
     ['*.example.test', 'boot.example.test', 'a.boot.example.test'],
     ['boot.example.test', 'BOOT.example.test.', 'Pilotlight'],
   ])('makes a certificate for %s that covers %s and not %s', async (host, covered, other) => {
-    const identity = new ReloadableCertificate(await newChain([host]));
+    const identity = new ServingCertificate((await newChain([host])).pair, undefined);
     expect(identity.covers(covered)).toBe(true);
     expect(identity.covers(other)).toBe(false);
   });
