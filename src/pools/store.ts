@@ -1,3 +1,4 @@
+import type { Collections } from './collection.ts';
 import type { PoolIndex } from './pool-index.ts';
 import type { Pool, PoolRecord } from './pool.ts';
 import type { NodeToken } from './token-records.ts';
@@ -22,6 +23,7 @@ export interface Store {
   readonly nodeTokens: NodeTokenStore;
   readonly payloads: PayloadStore;
   readonly credentials: CredentialStore;
+  readonly collections: Collections;
   readonly leadership: Leadership;
 
   /** Resolves after the first full read. From then until `close`, `index` follows the store. */

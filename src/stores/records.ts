@@ -17,7 +17,12 @@ export const RECORD_FORMATS = {
   credential: 1,
 };
 
-export type RecordKind = keyof typeof RECORD_FORMATS;
+/** One of the kinds above, or the kind of a collection, which carries its own format number. */
+export type RecordKind = keyof typeof RECORD_FORMATS | { name: string; format: number };
+
+export function formatOf(kind: RecordKind): number {
+  return typeof kind === 'string' ? RECORD_FORMATS[kind] : kind.format;
+}
 
 /** Requires a schema for each field of `T`, so that the type and its schema cannot drift. */
 type Fields<T> = { [K in keyof Required<T>]: z.ZodType<T[K]> };
@@ -94,7 +99,7 @@ export function encodeRecord<T extends object>(
   schema: z.ZodType<T>,
   value: T,
 ): string {
-  return `${JSON.stringify({ format: RECORD_FORMATS[kind], ...schema.parse(value) })}\n`;
+  return `${JSON.stringify({ format: formatOf(kind), ...schema.parse(value) })}\n`;
 }
 
 /** `problem` completes a sentence that starts with the record's name, and quotes none of it. */
@@ -108,7 +113,7 @@ export function decodeRecord<T>(kind: RecordKind, schema: z.ZodType<T>, text: st
   const stored = envelope.safeParse(json).data;
   if (!stored) return { kind: 'damaged', problem: 'is damaged: no format version' };
   const { format, ...fields } = stored;
-  const supported = RECORD_FORMATS[kind];
+  const supported = formatOf(kind);
   if (format > supported) {
     const problem = `has format ${format}, from a newer Pilotlight; this one reads format ${supported}`;
     return { kind: 'newer', problem };

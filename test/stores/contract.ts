@@ -10,6 +10,7 @@ import { rotate } from '../../src/tokens/keyring.ts';
 import { spend } from '../../src/tokens/node-token.ts';
 import { mintSecret } from '../../src/tokens/token.ts';
 import { captureLog, type LogLine } from '../support/log.ts';
+import { describeCollections } from './collection-contract.ts';
 
 /** An empty place for one test's pools. It cleans up after itself, open stores included. */
 export interface StoreHarness {
@@ -270,6 +271,8 @@ export function describeStoreContract(makeHarness: () => Promise<StoreHarness> |
       expect(await (await reopen()).credentials.authority(createAuthority)).toEqual(first);
     });
   });
+
+  describeCollections(start);
 
   describe('a kind of record that this version does not know', () => {
     it('is not listed, collected, deleted or reported as damage', async () => {

@@ -10,7 +10,8 @@ import { isLocked, type ReleaseLock, takeLock } from './lock.ts';
 
 const LOCK = '.lock';
 const DRAFTS = '.drafts';
-const OWN_NAMES = /^(\.lock|\.drafts|state\.json|admin-token|tls|records|node-tokens|payloads)$/;
+const OWN_NAMES =
+  /^(\.lock|\.drafts|state\.json|admin-token|tls|records|node-tokens|payloads|collection-.+)$/;
 const UNWRITABLE = ['EROFS', 'ENOSPC', 'EDQUOT', 'EACCES', 'EPERM'];
 const IN_USE = 'the state directory is in use by another Pilotlight server';
 

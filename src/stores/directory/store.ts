@@ -8,6 +8,7 @@ import { causeOf, hasErrno } from '../../base/system-errors.ts';
 import { PoolIndex } from '../../pools/pool-index.ts';
 import type { Store } from '../../pools/store.ts';
 import { deleteTokensOf } from '../cascade.ts';
+import { CollectionFolders } from './collections.ts';
 import { Credentials } from './credentials.ts';
 import { readManifest, writeManifest } from './manifest.ts';
 import { NodeTokenRecords } from './node-token-records.ts';
@@ -32,6 +33,7 @@ export class DirectoryStore implements Store {
   readonly nodeTokens: NodeTokenRecords;
   readonly payloads: PayloadFiles;
   readonly credentials: Credentials;
+  readonly collections: CollectionFolders;
   readonly leadership = { terms: soleTerm };
   readonly #poolsDir: string;
   readonly #log: Logger;
@@ -49,6 +51,7 @@ export class DirectoryStore implements Store {
     );
     this.nodeTokens = new NodeTokenRecords(this.#state, this.index, log, this.pools.damage);
     this.payloads = new PayloadFiles(this.#state);
+    this.collections = new CollectionFolders(this.#state, log);
     this.credentials = new Credentials(this.#state);
   }
 

@@ -1,5 +1,5 @@
 import { MANAGED_BY, type Metadata, PREFIX, type Secret } from '../../kube/objects.ts';
-import { RECORD_FORMATS } from '../records.ts';
+import { formatOf, type RecordKind } from '../records.ts';
 
 export type { Metadata, Secret };
 
@@ -10,8 +10,6 @@ export const MAX_SECRET_BYTES = 1024 * 1024;
 export const RECORD_KEY = 'pilotlight.json';
 export const KIND_LABEL = `${PREFIX}kind`;
 export const FORMAT_ANNOTATION = `${PREFIX}format`;
-
-export type OwnSecretKind = 'payload' | 'node-token' | 'credential';
 
 /** The values that keys should have, before base64. Null is for a key that should be absent. */
 export interface Edits {
@@ -32,7 +30,7 @@ export function textAt(secret: Secret, key: string): string | undefined {
 
 /** Builds a Secret that Pilotlight owns. */
 export function ownSecret(
-  kind: OwnSecretKind,
+  kind: RecordKind,
   name: string,
   { annotations, data }: Edits,
   labels: Record<string, string> = {},
@@ -40,8 +38,12 @@ export function ownSecret(
   return {
     metadata: {
       name,
-      labels: { ...MANAGED_BY, [KIND_LABEL]: kind, ...labels },
-      annotations: { [FORMAT_ANNOTATION]: String(RECORD_FORMATS[kind]), ...annotations },
+      labels: {
+        ...MANAGED_BY,
+        [KIND_LABEL]: typeof kind === 'string' ? kind : kind.name,
+        ...labels,
+      },
+      annotations: { [FORMAT_ANNOTATION]: String(formatOf(kind)), ...annotations },
     },
     data: Object.fromEntries(encoded(data)),
   };

@@ -12,6 +12,7 @@ import { STARTING_MS } from '../../kube/transport.ts';
 import { PoolIndex } from '../../pools/pool-index.ts';
 import type { Leadership, Store } from '../../pools/store.ts';
 import { deleteTokensOf } from '../cascade.ts';
+import { CollectionSecrets, isRecordName } from './collections.ts';
 import { CredentialSecrets, isCredentialName } from './credentials.ts';
 import { type PayloadEncoding, UpgraderEncoding } from './in-place.ts';
 import { isNodeTokenName, NodeTokenSecrets } from './node-token-secrets.ts';
@@ -49,6 +50,7 @@ export class KubernetesStore implements Store {
   readonly nodeTokens: NodeTokenSecrets;
   readonly payloads: PayloadSecrets;
   readonly credentials: CredentialSecrets;
+  readonly collections: CollectionSecrets;
   readonly leadership: Leadership = { terms: (signal) => this.#terms(signal) };
   readonly #options: KubernetesStoreOptions;
   readonly #cache: SecretCache;
@@ -63,10 +65,12 @@ export class KubernetesStore implements Store {
       keep: (metadata) =>
         isTokenSecret(metadata) ||
         isNodeTokenName(metadata.name) ||
+        isRecordName(metadata.name) ||
         isCredentialName(metadata.name),
       onChange: (name, secret) => {
         this.pools.observe(name, secret);
         this.nodeTokens.observe(name, secret);
+        this.collections.observe(name, secret);
       },
       log,
     });
@@ -85,6 +89,7 @@ export class KubernetesStore implements Store {
       onDeleted: (pool) => deleteTokensOf(pool, this),
     });
     this.nodeTokens = new NodeTokenSecrets(cache, index, log);
+    this.collections = new CollectionSecrets(cache, log);
     this.credentials = new CredentialSecrets(cache);
     setMaxListeners(0, this.#closing.signal);
   }
