@@ -10,18 +10,17 @@ const CAUSES = [/^F\d{4} /, /^(panic|fatal error|Error|error): /, /^E\d{4} /, /\
 const FINDING = /^(Report: )?(error|warning) at /;
 /** Marks what the controller logs when it cannot read an image. */
 const INSPECTION = /OSImageStream|inspect OS image/;
+
 /**
  * Finds the line of a program's log that says why it failed. The result is safe to show in a status:
  * it has no timestamp, quotes no input and has a bounded length. It is empty if the log is empty.
  */
 export function findCause(log: string, inputs: Files): string {
   const lines = log.split('\n');
-  const at = CAUSES.map((kind) => lines.findLastIndex((line) => kind.test(line))).find(
-    (index) => index >= 0,
-  );
-  if (at === undefined) return '';
+  const kind = CAUSES.find((pattern) => lines.some((line) => pattern.test(line)));
+  if (!kind) return '';
 
-  const [first = '', ...rest] = lines.slice(at);
+  const [first = '', ...rest] = lines.slice(lines.findLastIndex((line) => kind.test(line)));
   const findings = rest.filter((line) => FINDING.test(line)).slice(0, 3);
   const fatal = first.replace(KLOG_HEADER, '');
   if (!INSPECTION.test(fatal)) return oneLine(redact([fatal, ...findings], inputs));

@@ -13,15 +13,13 @@ import { startWhenPermitted } from './permissions.ts';
 import {
   BUNDLE_KEY,
   cloudConfigName,
+  CONFIG_MAPS,
   type Data,
   type InputSnapshot,
   KUBECONFIG,
-  MANAGED_BUNDLE,
   MANAGEMENT_BUNDLE,
   PULL_SECRET,
-  SERVER_CONFIG_MAP,
   takeSnapshot,
-  USER_BUNDLE,
 } from './snapshot.ts';
 
 const FILE_POLL_MS = 2000;
@@ -44,7 +42,7 @@ export class ClusterInputs {
   readonly #configMaps = new Map<string, Data>();
   readonly #changedAt = new Map<string, number>();
   #featureGate: string;
-  #snapshot: InputSnapshot | RenderError | undefined;
+  #snapshot: InputSnapshot | undefined;
   #forbidden = false;
   #hasPodPools = false;
 
@@ -83,9 +81,12 @@ export class ClusterInputs {
     if (this.#forbidden) {
       throw new RenderError('InputMissing', "the server's Role lacks: list configmaps");
     }
-    this.#snapshot ??= this.#takeSnapshot();
-    if (this.#snapshot instanceof RenderError) throw this.#snapshot;
-    return this.#snapshot;
+    return (this.#snapshot ??= takeSnapshot({
+      secrets: this.#secrets,
+      configMaps: this.#configMaps,
+      cloudConfig: this.#cloudConfig,
+      featureGate: this.#featureGate,
+    }));
   }
 
   /** The PEM certificates that the management cluster trusts, if the namespace has a copy. */
@@ -105,20 +106,6 @@ export class ClusterInputs {
     return this.#changedAt.get(name) ?? 0;
   }
 
-  #takeSnapshot(): InputSnapshot | RenderError {
-    try {
-      return takeSnapshot({
-        secrets: this.#secrets,
-        configMaps: this.#configMaps,
-        cloudConfig: this.#cloudConfig,
-        featureGate: this.#featureGate,
-      });
-    } catch (error) {
-      if (error instanceof RenderError) return error;
-      throw error;
-    }
-  }
-
   /** Watches one Secret by name, since the namespace's other Secrets are many and large. */
   #watchSecret(name: string, signal: AbortSignal): Promise<void> {
     const { client, log } = this.#options;
@@ -131,15 +118,8 @@ export class ClusterInputs {
 
   async #watchConfigMaps(signal: AbortSignal): Promise<void> {
     const { client, log } = this.#options;
-    const names = [
-      SERVER_CONFIG_MAP,
-      USER_BUNDLE,
-      MANAGED_BUNDLE,
-      MANAGEMENT_BUNDLE,
-      this.#cloudConfig,
-    ];
     const informer = new Informer(client.resource<ConfigMap>('configmaps'), {
-      keep: ({ metadata }) => names.includes(metadata.name),
+      keep: ({ metadata }) => [...CONFIG_MAPS, this.#cloudConfig].includes(metadata.name),
       onChange: (name, configMap) => this.#store(this.#configMaps, name, configMap),
       log,
     });

@@ -12,12 +12,9 @@ export function featureGateManifest(spec: object = {}): string {
 export function poolFiles({ config, osStream }: PodSource): Files {
   const files: Files = new Map([['custom.yaml', config]]);
   if (!osStream) return files;
-  const stream = manifest(
-    'machineconfiguration.openshift.io/v1',
-    'OSImageStream',
-    { name: 'cluster' },
-    { spec: { defaultStream: osStream } },
-  );
+  const apiVersion = 'machineconfiguration.openshift.io/v1';
+  const spec = { defaultStream: osStream };
+  const stream = manifest(apiVersion, 'OSImageStream', { name: 'cluster' }, { spec });
   return files.set('99_osimagestream.yaml', Buffer.from(stream));
 }
 

@@ -10,12 +10,14 @@ export const PULL_SECRET = 'pull-secret';
 export const KUBECONFIG = 'bootstrap-kubeconfig';
 export const SERVER_CONFIG_MAP = 'machine-config-server';
 export const USER_BUNDLE = 'user-ca-bundle';
-export const MANAGED_BUNDLE = 'trusted-ca-bundle-managed';
+const HOSTED_BUNDLE = 'trusted-ca-bundle-managed';
 /** The CAs that the management cluster trusts. They are in no payload, and so in no render key. */
 export const MANAGEMENT_BUNDLE = 'openshift-config-managed-trusted-ca-bundle';
+export const CONFIG_MAPS = [SERVER_CONFIG_MAP, USER_BUNDLE, HOSTED_BUNDLE, MANAGEMENT_BUNDLE];
 
 export const BUNDLE_KEY = 'ca-bundle.crt';
 const BUNDLE_FILE = 'user-ca-bundle-config.yaml';
+const BUNDLE_COPY = `${BUNDLE_FILE} in ConfigMap ${SERVER_CONFIG_MAP}`;
 const API_SERVER_FILE = 'cluster-apiserver-config.yaml';
 /**
  * The keys that every control plane from 4.14 on writes. The programs accept the lack of some of
@@ -35,12 +37,13 @@ const REQUIRED_FILES = [
 ];
 
 export type Data = Record<string, string>;
+type DataByName = ReadonlyMap<string, Data>;
 
 /** The inputs that all pools of a namespace share, by object name. */
 export interface InputObjects {
   /** The values of a Secret are in base64. */
-  secrets: ReadonlyMap<string, Data>;
-  configMaps: ReadonlyMap<string, Data>;
+  secrets: DataByName;
+  configMaps: DataByName;
   /** The name of the cloud ConfigMap, on a platform that has one. */
   cloudConfig: string | undefined;
   /** The FeatureGate manifest. */
@@ -62,12 +65,8 @@ export function cloudConfigName(platform: string | undefined): string | undefine
 }
 
 /** Throws `InputMissing` or `InputPending`. */
-export function takeSnapshot({
-  secrets,
-  configMaps,
-  cloudConfig,
-  featureGate,
-}: InputObjects): InputSnapshot {
+export function takeSnapshot(objects: InputObjects): InputSnapshot {
+  const { secrets, configMaps, cloudConfig, featureGate } = objects;
   const secret = (name: string, key: string) =>
     requireKeys('Secret', secrets, name, [key])[key] ?? '';
   const configMap = (name: string, keys: string[]) =>
@@ -75,14 +74,12 @@ export function takeSnapshot({
 
   const pullSecret = secret(PULL_SECRET, '.dockerconfigjson');
   const kubeconfig = secret(KUBECONFIG, 'kubeconfig');
-  const { 'configuration-hash': configuration = '', ...server } = configMap(
-    SERVER_CONFIG_MAP,
-    REQUIRED_FILES,
-  );
+  const serverConfig = configMap(SERVER_CONFIG_MAP, REQUIRED_FILES);
+  const { 'configuration-hash': configuration = '', ...server } = serverConfig;
   const user = configMaps.has(USER_BUNDLE) ? configMap(USER_BUNDLE, [BUNDLE_KEY]) : {};
   const userBundle = user[BUNDLE_KEY] ?? '';
   const cloud = cloudConfig ? configMap(cloudConfig, []) : {};
-  checkManagedBundle(configMaps.get(MANAGED_BUNDLE), server[BUNDLE_FILE]);
+  checkBundleCopy(configMaps.get(HOSTED_BUNDLE), server[BUNDLE_FILE]);
 
   const files: Files = new Map();
   const add = (name: string, text: string) => files.set(name, Buffer.from(text));
@@ -95,16 +92,9 @@ export function takeSnapshot({
   }
 
   const { [BUNDLE_FILE]: copy = '', ...rest } = server;
-  const inputs = [
-    pullSecret,
-    kubeconfig,
-    sorted(rest),
-    withoutMetadata(copy),
-    userBundle,
-    featureGate,
-  ];
+  const inputs = [pullSecret, kubeconfig, sorted(rest), withoutMetadata(copy), userBundle];
   return {
-    digest: renderKey(JSON.stringify([...inputs, cloudConfig, sorted(cloud)])),
+    digest: renderKey(JSON.stringify([...inputs, featureGate, cloudConfig, sorted(cloud)])),
     files,
     cloudConfig,
     hashes: {
@@ -128,12 +118,7 @@ export function requireInputsOf(version: string, { files }: InputSnapshot): void
   throw new RenderError('InputMissing', `${message}, which OpenShift ${version} needs`);
 }
 
-function requireKeys(
-  kind: string,
-  all: InputObjects['secrets'],
-  name: string,
-  keys: string[],
-): Data {
+function requireKeys(kind: string, all: DataByName, name: string, keys: string[]): Data {
   const data = all.get(name);
   if (!data) throw new RenderError('InputMissing', `${kind} ${name} does not exist`);
   const absent = keys.filter((key) => data[key] === undefined);
@@ -142,21 +127,16 @@ function requireKeys(
 }
 
 function isReadByPrograms(key: string): boolean {
-  return (
-    [...REQUIRED_FILES, API_SERVER_FILE, BUNDLE_FILE].includes(key) ||
-    key.endsWith('.machineconfigpool.yaml')
-  );
+  const isPool = key.endsWith('.machineconfigpool.yaml');
+  return isPool || [...REQUIRED_FILES, API_SERVER_FILE, BUNDLE_FILE].includes(key);
 }
 
-/** The managed bundle reaches a payload through a copy, which another controller keeps current. */
-function checkManagedBundle(managed: Data | undefined, copy = ''): void {
+/** The hosted cluster's trust bundle reaches a payload through a copy, which can lag behind it. */
+function checkBundleCopy(managed: Data | undefined, copy = ''): void {
   if (!managed || Object.keys(managed).length === 0) return;
   if ((managed[BUNDLE_KEY] ?? '') === bundleIn(copy)) return;
-  throw new RenderError(
-    'InputPending',
-    `${BUNDLE_FILE} in ConfigMap ${SERVER_CONFIG_MAP} does not yet hold the ${BUNDLE_KEY} ` +
-      `of ConfigMap ${MANAGED_BUNDLE}`,
-  );
+  const original = `the ${BUNDLE_KEY} of ConfigMap ${HOSTED_BUNDLE}`;
+  throw new RenderError('InputPending', `${BUNDLE_COPY} does not yet hold ${original}`);
 }
 
 function bundleIn(configMap: string): unknown {
@@ -164,10 +144,7 @@ function bundleIn(configMap: string): unknown {
     const parsed = parse(configMap, { logLevel: 'error' }) as { data?: Data } | null;
     return parsed?.data?.[BUNDLE_KEY] ?? '';
   } catch {
-    throw new RenderError(
-      'InvalidConfig',
-      `${BUNDLE_FILE} in ConfigMap ${SERVER_CONFIG_MAP} is not YAML`,
-    );
+    throw new RenderError('InvalidConfig', `${BUNDLE_COPY} is not YAML`);
   }
 }
 

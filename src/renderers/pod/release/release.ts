@@ -57,10 +57,8 @@ export function parseRelease(image: string, references: string): Release {
   if (operatorImage && gatesImage) {
     return { image, version, references, operatorImage, gatesImage, gatesTag };
   }
-  throw new MissingImagesError(
-    image,
-    tags.filter((_, index) => !images[index]),
-  );
+  const missing = tags.filter((_, index) => !images[index]);
+  throw new MissingImagesError(image, missing);
 }
 
 /** A pre-release has the programs of the version that it leads up to. */

@@ -31,7 +31,7 @@ class Lookup {
   #stage: Stage | undefined;
 
   constructor(pods: PodManager, mirrors: ImageMirrors, query: ReleaseQuery) {
-    this.result = this.#tryEachMirror(pods, mirrors, query).finally(() => (this.ended = true));
+    this.result = this.#find(pods, mirrors, query).finally(() => (this.ended = true));
     this.result.catch(() => undefined);
   }
 
@@ -39,11 +39,8 @@ class Lookup {
     return { ...this.#stage, name: LOOKUP };
   }
 
-  async #tryEachMirror(
-    pods: PodManager,
-    mirrors: ImageMirrors,
-    query: ReleaseQuery,
-  ): Promise<Release> {
+  /** Tries each mirror of the release image, and then the image itself. */
+  async #find(pods: PodManager, mirrors: ImageMirrors, query: ReleaseQuery): Promise<Release> {
     for (;;) {
       const image = mirrors.choose(query.image);
       try {
