@@ -40,7 +40,7 @@ async function withOsStreams(plane: ControlPlane) {
 
 /** Mirrors, tags, and a controller that contacts a registry itself. */
 export function registryScenarios(it: Scenario) {
-  it("names an unknown CA, and renders the default OS once the management cluster's CA appears", async (plane, expect) => {
+  it("tells an unknown CA from a refused connection, and renders the default OS once the management cluster's CA appears", async (plane, expect) => {
     const { registry, addPool, trustRegistry } = await withOsStreams(plane);
     const server = await plane.serve();
     const token = await addPool('workers', '5.0.0', registry.host);
@@ -48,6 +48,12 @@ export function registryScenarios(it: Scenario) {
       code: 'StepFailed',
       message: expect.stringMatching(/unknown CA.*x509/),
     });
+
+    await addPool('unreachable', '5.0.0', `${plane.node.address}:1`);
+    expect((await failureOf(server, 'unreachable')).message).toMatch(
+      /the registry refused the connection: .*connect: connection refused$/,
+    );
+    await plane.secrets.delete('unreachable');
 
     await trustRegistry();
     await ready(server, 'workers');

@@ -10,6 +10,10 @@ const CAUSES = [/^F\d{4} /, /^(panic|fatal error|Error|error): /, /^E\d{4} /, /\
 const FINDING = /^(Report: )?(error|warning) at /;
 /** Marks what the controller logs when it cannot read an image. */
 const INSPECTION = /OSImageStream|inspect OS image/;
+/** Matches the warning that a registry request is tried again. It is in logrus format, not klog. */
+const RETRY_WARNING = /^time=".*?msg="Failed, retrying in .*?Error: (.*)"/;
+/** Wrappers that only repeat the image's name or the program's, and would crowd out the cause. */
+const WRAPPERS = /error getting image source for \S+: |error running MCC\[BOOTSTRAP\]: /g;
 
 /**
  * Finds the line of a program's log that says why it failed. The result is safe to show in a status:
@@ -29,18 +33,22 @@ export function findCause(log: string, inputs: Files): string {
   const errors = inspectionErrors(log);
   const { problem, error = errors[0] ?? fatal } = findRegistryProblem(errors) ?? {};
   const parts = error.startsWith(fatal) ? [error] : [fatal, error];
-  return (problem ? `${problem.summary}: ` : '') + abbreviateMiddle(redact(parts, inputs));
+  const detail = abbreviateMiddle(redact(parts, inputs).replace(WRAPPERS, ''));
+  return problem ? `${problem.summary}: ${detail}` : detail;
 }
 
 /** The log's errors about images, each with its further lines. Sorted, since their order varies. */
 function inspectionErrors(log: string): string[] {
   const errors = log
-    .split(/\n(?=[IWEF]\d{4} |goroutine )/)
-    .filter((entry) => /^[WE]\d{4} /.test(entry) || /^F\d{4} .*inspect OS image/.test(entry))
-    .map((entry) => entry.replace(KLOG_HEADER, '').trim())
-    .filter((entry) => INSPECTION.test(entry))
+    .split(/\n(?=[IWEF]\d{4} |time="|goroutine )/)
+    .flatMap((entry) => {
+      const retried = RETRY_WARNING.exec(entry)?.[1];
+      if (retried) return retried.replaceAll('\\"', '"').replaceAll('\\n', ' ');
+      const isError = /^[WE]\d{4} /.test(entry) || /^F\d{4} .*inspect OS image/.test(entry);
+      return isError && INSPECTION.test(entry) ? entry.replace(KLOG_HEADER, '').trim() : [];
+    })
     .sort();
-  // Once the first images have used up the controller's minute, the rest only report its deadline.
+  // When the controller's minute is over, each remaining image only reports that deadline.
   const telling = errors.filter((entry) => !entry.endsWith('context deadline exceeded'));
   return telling.length > 0 ? telling : errors;
 }

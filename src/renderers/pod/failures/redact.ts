@@ -3,6 +3,8 @@ import type { Files } from '../inputs/manifests.ts';
 
 const MAX_LENGTH = 500;
 const HIDDEN = '[…]';
+/** The source in `read udp 10.0.0.7:41234->10.0.0.2:53`, which differs from one pod to the next. */
+const SOURCE_ADDRESS = /(?<=(tcp|udp)[46]? )\S+:\d+->/g;
 /** The user name and password in a proxy's URL, whose scheme may be left out. */
 const PROXY_LOGIN = /([^\s:/]*):(?!\/\/)(\S+)@/g;
 const CREDENTIAL = /(?:auth|password|passwordHash|token|key-data)"?: *["']?([^\s"',}]{6,})/g;
@@ -73,5 +75,5 @@ function withoutValues(line: string): string {
     )
     .replace(/(?<!sha256:)(?<![\w+=])[\w+=]{24,}/g, (word) => (/\d/.test(word) ? HIDDEN : word))
     .replace(/\b0x[\da-f]{6,}/g, '0x…')
-    .replace(/:\d+->/g, '->');
+    .replace(SOURCE_ADDRESS, '');
 }

@@ -67,6 +67,22 @@ describe('a controller that cannot read an OS image', () => {
     expect(failure(ignored(cause) + FATAL).message).toContain('unknown CA');
   });
 
+  it('takes the cause from a retry warning, without its time or the address of the pod', () => {
+    const logOf = (n: number) => {
+      const error = `${PING}: dial tcp: lookup a on b:53: read udp 10.0.0.${n}:4000${n}->b:53: i/o timeout`;
+      const message = JSON.stringify(`Failed, retrying in ${n}s ... (${n}/50). Error: ${error}`);
+      const retry = `time="2026-01-02T15:04:0${n}Z" level=warning msg=${message}\n`;
+      return retry + ignored('context deadline exceeded') + retry + FATAL;
+    };
+    const { message } = failure(logOf(1));
+    expect(message).toMatch(/name does not resolve.*read udp b:53: i\/o timeout$/);
+    expect(failure(logOf(2)).message).toBe(message);
+  });
+
+  it('names the image whole', () => {
+    expect(failure(ignored(`${PING}: ${REFUSED}`) + FATAL).message).toContain(IMAGE);
+  });
+
   it('says the same whatever the order of its errors', () => {
     const [a, b] = [ignored(`a: ${REFUSED}`), ignored(`b: ${REFUSED}`)];
     expect(failure(a + b + FATAL).message).toBe(failure(b + a + FATAL).message);

@@ -1,4 +1,5 @@
 // How the controller chooses the OS while the feature gate OSStreams is on.
+import { writeSync } from 'node:fs';
 import { log } from './program.js';
 import { labelsOf } from './registry-client.js';
 
@@ -21,6 +22,7 @@ export async function chooseOsImage({ spec, references, requested, auths }) {
       const labels = await labelsOf(image, { auths, trustBundle: spec.trustBundle });
       streams.set(labels['io.openshift.os.streamclass'], image);
     } catch ({ message }) {
+      if (message.includes('dial tcp')) warnOfRetry(message);
       const ignored = `error inspecting image for OSImageStream discovery. ${image} image is ignored`;
       const source = `error getting image source for ${image}: error getting image source for //${image}`;
       log('E', `${ignored}. ${source}: ${message}`);
@@ -37,4 +39,10 @@ export async function chooseOsImage({ spec, references, requested, auths }) {
   throw new Error(
     `could not find the requested ${name} default stream in the list of OSImageStreams`,
   );
+}
+
+/** The real one retries a failed connection for a minute, and logs each try in logrus format. */
+function warnOfRetry(error) {
+  const message = JSON.stringify(`Failed, retrying in 1s ... (1/50). Error: ${error}`);
+  writeSync(2, `time="${new Date().toISOString()}" level=warning msg=${message}\n`);
 }
