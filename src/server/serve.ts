@@ -1,11 +1,12 @@
-import { once, setMaxListeners } from 'node:events';
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, PilotlightError } from '../base/errors.ts';
 import { isLoopback } from '../base/host.ts';
+import type { Listener } from '../net/listener.ts';
 import type { Store } from '../pools/store.ts';
 import type { Settings } from '../settings/serve.ts';
 import { readTokenFile } from '../settings/token-file.ts';
-import { createLog } from '../telemetry/log.ts';
+import { LogOutput } from '../telemetry/log.ts';
 import { Metrics } from '../telemetry/metrics.ts';
 import { backgroundTasks } from '../threads/thread-pool.ts';
 import type { Backend } from './backend.ts';
@@ -14,34 +15,43 @@ import { addGauges } from './gauges.ts';
 import { collectGarbageWhenIdle } from './idle-gc.ts';
 import { adminListener, metricsListener, nodeListener } from './listeners.ts';
 import type { Shared } from './shared.ts';
+import { Shutdown } from './shutdown.ts';
 import { startTenant } from './tenant.ts';
 import { setUpTls } from './tls.ts';
 import { welcome } from './welcome.ts';
 
-/** Runs the server until SIGTERM or SIGINT, and resolves to the exit code. */
+/** Runs the server until it gets a signal or fails. Either way, it lets downloads finish. */
 export async function serve(settings: Settings, env: NodeJS.ProcessEnv): Promise<number> {
-  const log = createLog(settings.logLevel);
-  const stopping = stopSignal();
-  const shared = { env, log, metrics: new Metrics(), tasks: backgroundTasks() };
-  const backend = await chooseBackend(settings, shared);
+  const output = new LogOutput(settings.logLevel);
+  const { log } = output;
+  const shutdown = new Shutdown(log);
+  const metrics = new Metrics();
+  const help = 'Log lines dropped because standard output did not take them.';
+  metrics.count('log_lines_dropped_total', help, () => output.droppedLines);
+  const shared = { env, log, metrics, tasks: backgroundTasks() };
   try {
-    await run(settings, backend, shared, stopping);
-  } catch (error) {
-    if (!stopping.aborted) throw error;
+    const backend = await chooseBackend(settings, shared);
+    await run(settings, backend, shared, shutdown)
+      .catch((error: unknown) => {
+        if (!shutdown.signal.aborted) throw error;
+      })
+      .finally(() => backend.close());
+    shutdown.throwIfFailed();
+    log.info('stopped');
+    return 0;
   } finally {
-    await backend.close();
+    await output.flush();
   }
-  log.info('stopped');
-  return 0;
 }
 
-/** Opens the store, starts the tenant and the listeners, and drains them once `stopping` aborts. */
+/** Opens the store, starts the tenant and the listeners, and drains them once shutdown begins. */
 async function run(
   settings: Settings,
   backend: Backend,
   shared: Shared,
-  stopping: AbortSignal,
+  shutdown: Shutdown,
 ): Promise<void> {
+  const { signal: stopping } = shutdown;
   const { metrics, log } = shared;
   const { store } = backend;
   let started = false;
@@ -65,44 +75,53 @@ async function run(
   const nodesUrl = await nodes.listen(settings.addr, '--addr');
   const endpoint = () => tls.endpoint(nodesUrl);
   const admin = adminListener(settings, tenant, { backend, certificate, endpoint, adminToken });
-  const adminUrl = await admin.listen(settings.adminAddr, '--admin-addr');
-  const announcing = backend.announce?.(adminUrl, certificate, stopping);
-  const background = Promise.all([tenant.stopped, announcing]);
-  started = true;
-  collectGarbageWhenIdle();
+  const background = [tenant.stopped];
+  // Nodes may be downloading from here on, so no error may skip the draining below.
+  try {
+    const adminUrl = await admin.listen(settings.adminAddr, '--admin-addr');
+    if (backend.announce) background.push(backend.announce(adminUrl, certificate, stopping));
+    started = true;
+    collectGarbageWhenIdle();
 
-  const urls = { nodes: nodesUrl, admin: adminUrl, metrics: metricsUrl };
-  log.info({ ...urls, pools: store.index.pools().length }, 'listening');
-  for (const cause of endpoint().warnings) log.warn({ cause }, 'nodes may not reach this server');
-  if (!certificate && !isLoopback(settings.adminAddr.host)) {
-    log.warn(
-      { admin: adminUrl },
-      'with --no-tls, admin credentials cross the network in the clear',
-    );
+    const urls = { nodes: nodesUrl, admin: adminUrl, metrics: metricsUrl };
+    log.info({ ...urls, pools: store.index.pools().length }, 'listening');
+    for (const cause of endpoint().warnings) log.warn({ cause }, 'nodes may not reach this server');
+    if (!certificate && !isLoopback(settings.adminAddr.host)) {
+      log.warn(
+        { admin: adminUrl },
+        'with --no-tls, admin credentials cross the network in the clear',
+      );
+    }
+    if (settings.welcome) welcome(settings, store, urls, await adminToken());
+
+    // If the background work fails, the process exits rather than serve ever older payloads.
+    await Promise.race([Promise.all(background), stopping.aborted || once(stopping, 'abort')]);
+  } catch (error) {
+    shutdown.fail(error);
   }
-  if (settings.welcome) welcome(settings, store, urls, await adminToken());
 
-  // If the background work fails, the process exits rather than serve ever older payloads.
-  await Promise.race([background, stopping.aborted || once(stopping, 'abort')]);
-
-  log.info('shutting down');
-  const { shutdownDelay, shutdownTimeout } = settings;
-  await sleep(shutdownDelay);
-  const [cut] = await Promise.all([
-    nodes.close(shutdownTimeout),
-    admin.close(shutdownTimeout),
-    Promise.race([background, sleep(shutdownTimeout)]),
-  ]);
+  if (started) {
+    log.info('shutting down');
+    await sleep(settings.shutdownDelay);
+  }
+  const cut = await drain(nodes, admin, background, settings.shutdownTimeout);
   if (cut > 0) log.warn({ downloads: cut }, 'downloads cut at --shutdown-timeout');
   await monitor.close(0);
 }
 
-/** Ignores a second signal, because a terminal and `npm` each send one for a single Ctrl-C. */
-function stopSignal(): AbortSignal {
-  const controller = new AbortController();
-  setMaxListeners(0, controller.signal);
-  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => controller.abort());
-  return controller.signal;
+/** Waits for responses and background work to end. Resolves to the number of downloads cut. */
+async function drain(
+  nodes: Listener,
+  admin: Listener,
+  background: Promise<unknown>[],
+  timeoutMs: number,
+): Promise<number> {
+  const [cut] = await Promise.all([
+    nodes.close(timeoutMs),
+    admin.close(timeoutMs),
+    Promise.race([Promise.allSettled(background), sleep(timeoutMs)]),
+  ]);
+  return cut;
 }
 
 /** Reads the token once at start-up, so that a bad file stops the server and a new token is minted. */

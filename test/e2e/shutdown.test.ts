@@ -1,8 +1,9 @@
 import { buffer } from 'node:stream/consumers';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { hugeConfig } from '../support/configs.ts';
 import { call, open } from '../support/http.ts';
-import { IGNITION_HEADERS, type ServerProcess } from '../support/server-process.ts';
+import { freePort } from '../support/ports.ts';
+import { IGNITION_HEADERS, ServerProcess } from '../support/server-process.ts';
 import { newSite, poolAt } from '../support/site.ts';
 import { startUpstream } from '../support/upstream.ts';
 
@@ -15,7 +16,7 @@ async function beginDownload(server: ServerProcess) {
   return open(`${server.urls.nodes}/ignition`, { ca: server.ca, headers });
 }
 
-test.each(['SIGTERM', 'SIGINT'] as const)(
+test.each(['SIGTERM', 'SIGINT', 'SIGHUP'] as const)(
   '%s turns readiness off, answers held requests and lets a download finish',
   async (signal) => {
     const upstream = await startUpstream(() => {});
@@ -57,4 +58,54 @@ test('nodes are still answered during --shutdown-delay', async () => {
   await expect.poll(() => status(`${server.urls.nodes}/readyz`, server.ca)).toBe(503);
   expect((await server.fetch()).status).toBe(401);
   await server.stop('SIGKILL');
+});
+
+/** Makes Node.js run `code` in the server's process before the server starts. */
+const preload = (code: string) => `--import=data:text/javascript,${encodeURIComponent(code)}`;
+
+test.each([
+  ['an uncaught error', 'throw new Error("planted")'],
+  ['a failure of background work', 'Promise.reject(new Error("planted"))'],
+])('%s lets a download finish, and exits with 1', async (_, fault) => {
+  const site = newSite({ 'huge/a.ign': hugeConfig() });
+  site.env.NODE_OPTIONS = preload(`process.on('SIGUSR2', () => { ${fault} })`);
+  const server = await site.serve('--shutdown-timeout', '10m');
+  const download = await beginDownload(server);
+  void server.stop('SIGUSR2');
+  await expect.poll(() => server.child.output).toContain('planted');
+  expect((await buffer(download)).length).toBe(Number(download.headers['content-length']));
+  expect(await server.child.exited).toBe(1);
+  expect(server.logs('unexpected error')).toMatchObject([{ cause: 'planted' }]);
+});
+
+test('a taken admin port lets a download finish, and exits with 1', async () => {
+  const site = newSite({ 'huge/a.ign': hugeConfig() });
+  const first = await site.serve();
+  await first.until('huge');
+  const headers = { authorization: `Bearer ${await first.token('huge')}` };
+  await first.stop();
+
+  const taken = new URL((await startUpstream(() => {})).url);
+  const port = await freePort();
+  // The moment between the two listeners is stretched until the test sends SIGUSR2.
+  const NODE_OPTIONS = preload(`
+    import { Server } from 'node:net';
+    const { listen } = Server.prototype;
+    const resumed = new Promise((resolve) => process.on('SIGUSR2', resolve));
+    Server.prototype.listen = function (...args) {
+      if (args[0].port !== ${taken.port}) return listen.apply(this, args);
+      resumed.then(() => listen.apply(this, args));
+      return this;
+    };`);
+  const args = ['--pools', 'pools', '--addr', `127.0.0.1:${port}`, '--admin-addr', taken.host];
+  const server = new ServerProcess(args, { cwd: site.dir, env: { NODE_OPTIONS } });
+  onTestFinished(() => server.child.kill());
+  const health = () => status(`https://127.0.0.1:${port}/healthz`, first.ca).catch(() => 0);
+  await expect.poll(health).toBe(200);
+  const download = await open(`https://127.0.0.1:${port}/ignition`, { ca: first.ca, headers });
+  void server.stop('SIGUSR2');
+  await expect.poll(health).toBe(0);
+  expect((await buffer(download)).length).toBe(Number(download.headers['content-length']));
+  expect(await server.child.exited).toBe(1);
+  expect(server.child.output).toContain('--admin-addr: cannot listen');
 });

@@ -18,6 +18,7 @@ export function newSite(
   writeFiles(pools, files);
   const stored = (name: string) =>
     existsSync(join(state, name)) ? readFileSync(join(state, name), 'utf8') : undefined;
+  const env: NodeJS.ProcessEnv = {};
   let latest: ServerProcess | undefined;
 
   return {
@@ -26,8 +27,11 @@ export function newSite(
     state,
     write: (more: Record<string, string | Uint8Array>) => writeFiles(pools, more),
 
+    /** The environment of the servers that are started from now on. */
+    env,
+
     async serve(...args: string[]) {
-      const server = (latest = new ServerProcess(['--pools', 'pools', ...args], { cwd: dir }));
+      const server = (latest = new ServerProcess(['--pools', 'pools', ...args], { cwd: dir, env }));
       whenDone(() => server.child.kill());
       await server.listening();
       server.adminToken = stored('admin-token')?.trim() ?? '';

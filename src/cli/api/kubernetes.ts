@@ -1,6 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import type { RequestOptions } from 'node:https';
 import { checkServerIdentity } from 'node:tls';
+import { pino } from 'pino';
 import { PilotlightError } from '../../base/errors.ts';
 import { connect } from '../../kube/client.ts';
 import { ignoreStatus } from '../../kube/errors.ts';
@@ -8,7 +9,6 @@ import type { Secret } from '../../kube/objects.ts';
 import { type Peer, PeerDiscovery } from '../../kube/peer-discovery.ts';
 import { ADMIN_TOKEN, CA } from '../../stores/kubernetes/credentials.ts';
 import { textAt } from '../../stores/kubernetes/secret.ts';
-import { createLog } from '../../telemetry/log.ts';
 
 export interface Credential {
   token: string;
@@ -24,7 +24,7 @@ export interface ApiAccess extends Credential {
 
 /** Reads the admin token, unless one is `given`, and the TLS trust from the server's namespace. */
 export async function accessInNamespace(namespace: string, given?: Credential): Promise<ApiAccess> {
-  const log = createLog('silent');
+  const log = pino({ enabled: false });
   const client = await connect({ env: process.env, namespace, log });
   const read = async (name: string, key: string): Promise<string | undefined> => {
     const secret = await client.resource<Secret>('secrets').get(name);
