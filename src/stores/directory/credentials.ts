@@ -3,6 +3,7 @@ import { KeyedMutex } from '../../base/keyed-mutex.ts';
 import type { CredentialStore, KeyPair } from '../../pools/store.ts';
 import { isSoundPair } from '../../tls/key-pair.ts';
 import { mintSecret } from '../../tokens/token.ts';
+import { MANIFEST } from './manifest.ts';
 import type { StateDirectory } from './state-directory.ts';
 
 export const ADMIN_TOKEN = 'admin-token';
@@ -15,23 +16,28 @@ export const CA_CERT = 'tls/ca.crt';
 export class Credentials implements CredentialStore {
   readonly #state: StateDirectory;
   readonly #mutex = new KeyedMutex();
+  readonly #onNewAuthority: () => void;
+  #adminToken: string | undefined;
+  #authority: KeyPair | undefined;
 
-  constructor(state: StateDirectory) {
+  constructor(state: StateDirectory, onNewAuthority: () => void) {
     this.#state = state;
+    this.#onNewAuthority = onNewAuthority;
+    state.addRestorer(() => this.#restore());
   }
 
   adminToken(): Promise<string> {
     return this.#mutex.runExclusive(ADMIN_TOKEN, async () => {
       const stored = (await this.#readText(ADMIN_TOKEN))?.trim();
-      if (stored) return stored;
+      if (stored) return (this.#adminToken = stored);
       if (stored === '') {
         // Minting now could overwrite what an editor is about to save.
         const message = `${ADMIN_TOKEN} in the state directory is empty; fill or delete it`;
         throw new PilotlightError('Unavailable', message);
       }
-      const token = mintSecret();
+      const token = (await this.#lostAdminToken()) ?? mintSecret();
       await this.#state.write(ADMIN_TOKEN, `${token}\n`);
-      return token;
+      return (this.#adminToken = token);
     });
   }
 
@@ -41,7 +47,8 @@ export class Credentials implements CredentialStore {
       let pair: KeyPair | undefined;
       if (stored === undefined && copy === undefined) {
         pair = await create();
-        await this.#state.write(CA_KEY, `${pair.key}\n${pair.cert}`);
+        await this.#state.write(CA_KEY, formatPair(pair));
+        this.#onNewAuthority();
       } else {
         pair = parsePair(stored ?? '');
       }
@@ -52,13 +59,34 @@ export class Credentials implements CredentialStore {
         );
       }
       if (copy !== pair.cert) await this.#state.write(CA_CERT, pair.cert);
-      return pair;
+      return (this.#authority = pair);
     });
+  }
+
+  async #restore(): Promise<number> {
+    const pair = this.#authority;
+    let written = 0;
+    if (pair) {
+      written += await this.#state.restoreFile(CA_KEY, () => formatPair(pair));
+      written += await this.#state.restoreFile(CA_CERT, () => pair.cert);
+    }
+    const token = await this.#lostAdminToken();
+    if (token) written += await this.#state.restoreFile(ADMIN_TOKEN, () => `${token}\n`);
+    return written;
+  }
+
+  /** Deleting the admin token alone asks for a new one. If the manifest went too, it is a loss. */
+  async #lostAdminToken(): Promise<string | undefined> {
+    return (await this.#state.has(MANIFEST)) ? undefined : this.#adminToken;
   }
 
   async #readText(file: string): Promise<string | undefined> {
     return (await this.#state.read(file))?.toString();
   }
+}
+
+function formatPair({ key, cert }: KeyPair): string {
+  return `${key}\n${cert}`;
 }
 
 function parsePair(pem: string): KeyPair | undefined {

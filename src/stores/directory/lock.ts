@@ -12,7 +12,11 @@ const NAME_LENGTH = 12;
 const SOCKET_NAME = new RegExp(`^[0-9a-f]{${NAME_LENGTH}}$`);
 const ATTEMPTS = 5;
 
-export type ReleaseLock = () => Promise<void>;
+export interface Lock {
+  /** The path of the holder's socket. If that is deleted, the lock keeps nobody out. */
+  socket: string;
+  release(): Promise<void>;
+}
 
 /**
  * Takes the lock in `dir`. Resolves to undefined if a running process holds it.
@@ -21,12 +25,12 @@ export type ReleaseLock = () => Promise<void>;
  * others, so at least one of any two finds the other. The kernel closes a socket however its
  * process ends, so there is no stale pid and no lease to wait out. It works across containers too.
  */
-export async function takeLock(dir: string): Promise<ReleaseLock | undefined> {
+export async function takeLock(dir: string): Promise<Lock | undefined> {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     // Two processes that start together may both back off. A random delay breaks the tie.
     if (attempt > 0) await sleep(randomInt(10, 100));
-    const release = await tryLock(dir);
-    if (release) return release;
+    const lock = await tryLock(dir);
+    if (lock) return lock;
   }
   return undefined;
 }
@@ -42,7 +46,7 @@ export async function isLocked(dir: string): Promise<boolean> {
   }
 }
 
-async function tryLock(dir: string): Promise<ReleaseLock | undefined> {
+async function tryLock(dir: string): Promise<Lock | undefined> {
   const folder = await openSocketFolder(dir);
   const own = randomBytes(NAME_LENGTH / 2).toString('hex');
   const server = createServer((socket) => socket.destroy()).unref();
@@ -59,7 +63,7 @@ async function tryLock(dir: string): Promise<ReleaseLock | undefined> {
     if (!(await anyListening(folder.path, others))) {
       await chmod(join(dir, own), 0o600);
       await Promise.all(others.map((name) => rm(join(dir, name), { force: true })));
-      return release;
+      return { socket: join(dir, own), release };
     }
   } catch (error) {
     await release();

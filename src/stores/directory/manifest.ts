@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { decodeRecord, encodeRecord } from '../records.ts';
 import type { StateDirectory } from './state-directory.ts';
 
-const FILE = 'state.json';
+export const MANIFEST = 'state.json';
 
 const schema = z.strictObject({
   /** The last `--pools` path, which tells a directory that has vanished from a mistyped path. */
@@ -14,14 +14,19 @@ type Manifest = z.infer<typeof schema>;
 
 /** Resolves to undefined for a directory that has not been used yet. */
 export async function readManifest(state: StateDirectory): Promise<Manifest | undefined> {
-  const bytes = await state.read(FILE);
+  const bytes = await state.read(MANIFEST);
   if (!bytes) return undefined;
   const decoded = decodeRecord('manifest', schema, bytes.toString());
   if (decoded.kind === 'ok') return decoded.value;
   const advice = decoded.kind === 'damaged' ? '; restore or delete it' : '';
-  throw state.badSetting(`${FILE} ${decoded.problem}${advice}`);
+  throw state.badSetting(`${MANIFEST} ${decoded.problem}${advice}`);
 }
 
 export function writeManifest(state: StateDirectory, manifest: Manifest): Promise<void> {
-  return state.write(FILE, encodeRecord('manifest', schema, manifest));
+  return state.write(MANIFEST, encodeRecord('manifest', schema, manifest));
+}
+
+/** Has the manifest written again whenever it is deleted. */
+export function keepManifest(state: StateDirectory, manifest: Manifest): void {
+  state.addRestorer(() => state.restoreFile(MANIFEST, () => encodeRecord('manifest', schema, manifest)));
 }

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { chmod, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { access, chmod, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { PilotlightError } from '../../base/errors.ts';
 import { KeyedMutex } from '../../base/keyed-mutex.ts';
 import { causeOf, hasErrno, isAbsent } from '../../base/system-errors.ts';
 import { makeFolder, makeFolders, removeFile, replaceFile } from './durable.ts';
-import { isLocked, type ReleaseLock, takeLock } from './lock.ts';
+import { isLocked, type Lock, takeLock } from './lock.ts';
 
 const LOCK = '.lock';
 const DRAFTS = '.drafts';
@@ -14,6 +14,9 @@ const OWN_NAMES =
   /^(\.lock|\.drafts|state\.json|admin-token|tls|records|node-tokens|payloads|collection-.+)$/;
 const UNWRITABLE = ['EROFS', 'ENOSPC', 'EDQUOT', 'EACCES', 'EPERM'];
 const IN_USE = 'the state directory is in use by another Pilotlight server';
+
+/** Writes again the files of one kind that were deleted, and resolves to their number. */
+type Restorer = () => Promise<number>;
 
 /**
  * Reads and writes the files of a state directory, by relative path. It writes only while it holds
@@ -25,7 +28,8 @@ export class StateDirectory {
   unusable: string | undefined = 'the store is not open';
   readonly #log: Logger;
   readonly #mutex = new KeyedMutex();
-  #releaseLock: ReleaseLock | undefined;
+  #lock: Lock | undefined;
+  readonly #restorers: Restorer[] = [];
 
   constructor(path: string, log: Logger) {
     this.path = resolve(path);
@@ -51,16 +55,24 @@ export class StateDirectory {
   ensureLocked(): Promise<void> {
     return this.#mutex.runExclusive(LOCK, async () => {
       if (this.unusable) throw new Error(this.unusable);
-      if (this.#releaseLock) return;
+      const lost = this.#lock;
+      if (lost) {
+        if (await exists(lost.socket)) return;
+        await makeFolder(this.path);
+      }
       const dir = join(this.path, LOCK);
+      let lock: Lock | undefined;
       try {
         await makeFolder(dir);
-        this.#releaseLock = await takeLock(dir);
+        lock = await takeLock(dir);
       } catch (error) {
         // What is read-only here may be writable for another server, through another mount.
         if (!(await isLocked(dir))) throw error;
       }
-      if (!this.#releaseLock) {
+      this.#lock = lock;
+      await lost?.release();
+      if (!lock) {
+        if (lost) this.#log.error({ dir: this.path }, 'state directory lost to another server');
         // This is permanent, because the other server's writes make what this one has read stale.
         this.unusable = IN_USE;
         throw new Error(IN_USE);
@@ -72,9 +84,42 @@ export class StateDirectory {
   async close(): Promise<void> {
     this.unusable = 'the store is closed';
     await this.#mutex.idle();
-    const release = this.#releaseLock;
-    this.#releaseLock = undefined;
-    await release?.();
+    const lock = this.#lock;
+    this.#lock = undefined;
+    await lock?.release();
+  }
+
+  addRestorer(restorer: Restorer): void {
+    this.#restorers.push(restorer);
+  }
+
+  /** Writes again what was deleted behind the server's back, so that a restart loses no token. */
+  restore(): Promise<void> {
+    return this.#mutex.runExclusive(this.path, async () => {
+      let files = 0;
+      for (const restorer of this.#restorers) files += await restorer();
+      if (files > 0) this.#log.warn({ dir: this.path, files }, 'deleted state written again');
+    });
+  }
+
+  /**
+   * Writes a file if it is gone, and resolves to the number of files written. `content` is called
+   * after earlier changes of the file have ended, and returns undefined if it should stay gone.
+   */
+  async restoreFile(file: string, content: () => string | undefined): Promise<number> {
+    if (await this.has(file)) return 0;
+    let written = 0;
+    await this.#change('write', file, async (path) => {
+      const text = (await exists(path)) ? undefined : content();
+      if (text === undefined) return;
+      await this.#replace(path, text);
+      written++;
+    });
+    return written;
+  }
+
+  has(file: string): Promise<boolean> {
+    return exists(join(this.path, file));
   }
 
   badSetting(cause: string): PilotlightError {
@@ -101,18 +146,20 @@ export class StateDirectory {
   }
 
   write(file: string, content: string | Uint8Array): Promise<void> {
-    return this.#change('write', file, async (path) => {
+    return this.#change('write', file, (path) => this.#replace(path, content));
+  }
+
+  remove(file: string): Promise<void> {
+    return this.#change('delete', file, removeFile);
+  }
+
+  async #replace(path: string, content: string | Uint8Array): Promise<void> {
       const drafts = join(this.path, DRAFTS);
       for (const folder of [drafts, dirname(path)]) {
         // The mutex keeps other writes out of a new folder until it has been flushed.
         if (folder !== this.path) await this.#mutex.runExclusive(folder, () => makeFolder(folder));
       }
       await replaceFile(path, join(drafts, randomUUID()), content);
-    });
-  }
-
-  remove(file: string): Promise<void> {
-    return this.#change('delete', file, removeFile);
   }
 
   #change(verb: string, file: string, task: (path: string) => Promise<void>): Promise<void> {
@@ -139,4 +186,12 @@ export class StateDirectory {
     const message = `cannot ${verb} ${file} in the state directory: ${causeOf(cause)}`;
     return new PilotlightError('Unavailable', message, { cause });
   }
+}
+
+/** Only a sure absence counts, since an unreadable file must not be overwritten. */
+function exists(path: string): Promise<boolean> {
+  return access(path).then(
+    () => true,
+    (error: unknown) => !isAbsent(error),
+  );
 }

@@ -9,8 +9,8 @@ import { PoolIndex } from '../../pools/pool-index.ts';
 import type { Store } from '../../pools/store.ts';
 import { deleteTokensOf } from '../cascade.ts';
 import { CollectionFolders } from './collections.ts';
-import { Credentials } from './credentials.ts';
-import { readManifest, writeManifest } from './manifest.ts';
+import { CA_CERT, Credentials } from './credentials.ts';
+import { keepManifest, readManifest, writeManifest } from './manifest.ts';
 import { NodeTokenRecords } from './node-token-records.ts';
 import { PayloadFiles } from './payload-files.ts';
 import { PoolRecords } from './pool-records.ts';
@@ -41,6 +41,9 @@ export class DirectoryStore implements Store {
   readonly #closing = new AbortController();
   #folders: PoolsDirectory | undefined;
   #opened = false;
+  /** Whether a server had used the state directory before this one opened it. */
+  #inherited = false;
+  #restoreFailed = false;
 
   constructor({ poolsDir, stateDir, log }: DirectoryStoreOptions) {
     this.#poolsDir = resolve(poolsDir);
@@ -52,7 +55,9 @@ export class DirectoryStore implements Store {
     this.nodeTokens = new NodeTokenRecords(this.#state, this.index, log, this.pools.damage);
     this.payloads = new PayloadFiles(this.#state);
     this.collections = new CollectionFolders(this.#state, log);
-    this.credentials = new Credentials(this.#state);
+    this.credentials = new Credentials(this.#state, () => {
+      if (this.#inherited) log.warn('new CA made; earlier user data does not trust it');
+    });
   }
 
   async open(signal: AbortSignal): Promise<void> {
@@ -69,6 +74,9 @@ export class DirectoryStore implements Store {
       await folders.open(known, signal);
       this.#closing.signal.throwIfAborted();
       this.#opened = true;
+      this.#warnOfNewTokens(new Set(known));
+      // The manifest is restored last, since its absence tells the credentials of a loss.
+      keepManifest(this.#state, { poolsDir: this.#poolsDir });
       void this.#repeat(CHECK_EVERY_MS, () => folders.check());
       void this.#repeat(RESYNC_EVERY_MS, () => this.#resync());
     } catch (error) {
@@ -80,6 +88,7 @@ export class DirectoryStore implements Store {
   async close(): Promise<void> {
     this.#closing.abort();
     this.#folders?.close();
+    if (this.#opened) await this.#restore();
     await this.#state.close();
   }
 
@@ -98,8 +107,10 @@ export class DirectoryStore implements Store {
     const usedBefore = manifest?.poolsDir === this.#poolsDir;
     await checkPoolsDir(this.#poolsDir, this.#state.path, usedBefore);
     await this.#state.open();
+    await checkRecordsExist(this.#state);
     const known = await this.pools.load();
     await this.nodeTokens.load();
+    this.#inherited = manifest !== undefined || (await this.#state.has('records')) || (await this.#state.has(CA_CERT));
     if (usedBefore) return known;
     await writeManifest(this.#state, { poolsDir: this.#poolsDir }).catch((error: unknown) => {
       // A state directory that has been used before can serve even if it is read-only.
@@ -111,8 +122,30 @@ export class DirectoryStore implements Store {
   async #resync(): Promise<void> {
     // A directory that was read-only at the start is locked as soon as it can be.
     await this.#state.ensureLocked().catch(() => undefined);
+    await this.#restore();
     this.nodeTokens.resync();
     await this.pools.resync();
+  }
+
+  /** Never rejects, and logs only the first of a run of failures. */
+  async #restore(): Promise<void> {
+    if (this.#state.unusable) return;
+    try {
+      await this.#state.restore();
+      this.#restoreFailed = false;
+    } catch (error) {
+      const cause = messageOf(error);
+      if (!this.#restoreFailed) this.#log.error({ cause }, 'deleted state cannot be written yet');
+      this.#restoreFailed = true;
+    }
+  }
+
+  /** A pool that was added while no server ran cannot be told from one whose record was lost. */
+  #warnOfNewTokens(stored: Set<string>): void {
+    const pools = this.index.pools().flatMap(({ name }) => (stored.has(name) ? [] : name));
+    if (this.#inherited && pools.length > 0) {
+      this.#log.warn({ pools }, 'pools without a stored record got new tokens');
+    }
   }
 
   async #repeat(everyMs: number, task: () => Promise<void>): Promise<void> {
@@ -131,6 +164,16 @@ async function* soleTerm(signal: AbortSignal): AsyncGenerator<AbortSignal> {
   const ended = once(signal, 'abort');
   yield signal;
   await ended;
+}
+
+/** Payloads and node tokens are written only after a pool's record, and no folder is ever removed. */
+async function checkRecordsExist(state: StateDirectory): Promise<void> {
+  if (await state.has('records')) return;
+  if (!(await state.has('payloads')) && !(await state.has('node-tokens'))) return;
+  throw state.badSetting(
+    'records/ is gone, and with it the tokens of all pools; restore it, or create it empty to ' +
+      'mint new tokens, which existing user data does not have',
+  );
 }
 
 async function checkPoolsDir(path: string, stateDir: string, usedBefore: boolean): Promise<void> {
