@@ -5,6 +5,11 @@ const MAX_WAITING_BYTES = 4 * 1024 * 1024;
 const RETRY_MS = 1000;
 const FLUSH_TIMEOUT_MS = 1000;
 
+interface Options {
+  fd?: number;
+  maxBytes?: number;
+}
+
 /**
  * Writes JSON lines to standard output. Output that cannot be written never blocks or ends the
  * process: lines wait in a bounded buffer, and those that do not fit are dropped and counted.
@@ -19,7 +24,7 @@ export class LogOutput {
   // Reading `process.stdout` makes a pipe non-blocking, so that no write to it can hang.
   constructor(
     level: LevelWithSilent,
-    { fd = process.stdout.fd as number, maxBytes = MAX_WAITING_BYTES } = {},
+    { fd = process.stdout.fd, maxBytes = MAX_WAITING_BYTES }: Options = {},
   ) {
     const stream = destination({ dest: fd, sync: false, maxLength: maxBytes });
     this.#stream = stream;
@@ -50,7 +55,8 @@ export class LogOutput {
   }
 
   #retryLater(): void {
-    this.#retry ??= setTimeout(() => {
+    if (this.#retry) return;
+    this.#retry = setTimeout(() => {
       this.#retry = undefined;
       this.#resume();
     }, RETRY_MS).unref();

@@ -19,7 +19,10 @@ test('lines that a pipe does not take are dropped whole, counted and reported', 
   const reader = new Socket({ fd, writable: false }).on('data', (chunk) => (text += chunk));
   onTestFinished(() => void reader.destroy());
   await expect.poll(() => text).toContain('log lines dropped');
-  const lines = text.trimEnd().split('\n').map((line) => JSON.parse(line));
+  const lines = text
+    .trimEnd()
+    .split('\n')
+    .map((line) => JSON.parse(line));
   expect(lines.pop()).toMatchObject({ level: 'error', lines: dropped });
   expect(lines).toHaveLength(1000 - dropped);
 });

@@ -28,5 +28,7 @@ export function writeManifest(state: StateDirectory, manifest: Manifest): Promis
 
 /** Has the manifest written again whenever it is deleted. */
 export function keepManifest(state: StateDirectory, manifest: Manifest): void {
-  state.addRestorer(() => state.restoreFile(MANIFEST, () => encodeRecord('manifest', schema, manifest)));
+  state.addRestorer(() =>
+    state.restoreFile(MANIFEST, () => encodeRecord('manifest', schema, manifest)),
+  );
 }

@@ -154,12 +154,12 @@ export class StateDirectory {
   }
 
   async #replace(path: string, content: string | Uint8Array): Promise<void> {
-      const drafts = join(this.path, DRAFTS);
-      for (const folder of [drafts, dirname(path)]) {
-        // The mutex keeps other writes out of a new folder until it has been flushed.
-        if (folder !== this.path) await this.#mutex.runExclusive(folder, () => makeFolder(folder));
-      }
-      await replaceFile(path, join(drafts, randomUUID()), content);
+    const drafts = join(this.path, DRAFTS);
+    for (const folder of [drafts, dirname(path)]) {
+      // The mutex keeps other writes out of a new folder until it has been flushed.
+      if (folder !== this.path) await this.#mutex.runExclusive(folder, () => makeFolder(folder));
+    }
+    await replaceFile(path, join(drafts, randomUUID()), content);
   }
 
   #change(verb: string, file: string, task: (path: string) => Promise<void>): Promise<void> {

@@ -110,7 +110,10 @@ export class DirectoryStore implements Store {
     await checkRecordsExist(this.#state);
     const known = await this.pools.load();
     await this.nodeTokens.load();
-    this.#inherited = manifest !== undefined || (await this.#state.has('records')) || (await this.#state.has(CA_CERT));
+    this.#inherited =
+      manifest !== undefined ||
+      (await this.#state.has('records')) ||
+      (await this.#state.has(CA_CERT));
     if (usedBefore) return known;
     await writeManifest(this.#state, { poolsDir: this.#poolsDir }).catch((error: unknown) => {
       // A state directory that has been used before can serve even if it is read-only.
