@@ -1,9 +1,10 @@
 import { posix } from 'node:path';
 import { compareText } from '../base/compare.ts';
+import { isButane, translateButane } from './butane/translate.ts';
 import { Diagnostics, type Report } from './diagnostics.ts';
 import type { Finding } from './finding.ts';
 import type { ConfigFile } from './folder.ts';
-import { readDocuments, withoutButane } from './inputs/files.ts';
+import { readDocuments, withoutConverted } from './inputs/files.ts';
 import { inputsIn } from './inputs/kinds.ts';
 import { overwriteByDefault, readMachineConfig } from './inputs/machine-config.ts';
 import { type RoleOptions, selectInputs } from './inputs/roles.ts';
@@ -36,9 +37,11 @@ export function readFiles(
   options: RoleOptions,
   diagnostics: Diagnostics,
 ): Config[] {
-  const sorted = withoutButane(files, diagnostics).sort((a, b) => compareText(a.name, b.name));
+  const sorted = withoutConverted(files, diagnostics).sort((a, b) => compareText(a.name, b.name));
   const inputs = sorted.flatMap((file) => {
-    const roots = readDocuments(file, diagnostics);
+    const roots = readDocuments(file, diagnostics).flatMap((root) =>
+      isButane(root, file) ? (translateButane(root, file.local, diagnostics) ?? []) : root,
+    );
     return roots.flatMap((root) => inputsIn(root, posix.basename(file.name), diagnostics));
   });
   const configs = selectInputs(inputs, options, diagnostics).flatMap(({ kind, location }) =>

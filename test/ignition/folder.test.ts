@@ -9,7 +9,8 @@ describe('belongsToPool', () => {
 
   it.each(['a.butane', 'a.fcc', 'a.RCC'])('does not pass over the Butane file %s', (name) => {
     expect(belongsToPool(name)).toBe(true);
-    expect(compose({ [name]: 'variant: fcos', 'b.ign': ignition() }).errors).toEqual(['butane']);
+    const { errors } = compose({ [name]: 'variant: fcos', 'b.ign': ignition() });
+    expect(errors).toEqual(['unknown-version version']);
     expect(compose({ [name]: 'variant: fcos', 'a.ign': ignition() }).errors).toEqual([]);
   });
 

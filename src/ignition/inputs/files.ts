@@ -7,25 +7,25 @@ import { ParseError, type Tree } from '../syntax/tree.ts';
 import { parseYaml } from '../syntax/yaml.ts';
 import { decodeText } from '../text.ts';
 
-export const BUTANE = 'this is Butane: convert it with `butane`';
+export const BUTANE = 'this is Butane, which is read only as a document of a .bu or .yaml file';
+const VARIANT_LINE = /^variant:/m;
 
-/** Leaves out Butane files, each of which must have been converted to a config beside it. */
-export function withoutButane(files: ConfigFile[], report: Report): ConfigFile[] {
-  const isButane = ({ name }: ConfigFile) => isButaneName(name);
+/** Leaves out each Butane file that was converted to a config of the same name beside it. */
+export function withoutConverted(files: ConfigFile[], report: Report): ConfigFile[] {
   const stemOf = ({ name }: ConfigFile) => name.replace(/\.\w+$/, '');
-  const configs = files.filter((file) => !isButane(file));
+  const configs = files.filter(({ name }) => !isButaneName(name));
   const byStem = new Map(configs.map((file) => [stemOf(file), file]));
 
-  for (const source of files.filter(isButane)) {
-    const location = SourceLocation.ofFile(source.name);
-    const converted = byStem.get(stemOf(source));
-    if (!converted) report.error(location, 'butane', BUTANE);
-    else if ((source.modifiedAtMs ?? 0) > (converted.modifiedAtMs ?? Infinity)) {
-      const message = `is newer than ${converted.name}, which is what is used; run \`butane\` again`;
-      report.warn(location, 'butane-newer', message);
+  return files.filter((source) => {
+    const converted = isButaneName(source.name) ? byStem.get(stemOf(source)) : undefined;
+    if (!converted || VARIANT_LINE.test(decodeText(converted.bytes) ?? '')) return true;
+    if ((source.modifiedAtMs ?? 0) > (converted.modifiedAtMs ?? Infinity)) {
+      const advice = 'delete that file, or run `butane` again';
+      const message = `is newer than ${converted.name}, which is what is used; ${advice}`;
+      report.warn(SourceLocation.ofFile(source.name), 'butane-newer', message);
     }
-  }
-  return configs;
+    return false;
+  });
 }
 
 /** Parses a JSON or YAML file, in any supported encoding, and returns its non-empty documents. */
@@ -61,7 +61,7 @@ function mistakenFormat(text: string, mustBeJson: boolean): [string, string] | u
   if (start.startsWith('```')) return ['markdown', 'remove the ``` lines around the config'];
   if (!mustBeJson || start.startsWith('{')) return undefined;
   if (start === '') return ['empty-file', 'the file is empty'];
-  if (/^variant:/m.test(text)) return ['butane', BUTANE];
+  if (VARIANT_LINE.test(text)) return ['butane', BUTANE];
   if (/^\w+:/m.test(text)) return ['invalid-json', 'this is YAML, not JSON: name the file .yaml'];
   return undefined;
 }
@@ -73,7 +73,7 @@ function parseEither(text: string, name: string, { budget }: Diagnostics): Tree[
     try {
       return [parseJson(text, budget)];
     } catch (error) {
-      const mayBeYaml = /\.ya?ml$/i.test(name) || /^---/m.test(text);
+      const mayBeYaml = /\.ya?ml$/i.test(name) || isButaneName(name) || /^---/m.test(text);
       const isSyntaxError = error instanceof ParseError && error.code === 'invalid-json';
       if (!mayBeYaml || !isSyntaxError) throw error;
       budget.values = values;

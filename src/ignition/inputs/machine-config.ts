@@ -10,7 +10,7 @@ import { foldKey, isBlank } from '../syntax/tree.ts';
 
 export const NEEDS_OPENSHIFT = "can only be applied by OpenShift's own tools; use the pod renderer";
 
-const ROLE_LABEL = 'machineconfiguration.openshift.io/role';
+export const ROLE_LABEL = 'machineconfiguration.openshift.io/role';
 const IMAGE_KEYS = ['osImageURL', 'baseOSExtensionsContainerImage'];
 const SPEC_KEYS = ['config', 'kernelArguments', 'fips', 'kernelType', 'extensions', ...IMAGE_KEYS];
 const TOP_KEYS = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];

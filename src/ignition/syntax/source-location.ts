@@ -1,9 +1,7 @@
-import type { Finding } from '../finding.ts';
-import { childOf, type Tree } from './tree.ts';
+import { childOf, type Position, type Tree } from './tree.ts';
 
 type Step = string | number;
 type Parent = SourceLocation | SourceText;
-type Position = Pick<Finding, 'file' | 'line' | 'column' | 'path'>;
 
 /** The text of a config. It turns offsets into lines and columns. */
 export class SourceText {
@@ -77,11 +75,14 @@ export class SourceLocation {
     );
   }
 
-  locate(): Position {
-    return this.#locate(undefined, '');
+  /** `innerPath` leads on to a descendant that is absent from the text. */
+  locate(innerPath = ''): Position {
+    return this.#locate(undefined, innerPath);
   }
 
   #locate(innerOffset: number | undefined, innerPath: string): Position {
+    const origin = this.tree?.origin;
+    if (origin) return origin().locate(innerPath);
     const offset = innerOffset ?? this.tree?.offset;
     if (this.#parent instanceof SourceText) {
       return this.#parent.locate(offset, innerPath.replace(/^\./, ''));

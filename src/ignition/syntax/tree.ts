@@ -1,7 +1,15 @@
+import type { Finding } from '../finding.ts';
 import { MAX_DEPTH, MAX_VALUES } from '../limits.ts';
 
 /** A JSON or YAML value that knows where in its text it starts. */
-export type Tree = ObjectTree | ListTree | ScalarTree;
+export type Tree = (ObjectTree | ListTree | ScalarTree) & Translated;
+
+interface Translated {
+  /** A value that was translated from another document is located there, and not by `offset`. */
+  origin?: () => { locate(innerPath: string): Position };
+}
+
+export type Position = Pick<Finding, 'file' | 'line' | 'column' | 'path'>;
 
 export interface ObjectTree {
   kind: 'object';

@@ -131,10 +131,23 @@ describe('a file that cannot be used', () => {
 describe('Butane', () => {
   const BUTANE = 'variant: fcos\nversion: 1.5.0\n';
 
-  it.each(['a.bu', 'a.yaml', 'a.ign', 'config'])('is recognised in %s', (name) => {
-    expect(linesOf(name, BUTANE)).toEqual([
-      expect.stringContaining('this is Butane: convert it with `butane`'),
-    ]);
+  it.each(['a.bu', 'a.yaml', 'config'])('is translated in %s', (name) => {
+    expect(compose({ [name]: BUTANE }).config).toEqual({ ignition: { version: '3.4.0' } });
+  });
+
+  it('is recognised in a file that must hold JSON', () => {
+    expect(linesOf('a.ign', BUTANE)).toEqual([expect.stringContaining('this is Butane')]);
+  });
+
+  it('is not what a stray variant key makes of an Ignition config', () => {
+    const { errors, warnings } = compose({ 'a.yaml': 'variant: fcos\nignition: {version: 3.0.0}' });
+    expect([errors, warnings]).toEqual([[], ['unknown-key variant']]);
+  });
+
+  it('is not taken for converted beside more Butane of the same name', () => {
+    const withUser = (name: string) => `${BUTANE}passwd: {users: [{name: ${name}}]}`;
+    const { config } = compose({ 'a.bu': withUser('one'), 'a.yaml': withUser('two') });
+    expect(config.passwd.users).toEqual([{ name: 'one' }, { name: 'two' }]);
   });
 
   it.each([
