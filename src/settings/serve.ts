@@ -8,6 +8,7 @@ import {
   duration,
   list,
   networks,
+  namespaceName,
   oneOf,
   size,
   text,
@@ -28,7 +29,7 @@ export const SERVE_FLAGS = {
     namespace: {
       value: 'NAME',
       help: 'Serve the token Secrets of this Kubernetes namespace; by default the one in MY_NAMESPACE',
-      parse: text,
+      parse: namespaceName,
     },
     leaseDuration: {
       value: 'DURATION',

@@ -28,6 +28,12 @@ export function text(value: string): string {
   return value;
 }
 
+export function namespaceName(value: string): string {
+  if (/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(value)) return value;
+  const rule = /[,\s]/.test(value.trim()) ? '' : ', in lower-case letters, digits and hyphens';
+  throw expected(`the name of one namespace${rule}`, value);
+}
+
 export function list(value: string): string[] {
   return text(value)
     .split(',')

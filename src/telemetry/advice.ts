@@ -1,6 +1,6 @@
 // What an operator should do next. The commands and the status page share these texts.
 import type { Reason } from '../nodes/events.ts';
-import type { FailureCode } from '../pools/pool.ts';
+import type { Failure, FailureCode } from '../pools/pool.ts';
 
 export const PARTIAL_WARNING = 'a replica did not reply, so what only it has seen is missing';
 export const POOL_MISSING_ADVICE =
@@ -27,6 +27,16 @@ export const FAILURE_ADVICE: Record<FailureCode, string> = {
     'The message names the step and the cause. If the step ran out of memory, raise the limit in --pod-template.',
   Timeout: 'See which stage was slow. If it only needs longer, raise --render-timeout.',
 };
+
+/** The code alone does not say whether a step ran in a pod, in this server or in the store. */
+export function failureAdvice({ code, stage }: Failure, renderer: string | undefined): string {
+  if (stage === 'store' && code === 'StepFailed') {
+    return 'The payload could not be stored, and the message says why: look for a full disk, or a full quota of Secrets. Storing is retried.';
+  }
+  if (code === 'StepFailed' && renderer !== 'pod')
+    return 'The message names the step and the cause.';
+  return FAILURE_ADVICE[code];
+}
 
 export const REASON_ADVICE: Record<Reason, string> = {
   warming: 'The pool is rendering. "pilotlight status --wait" follows it.',

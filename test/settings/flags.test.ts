@@ -16,6 +16,13 @@ test('a flag outranks its variable, which outranks the default unless it is empt
   expect(settings([], { PILOTLIGHT_HOLD: '' }).hold).toBe(8000);
 });
 
+test('--namespace says that it takes one name', () => {
+  expect(() => settings(['--namespace', 'a,b'])).toThrow(
+    '--namespace: expected the name of one namespace, but got "a,b"',
+  );
+  expect(() => settings(['--namespace', 'Boot'])).toThrow('lower-case letters');
+});
+
 test('a switch is set by its flag or its variable', () => {
   expect(settings([]).noTls).toBe(false);
   expect(settings(['--no-tls']).noTls).toBe(true);

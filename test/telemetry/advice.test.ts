@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { FAILURE_ADVICE, REASON_ADVICE } from '../../src/telemetry/advice.ts';
+import { FAILURE_ADVICE, failureAdvice, REASON_ADVICE } from '../../src/telemetry/advice.ts';
 
 const page = readFileSync(new URL('../../docs/troubleshooting.md', import.meta.url), 'utf8');
 
@@ -11,6 +11,17 @@ test.each([
   const section = page.split(/^## /m).find((text) => text.startsWith(`${heading}\n`)) ?? '';
   const names = [...section.matchAll(/^\| `([\w-]+)` +\|/gm)].map(([, name]) => name);
   expect(names.sort()).toEqual(Object.keys(advice).sort());
+});
+
+test.each([
+  ['merge', 'store', /quota/, false],
+  ['pod', 'store', /quota/, false],
+  ['merge', 'merge', /names the step/, false],
+  ['pod', 'controller', /names the step/, true],
+])('a %s pool that failed in stage %s is advised %s', (renderer, stage, text, podTemplate) => {
+  const advice = failureAdvice({ key: 'key', code: 'StepFailed', stage, message: '' }, renderer);
+  expect(advice).toMatch(text);
+  expect(advice.includes('--pod-template')).toBe(podTemplate);
 });
 
 test('the manual has the section that each alert links to', () => {

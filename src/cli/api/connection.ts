@@ -5,7 +5,7 @@ import { messageOf, PilotlightError } from '../../base/errors.ts';
 import { causeOf } from '../../base/system-errors.ts';
 import { grouped, type Values } from '../../settings/flags.ts';
 import { readTokenFile } from '../../settings/token-file.ts';
-import { baseUrl, text } from '../../settings/values.ts';
+import { baseUrl, namespaceName, text } from '../../settings/values.ts';
 import { ADMIN_TOKEN, CA_CERT } from '../../stores/directory/credentials.ts';
 import type { ApiAccess, Credential } from './kubernetes.ts';
 
@@ -29,7 +29,7 @@ export const CLIENT_FLAGS = grouped('Connection', {
   namespace: {
     value: 'NAME',
     help: 'Read the admin token and the CA from this Kubernetes namespace; by default the one in MY_NAMESPACE',
-    parse: text,
+    parse: namespaceName,
   },
   stateDir: { value: 'DIR', help: "The server's state directory", default: './state', parse: text },
 });

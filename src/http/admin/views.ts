@@ -5,7 +5,7 @@ import { rendererOf } from '../../pools/source.ts';
 import type { RenderProgress } from '../../render/controller.ts';
 import { poolState } from '../../render/pool-state.ts';
 import type { Plan } from '../../render/renderer.ts';
-import { FAILURE_ADVICE } from '../../telemetry/advice.ts';
+import { failureAdvice } from '../../telemetry/advice.ts';
 import { bindingState } from '../../tokens/binding.ts';
 import { tokenId } from '../../tokens/token.ts';
 import type { PoolView, TokenView } from './schemas.ts';
@@ -43,7 +43,7 @@ export function poolView(
       code: failure.code,
       stage: failure.stage,
       message: failure.message,
-      advice: FAILURE_ADVICE[failure.code],
+      advice: failureAdvice(failure, rendererOf(source)),
       retryAt: iso(progress?.retryAt),
     },
     nodesWaiting,
