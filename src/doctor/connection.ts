@@ -7,7 +7,8 @@ import { bareHost, isLoopback } from '../base/host.ts';
 import { unlessAborted } from '../base/wait.ts';
 import { handshake } from './handshake.ts';
 import type { PointerConfig } from './pointer.ts';
-import { portOf, proxyAuthorization } from './proxy.ts';
+import { portOf } from '../net/no-proxy.ts';
+import { proxyAuthorization } from './proxy.ts';
 import { codeOf, ok, StepFailure, type StepResult } from './steps.ts';
 
 /** Runs the DNS, TCP and TLS steps. Returns a connection that a node would send its token on. */

@@ -1,7 +1,8 @@
+import { readFile } from 'node:fs/promises';
 import type { Agent, OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { isDeepStrictEqual } from 'node:util';
-import type { KubeConfig } from '@kubernetes/client-node';
+import type { ClusterAccess } from './kubeconfig.ts';
 
 /** Loading credentials reads files and may run a plugin, so they are cached for this long. */
 const REFRESH_MS = 10_000;
@@ -15,25 +16,31 @@ export interface Credentials {
 
 /** Caches the credentials, and keeps one connection pool until the TLS files change. */
 export class KubeAuth {
-  readonly #config: KubeConfig;
+  readonly #access: ClusterAccess;
+  #latest: Credentials | undefined;
+  #fileToken: string | undefined;
   #credentials: Promise<Credentials> | undefined;
   #refreshAt = 0;
   #pool: { agent: Agent; tls: unknown } | undefined;
 
-  constructor(config: KubeConfig) {
-    this.#config = config;
+  constructor(access: ClusterAccess) {
+    this.#access = access;
   }
 
   credentials(): Promise<Credentials> {
     if (!this.#credentials || performance.now() >= this.#refreshAt) {
       this.#refreshAt = performance.now() + REFRESH_MS;
       this.#credentials = this.#load();
-      this.#credentials.catch(() => this.forgetCredentials());
+      this.#credentials.catch(() => (this.#credentials = undefined));
     }
     return this.#credentials;
   }
 
-  forgetCredentials(): void {
+  /** Calls that are refused together cause one reload between them. */
+  forgetCredentials(refused: Credentials): void {
+    if (refused !== this.#latest) return;
+    this.#access.plugin?.forget();
+    this.#latest = undefined;
     this.#credentials = undefined;
   }
 
@@ -49,11 +56,7 @@ export class KubeAuth {
   }
 
   async #load(): Promise<Credentials> {
-    const options: RequestOptions = {};
-    await this.#config.applyToHTTPSOptions(options).catch((error: unknown) => {
-      // The parser's message quotes what the plugin printed.
-      throw error instanceof SyntaxError ? new Error('the credential plugin gave no JSON') : error;
-    });
+    const options = await this.#requestOptions();
     const tls = [options.ca, options.cert, options.key];
     if (!this.#pool || !isDeepStrictEqual(this.#pool.tls, tls)) {
       // Calls under way finish on the old connections, which then close.
@@ -61,9 +64,45 @@ export class KubeAuth {
       this.dropIdleConnections();
       // The library's agent knows the TLS options and the proxy, but closes after each request.
       const pooling = { keepAlive: true, maxFreeSockets: MAX_IDLE_CONNECTIONS };
-      this.#pool = { agent: Object.assign(options.agent as Agent, pooling), tls };
+      const agent = options.agent as Agent & { options?: RequestOptions };
+      // The library sets this key to undefined, which would hide a request's timeout from the proxy.
+      delete agent.options?.timeout;
+      this.#pool = { agent: Object.assign(agent, pooling), tls };
     }
     const headers = options.headers as OutgoingHttpHeaders;
-    return { agent: this.#pool.agent, headers, auth: options.auth };
+    this.#latest = { agent: this.#pool.agent, headers, auth: options.auth };
+    return this.#latest;
+  }
+
+  async #requestOptions(): Promise<RequestOptions> {
+    const { config, plugin } = this.#access;
+    const issued = await plugin?.credential();
+    const token = issued?.token ?? (await this.#readTokenFile());
+    // The library builds its agent from these, unless the kubeconfig has a certificate of its own.
+    const options: RequestOptions = {
+      cert: issued?.clientCertificateData ?? undefined,
+      key: issued?.clientKeyData ?? undefined,
+    };
+    await config.applyToHTTPSOptions(options).catch((error: unknown) => {
+      // The parser's message quotes what an auth provider's command printed.
+      throw error instanceof SyntaxError ? new Error('the credential plugin gave no JSON') : error;
+    });
+    const headers = options.headers as OutgoingHttpHeaders;
+    if (token) headers.Authorization = `Bearer ${token}`;
+    return options;
+  }
+
+  /** While the file is missing or empty, the last token read stays, or the kubeconfig's own. */
+  async #readTokenFile(): Promise<string | undefined> {
+    const { config, tokenFile } = this.#access;
+    if (!tokenFile) return undefined;
+    try {
+      const token = (await readFile(tokenFile, 'utf8')).trim();
+      if (!token) throw new Error(`the token file ${tokenFile} is empty`);
+      this.#fileToken = token;
+    } catch (error) {
+      if (!this.#fileToken && !config.getCurrentUser()?.token) throw error;
+    }
+    return this.#fileToken;
   }
 }

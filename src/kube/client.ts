@@ -32,8 +32,9 @@ export async function connect({
   log,
   ...sources
 }: ConnectOptions): Promise<KubeClient> {
-  const { config, server } = await loadKubeConfig(sources);
-  const transport = new Transport(server, new KubeAuth(config));
+  const access = await loadKubeConfig(sources);
+  const { server } = access;
+  const transport = new Transport(server, new KubeAuth(access));
   log.info({ server: server.origin, namespace }, 'using the Kubernetes API');
   return {
     namespace,

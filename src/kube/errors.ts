@@ -5,6 +5,13 @@ const MAX_DETAIL_LENGTH = 1000;
 /** With other statuses, 400 and 422 above all, the server's message may repeat what was sent. */
 const QUOTABLE_STATUSES = [401, 403, 404, 409, 410, 429, 503, 504];
 
+interface ApiFailure {
+  status?: number;
+  reason: string;
+  detail?: string;
+  retryAfterMs?: number;
+}
+
 /** A failed call to the API server. It holds neither credentials nor the data of an object. */
 export class ApiError extends PilotlightError {
   /** The HTTP status. It is undefined without a usable response, and a write may have happened. */
@@ -13,18 +20,18 @@ export class ApiError extends PilotlightError {
   readonly reason: string;
   /** The explanation alone, such as that of a quota or an admission rule. May be empty. */
   readonly detail: string;
+  /** How long the server asked to be left alone. */
+  readonly retryAfterMs: number | undefined;
 
   /** `action` is a verb and its object: `get secrets/worker`. */
-  constructor(
-    action: string,
-    { status, reason, detail = '' }: { status?: number; reason: string; detail?: string },
-  ) {
+  constructor(action: string, { status, reason, detail = '', retryAfterMs }: ApiFailure) {
     const line = detail.replace(/\s+/g, ' ').trim().slice(0, MAX_DETAIL_LENGTH);
     const outcome = status === undefined ? reason : `${status} ${reason}`;
     super('Unavailable', `Kubernetes API: cannot ${action}: ${outcome}${line && `: ${line}`}`);
     this.status = status;
     this.reason = reason;
     this.detail = line;
+    this.retryAfterMs = retryAfterMs;
   }
 }
 
@@ -45,7 +52,10 @@ const statusSchema = z.object({
   reason: z.string().regex(/^\w+$/).optional(),
   message: z.string().optional(),
   details: z
-    .object({ causes: z.array(z.object({ field: z.string(), reason: z.string() })) })
+    .object({
+      causes: z.array(z.object({ field: z.string(), reason: z.string() })).catch([]),
+      retryAfterSeconds: z.number().optional(),
+    })
     .optional()
     .catch(undefined),
 });
@@ -55,6 +65,7 @@ export function errorFromStatus(
   { action, quotable = false }: { action: string; quotable?: boolean },
   body: unknown,
   httpStatus?: number,
+  headerWaitMs?: number,
 ): ApiError {
   const { code, reason = 'Refused', message, details } = statusSchema.safeParse(body).data ?? {};
   const status = httpStatus ?? code ?? 500;
@@ -62,5 +73,12 @@ export function errorFromStatus(
     quotable || QUOTABLE_STATUSES.includes(status)
       ? message
       : details?.causes.map((cause) => `${cause.field}: ${cause.reason}`).join(', ');
-  return new ApiError(action, { status, reason, detail: detail === reason ? '' : detail });
+  const retryAfterMs =
+    headerWaitMs ?? (details?.retryAfterSeconds && details.retryAfterSeconds * 1000);
+  return new ApiError(action, {
+    status,
+    reason,
+    detail: detail === reason ? '' : detail,
+    retryAfterMs,
+  });
 }

@@ -10,6 +10,8 @@ const PAGE_TIMEOUT_MS = 15_000;
 /** A watch counts as working once it has stayed open this long. */
 const STEADY_MS = 500;
 const MAX_BACKOFF_MS = 3000;
+/** Revocations go unseen meanwhile, so a longer `Retry-After` is cut short. */
+const MAX_RETRY_AFTER_MS = 30_000;
 
 export interface ReflectorOptions extends Selector {
   /** The length of one watch. A watch that fails to end on time counts as a dead connection. */
@@ -50,7 +52,7 @@ export class Reflector<T extends KubeObject> {
       } catch (error) {
         if (signal.aborted || hasStatus(error, 401, 403, 404)) throw error;
         if (failures === 1) log.warn(this.#fields(error), 'waiting for the Kubernetes API');
-        await pause(retryMs(failures), signal);
+        await pause(retryMs(failures, error), signal);
       }
     }
   }
@@ -118,7 +120,7 @@ export class Reflector<T extends KubeObject> {
     // One 410 is routine: the server no longer has the history since our version.
     if (signal.aborted || (this.#failures === 1 && hasStatus(error, 410))) return;
     if (!this.#lost) this.#markLost(error);
-    await pause(retryMs(this.#failures), signal);
+    await pause(retryMs(this.#failures, error), signal);
   }
 
   /** An outage is logged once, however many watches it ends. Each 403 or 404 is logged too. */
@@ -137,7 +139,9 @@ export class Reflector<T extends KubeObject> {
   }
 }
 
-/** The wait doubles from a quarter of a second. */
-function retryMs(failures: number): number {
-  return backoffMs(failures, MAX_BACKOFF_MS * 4) / 4;
+/** The wait doubles from a quarter of a second, unless the server asked for a longer one. */
+function retryMs(failures: number, error: unknown): number {
+  const askedMs = error instanceof ApiError ? (error.retryAfterMs ?? 0) : 0;
+  const backoff = backoffMs(failures, MAX_BACKOFF_MS * 4) / 4;
+  return Math.max(backoff, Math.min(askedMs, MAX_RETRY_AFTER_MS));
 }

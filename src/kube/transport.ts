@@ -9,10 +9,13 @@ import { pause, unlessAborted } from '../base/wait.ts';
 import { Deadline } from './deadline.ts';
 import { ApiError, errorFromStatus } from './errors.ts';
 import type { Credentials, KubeAuth } from './auth.ts';
+import { retryAfterMs } from './retry-after.ts';
 
 /** Nodes wait on some calls, and give up on a request after ten seconds. */
 const DEFAULT_TIMEOUT_MS = 5000;
-const MIN_RETRY_AFTER_MS = 100;
+const MAX_RETRIES = 10;
+/** The tunnel's own timer only frees its socket, so it runs out after the call's deadline. */
+const TUNNEL_GRACE_MS = 100;
 /** TCP probes start after this much silence, and find a dead peer long before a watch is due. */
 const KEEPALIVE_MS = 10_000;
 /** An API server that has just started forbids everything, until it has read the RBAC rules. */
@@ -106,10 +109,12 @@ export class Transport {
     const credentials = (): Promise<Credentials> => unlessAborted(this.#auth.credentials(), signal);
     let mayRepeat = call.repeatable ?? call.method === 'GET';
     let mayReauthenticate = true;
+    let retries = 0;
     for (;;) {
       const used = await credentials();
-      const request = this.#send(call, used, signal);
-      const response = await responseTo(request).catch((error: unknown) => {
+      const request = this.#send(call, used, deadline);
+      // An aborted request reports nothing until it has a socket, which a proxy may never give it.
+      const response = await unlessAborted(responseTo(request), signal).catch((error: unknown) => {
         if (!request.reusedSocket || signal.aborted) throw error;
         this.#auth.dropIdleConnections();
         if (!mayRepeat) throw error;
@@ -122,15 +127,18 @@ export class Transport {
       const now = performance.now();
       this.#startingUntil = succeeded ? 0 : Math.min(this.#startingUntil, now + STARTING_MS);
       if (succeeded) return response;
-      const error = errorFromStatus(call, tryParseJson(await text(response)), status);
+      const waitMs = retryAfterMs(response, call.method === 'GET');
+      const error = errorFromStatus(call, tryParseJson(await text(response)), status, waitMs);
       if (status === 403 && now < this.#startingUntil) {
         throw new ApiError(call.action, { reason: 'Starting', detail: error.detail });
       }
-      if (status === 429 && retryAfterMs(response) < deadline.remainingMs) {
-        await pause(retryAfterMs(response), signal);
+      if (waitMs !== undefined && waitMs < deadline.remainingMs && retries++ < MAX_RETRIES) {
+        await pause(waitMs, signal);
+        // A load balancer picks a server for each connection, so only a new one reaches another.
+        this.#auth.dropIdleConnections();
       } else if (status === 401 && mayReauthenticate) {
         mayReauthenticate = false;
-        this.#auth.forgetCredentials();
+        this.#auth.forgetCredentials(used);
         const { agent, headers } = await credentials();
         if (agent === used.agent && isDeepStrictEqual(headers, used.headers)) throw error;
       } else {
@@ -139,7 +147,8 @@ export class Transport {
     }
   }
 
-  #send(call: Call, { agent, headers, auth }: Credentials, signal: AbortSignal): ClientRequest {
+  #send(call: Call, { agent, headers, auth }: Credentials, deadline: Deadline): ClientRequest {
+    const { signal } = deadline;
     if (this.#closed) throw new Error('the client is closed');
     signal.throwIfAborted();
     const { method, path, query = {}, accept = 'application/json' } = call;
@@ -157,6 +166,7 @@ export class Transport {
         agent,
         auth,
         signal,
+        timeout: Math.ceil(Math.max(deadline.remainingMs, 0)) + TUNNEL_GRACE_MS,
       })
       .on('socket', (socket) => socket.setKeepAlive(true, KEEPALIVE_MS))
       .end(body);
@@ -185,11 +195,6 @@ function queryString(query: Query): string {
     if (value !== undefined) params.set(name, String(value));
   }
   return params.size > 0 ? `?${params.toString()}` : '';
-}
-
-function retryAfterMs({ headers }: IncomingMessage): number {
-  const seconds = Number(headers['retry-after']);
-  return Number.isNaN(seconds) ? 1000 : Math.max(seconds * 1000, MIN_RETRY_AFTER_MS);
 }
 
 function parseObject({ action }: Call, body: string): object {

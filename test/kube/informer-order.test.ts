@@ -116,9 +116,17 @@ describe('an informer', () => {
     expect([changes, informer.connected, logged('watch lost')]).toEqual([['-a'], true, []]);
   });
 
+  it('waits as long as a failed watch asks it to', async () => {
+    const { send, endWatch } = await setUp(5);
+    const began = performance.now();
+    send('ERROR', { code: 429, details: { retryAfterSeconds: 1 } });
+    await endWatch();
+    expect(performance.now() - began).toBeGreaterThan(950);
+  });
+
   it.each([
     ['ends them at once', 200],
-    ['answers 429', 429],
+    ['answers 500', 500],
     ['answers 410', 410],
   ])('spaces out its watches and logs once when the server %s', async (_title, status) => {
     const times: number[] = [];
@@ -127,7 +135,7 @@ describe('an informer', () => {
         return reply(response, 200, { metadata: { resourceVersion: '1' }, items: [] });
       }
       times.push(performance.now());
-      response.writeHead(status, { 'retry-after': '60' }).end();
+      response.writeHead(status).end();
     });
     const informer = new Informer(secrets, { onChange() {}, log });
     await informer.start(signal);

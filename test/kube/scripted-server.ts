@@ -6,21 +6,30 @@ import { captureLog } from '../support/log.ts';
 import { scratchDir, writeFiles } from '../support/scratch.ts';
 import { startUpstream } from '../support/upstream.ts';
 
-export function kubeconfigText(server: string, user: object = { token: 'the-token' }) {
+export function kubeconfigText(
+  server: string,
+  user: object = { token: 'the-token' },
+  cluster = {},
+) {
   return JSON.stringify({
     'current-context': 'test',
     contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
-    clusters: [{ name: 'test', cluster: { server, 'insecure-skip-tls-verify': true } }],
+    clusters: [{ name: 'test', cluster: { server, 'insecure-skip-tls-verify': true, ...cluster } }],
     users: [{ name: 'test', user }],
   });
 }
 
 /** A client of a scripted server, for answers and orders that a real one cannot be made to give. */
-export async function scripted(handler: RequestListener, user?: object) {
+export async function scripted(handler: RequestListener, user?: object, cluster?: object) {
   const { url, requests } = await startUpstream(handler);
-  const dir = writeFiles(scratchDir(), { config: kubeconfigText(url, user) });
+  return { url, requests, ...(await clientOf(kubeconfigText(url, user, cluster))) };
+}
+
+/** `files` are written beside the kubeconfig. */
+export async function clientOf(config: string, { env = {}, files = {} } = {}) {
+  const dir = writeFiles(scratchDir(), { config, ...files });
   const { log, lines } = captureLog();
-  const client = await connect({ kubeconfig: join(dir, 'config'), env: {}, namespace: 'ns', log });
+  const client = await connect({ kubeconfig: join(dir, 'config'), env, namespace: 'ns', log });
   const stop = new AbortController();
   onTestFinished(() => {
     stop.abort();
@@ -28,7 +37,7 @@ export async function scripted(handler: RequestListener, user?: object) {
   });
   const logged = (msg: string) => lines.filter((line) => line.msg === msg);
   const secrets = client.resource('secrets');
-  return { client, secrets, requests, log, logged, stop, signal: stop.signal };
+  return { client, secrets, dir, log, logged, stop, signal: stop.signal };
 }
 
 export function reply(response: ServerResponse, status: number, body: object, headers = {}) {

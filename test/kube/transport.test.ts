@@ -1,13 +1,8 @@
 import { getEventListeners } from 'node:events';
-import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { scratchDir, writeFiles } from '../support/scratch.ts';
 import { reply, scripted } from './scripted-server.ts';
 
 const OBJECT = { metadata: { name: 'a' } };
-const plugin = (script: string, ...args: string[]) => ({
-  exec: { command: process.execPath, args: ['-e', script, ...args] },
-});
 
 describe('a call', () => {
   it('is sent again after 429, a write too', async () => {
@@ -23,6 +18,31 @@ describe('a call', () => {
       reply(response, 429, { reason: 'TooManyRequests' }, { 'retry-after': '600' }),
     );
     await expect(secrets.get('a')).rejects.toMatchObject({ status: 429, code: 'Unavailable' });
+    expect(requests).toHaveLength(1);
+  });
+
+  it.each([
+    [503, { 'retry-after': '1' }],
+    [429, { 'retry-after': '5', connection: 'close' }],
+    [429, { 'retry-after': '0' }],
+  ])('goes to a new connection after %i with %o, a write too', async (status, headers) => {
+    const { secrets, requests } = await scripted(({ socket }, response) =>
+      socket === requests[0]?.socket
+        ? reply(response, status, {}, headers)
+        : reply(response, 200, OBJECT),
+    );
+    expect(await secrets.patch('a', {})).toEqual(OBJECT);
+    expect(requests).toHaveLength(2);
+  });
+
+  it.each([
+    [503, {}],
+    [504, { 'retry-after': '0' }],
+  ])('does not repeat a write after %i with %o', async (status, headers) => {
+    const { secrets, requests } = await scripted((_, response) =>
+      reply(response, status, {}, headers),
+    );
+    await expect(secrets.patch('a', {})).rejects.toMatchObject({ status });
     expect(requests).toHaveLength(1);
   });
 
@@ -100,34 +120,5 @@ describe('a call', () => {
     const { client, secrets } = await scripted((_request, response) => reply(response, 200, {}));
     client.close();
     await expect(secrets.get('a')).rejects.toThrow('the client is closed');
-  });
-});
-
-describe('a credential plugin', () => {
-  it('is run again when its token is refused', async () => {
-    const dir = writeFiles(scratchDir(), { token: 'one' });
-    let valid = 'one';
-    const { secrets, requests } = await scripted(
-      ({ headers }, response) =>
-        reply(response, headers.authorization === `Bearer ${valid}` ? 200 : 401, OBJECT),
-      plugin(
-        'console.log(JSON.stringify({status: {token: fs.readFileSync(process.argv[1], "utf8")}}))',
-        join(dir, 'token'),
-      ),
-    );
-    await secrets.get('a');
-    writeFiles(dir, { token: (valid = 'two') });
-    await secrets.get('a');
-    expect(requests.at(-1)?.headers.authorization).toBe('Bearer two');
-
-    valid = 'three';
-    await expect(secrets.get('a')).rejects.toMatchObject({ status: 401 });
-  });
-
-  it('is not quoted when it prints anything but JSON', async () => {
-    const { secrets } = await scripted(() => undefined, plugin('console.log("hunter2")'));
-    await expect(secrets.get('a')).rejects.toThrow(
-      /Unreachable: the credential plugin gave no JSON$/,
-    );
   });
 });
