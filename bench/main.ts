@@ -4,6 +4,8 @@ import { Fixture, IMAGE_ENV } from './fixture.ts';
 import { cpu } from './scenarios/cpu.ts';
 import { hostnames } from './scenarios/hostnames.ts';
 import { idle } from './scenarios/idle.ts';
+import { kubePools } from './scenarios/kube-pools.ts';
+import { kubeUnknown } from './scenarios/kube-unknown.ts';
 import { scale } from './scenarios/scale.ts';
 import { storm } from './scenarios/storm.ts';
 import { waiting } from './scenarios/waiting.ts';
@@ -15,6 +17,8 @@ const SCENARIOS: Record<string, (fixture: Fixture) => Promise<void>> = {
   idle,
   scale,
   hostnames,
+  'kube-pools': kubePools,
+  'kube-unknown': kubeUnknown,
 };
 const DEADLINE_MS = 15 * 60_000;
 

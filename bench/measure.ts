@@ -23,7 +23,7 @@ export interface Cost {
 }
 
 /** The CPU time of a process's present threads, in the kernel too. */
-function cpuMs({ pid }: Child): number {
+export function cpuMs({ pid }: Child): number {
   const nanoseconds = readdirSync(`/proc/${pid}/task`).map((thread) =>
     parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8')),
   );

@@ -1,9 +1,7 @@
-import { readFileSync } from 'node:fs';
-import { parse } from 'yaml';
-import { API_SERVER_PROGRAMS, startApiServer } from '../../test/support/api-server.ts';
-import type { Rule } from '../../test/support/kube-accounts.ts';
+import { API_SERVER_PROGRAMS } from '../../test/support/api-server.ts';
 import { findPrograms } from '../../test/support/programs.ts';
 import { nodePoolSecret } from '../../test/support/token-secret.ts';
+import { newNamespace, startCluster } from '../cluster.ts';
 import type { Fixture } from '../fixture.ts';
 import { idleMiB, startUpMs } from '../measure.ts';
 import { workerPayload } from '../payload.ts';
@@ -56,15 +54,7 @@ async function measure(
 }
 
 async function fillNamespace(fixture: Fixture, pools: Pools): Promise<Store> {
-  const api = await startApiServer();
-  fixture.whenDone(() => api.stop());
-  const namespace = await api.createNamespace();
-  const rules: { store: Rule[] } = parse(
-    readFileSync('charts/pilotlight/files/rules.yaml', 'utf8'),
-  );
-  const account = await api.createAccount(namespace, rules.store);
-  for (const { name, body } of pools) {
-    await api.admin.resource('secrets', namespace).create(nodePoolSecret(name, `${body}`));
-  }
-  return [['--namespace', namespace], { KUBECONFIG: await api.kubeconfig(account) }];
+  const { secrets, store } = await newNamespace(await startCluster(fixture));
+  for (const { name, body } of pools) await secrets.create(nodePoolSecret(name, `${body}`));
+  return store;
 }

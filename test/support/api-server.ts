@@ -25,6 +25,8 @@ export interface ApiServer {
   readonly ca: string;
   readonly caFile: string;
   readonly admin: KubeAdmin;
+  /** The kube-apiserver process. */
+  readonly child: Child;
   /** The path of a kubeconfig with every right. */
   readonly adminKubeconfig: string;
   /** Makes a namespace that admits pods, and gives its name. */
@@ -109,6 +111,9 @@ export async function startApiServer({
     ca,
     caFile: join(dir, 'ca.crt'),
     admin,
+    get child() {
+      return server;
+    },
     adminKubeconfig: await writeKubeconfig(
       dir,
       { server: url, ca, namespace: 'default' },
