@@ -1,21 +1,40 @@
-import { stat } from 'node:fs/promises';
-import { join } from 'node:path';
-import { PilotlightError } from '../base/errors.ts';
+import { readdir, stat } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { messageOf, PilotlightError } from '../base/errors.ts';
 import { causeOf } from '../base/system-errors.ts';
 import { type Composed, composePayload } from '../ignition/compose.ts';
 import type { Finding } from '../ignition/finding.ts';
-import type { ConfigFile } from '../ignition/folder.ts';
-import { list } from '../settings/values.ts';
-import { readPoolFolder } from '../stores/directory/pool-folder.ts';
+import { belongsToPool, type ConfigFile, isPoolName } from '../ignition/folder.ts';
+import { embedLocalFiles } from '../pools/embed-files.ts';
+import type { Source } from '../pools/source.ts';
+import type { Flags, Values } from '../settings/flags.ts';
+import { existingFolder, INCLUDE_ROOT_FLAG } from '../settings/include-root.ts';
+import { list, text } from '../settings/values.ts';
+import { openFolder, readPoolFolder } from '../stores/directory/pool-folder.ts';
+import type { ReadLimits } from '../stores/directory/read-limits.ts';
 import { readInput } from './read-input.ts';
 
-export const ROLES_FLAG = {
+export const CONFIG_FLAGS = {
   roles: {
     value: 'ROLE,…',
     help: 'The MachineConfig roles to use, in place of those in pool.yaml',
     parse: list,
   },
-};
+  filesDir: {
+    value: 'DIR',
+    help: "Where Butane files that are named singly find what they embed; by default in each one's folder",
+    parse: existingFolder,
+  },
+  ...INCLUDE_ROOT_FLAG,
+  stateDir: {
+    value: 'DIR',
+    help: "The server's state directory, which no pool may read",
+    default: './state',
+    parse: text,
+  },
+} satisfies Flags;
+
+export type ConfigSettings = Values<typeof CONFIG_FLAGS>;
 
 /** The input of one payload: a pool folder, or config files to merge. */
 export type Target = { folder: string } | { files: string[] };
@@ -28,54 +47,114 @@ export async function targetsOf(paths: string[]): Promise<Target[]> {
   const targets: Target[] = [];
   const files: string[] = [];
   for (const path of new Set(paths)) {
-    const stats = await stat(path).catch(() => undefined);
-    if (stats?.isDirectory()) targets.push({ folder: path });
+    if (await isFolder(path)) targets.push({ folder: path });
     else files.push(path);
   }
   return files.length > 0 ? [...targets, { files }] : targets;
 }
 
-/** Findings name files as the user did. A url or pod pool gives a warning and no payload. */
-export function composeTarget(target: Target, roles?: string[]): Promise<Composed> {
-  return 'folder' in target
-    ? composeFolder(target.folder, roles)
-    : composeFiles(target.files, roles);
+/** Lists the folders that `serve --pools` would serve. */
+export async function poolsIn(poolsDir: string, { stateDir }: ConfigSettings): Promise<string[]> {
+  const names = await readdir(poolsDir).catch((error: unknown) => {
+    throw new PilotlightError('BadSetting', `--pools ${poolsDir}: ${causeOf(error)}`);
+  });
+  const folders: string[] = [];
+  for (const name of names.filter(isPoolName).sort()) {
+    const path = join(poolsDir, name);
+    if (resolve(path) !== resolve(stateDir) && (await isFolder(path))) folders.push(path);
+  }
+  return folders;
 }
 
-async function composeFolder(folder: string, roles?: string[]): Promise<Composed> {
-  const source = await readPoolFolder(folder);
-  if (source.kind === 'invalid') return { findings: [unreadable(folder, source.message)] };
+/** Whether a folder has a config or settings directly in it, as a pool does and `--pools` does not. */
+export async function looksLikePool(folder: string): Promise<boolean> {
+  const entries = await readdir(folder, { withFileTypes: true }).catch(() => undefined);
+  const names = entries?.filter((entry) => !entry.isDirectory()).map(({ name }) => name);
+  const isPoolFile = (name: string) =>
+    /^pool\.ya?ml$/i.test(name) || (belongsToPool(name) && name !== 'machines.yaml');
+  return names?.some(isPoolFile) ?? true;
+}
+
+/** Findings name files as the user did. A url or pod pool gives a warning and no payload. */
+export async function composeTarget(target: Target, settings: ConfigSettings): Promise<Composed> {
+  if ('folder' in target) return composeFolder(target.folder, settings);
+  const { files, failures } = await readConfigFiles(target.files);
+  return composeFiles(files, failures, settings);
+}
+
+/** Renders a source as far as that is possible without a server. */
+export function composeSource(source: Source, roles?: string[]): Composed {
+  if (source.kind === 'invalid') return { findings: [unreadable(undefined, source.message)] };
   if (source.kind !== 'merge') {
     const message = `this pool uses the ${source.kind} renderer, so only a server can render it`;
-    return { findings: [{ severity: 'warning', code: 'not-merged', message, file: folder }] };
+    return { findings: [{ severity: 'warning', code: 'not-merged', message }] };
   }
-  const options = { folderName: source.folderName, roles: roles?.length ? roles : source.roles };
-  const composed = composePayload(source.files, options);
-  const findings = composed.findings.map((one) => ({ ...one, file: join(folder, one.file ?? '') }));
+  return composePayload(source.files, { ...source, roles: roles?.length ? roles : source.roles });
+}
+
+async function composeFolder(folder: string, settings: ConfigSettings): Promise<Composed> {
+  const source = await readPoolFolder(folder, { limits: limitsFor(folder, settings) });
+  const composed = composeSource(source, settings.roles);
+  const findings = composed.findings.map((one) => ({
+    ...one,
+    file: one.file === undefined ? folder : join(folder, one.file),
+  }));
   return { ...composed, findings };
 }
 
-async function composeFiles(paths: string[], roles?: string[]): Promise<Composed> {
+export async function readConfigFiles(
+  paths: string[],
+): Promise<{ files: ConfigFile[]; failures: Finding[] }> {
   const files: ConfigFile[] = [];
   const failures: Finding[] = [];
   for (const path of paths) {
     try {
-      files.push(await readConfigFile(path));
+      const bytes = await readInput(path);
+      if (path === '-') files.push({ name: 'stdin', bytes });
+      else files.push({ name: path, bytes, modifiedAtMs: (await stat(path)).mtimeMs });
     } catch (error) {
       failures.push(unreadable(path, causeOf(error)));
     }
   }
-  if (failures.length === 0) return composePayload(files, { roles });
-  const others = files.length > 0 ? composePayload(files, { roles }).findings : [];
-  return { findings: [...failures, ...others] };
+  return { files, failures };
 }
 
-async function readConfigFile(path: string): Promise<ConfigFile> {
-  const bytes = await readInput(path);
-  if (path === '-') return { name: 'stdin', bytes };
-  return { name: path, bytes, modifiedAtMs: (await stat(path)).mtimeMs };
+/** Merges files as one pool. `failures` are those that could not be read. */
+export async function composeFiles(
+  files: ConfigFile[],
+  failures: Finding[],
+  settings: ConfigSettings,
+): Promise<Composed> {
+  if (files.length === 0) return { findings: failures };
+  const complete = await withLocalFiles(files, settings).catch((error: unknown) => {
+    failures.push(unreadable(undefined, messageOf(error)));
+    return [];
+  });
+  return composePayload(complete, { roles: settings.roles, findings: failures });
 }
 
-function unreadable(file: string, message: string): Finding {
+/** Whoever names a file may read its folder, so each files directory is within the limits. */
+async function withLocalFiles(
+  files: ConfigFile[],
+  settings: ConfigSettings,
+): Promise<ConfigFile[]> {
+  const candidates = files.map((file) => ({
+    file,
+    filesDir: settings.filesDir ?? dirname(file.name),
+  }));
+  const includeRoots = [...(settings.includeRoot ?? []), ...candidates.map((one) => one.filesDir)];
+  const limits = { poolsDir: '/', includeRoots, stateDir: settings.stateDir };
+  return (await embedLocalFiles(candidates, await openFolder('.', { limits }))).files;
+}
+
+function limitsFor(folder: string, { includeRoot, stateDir }: ConfigSettings): ReadLimits {
+  return { poolsDir: dirname(resolve(folder)), includeRoots: includeRoot, stateDir };
+}
+
+async function isFolder(path: string): Promise<boolean> {
+  return (await stat(path).catch(() => undefined))?.isDirectory() ?? false;
+}
+
+function unreadable(file: string | undefined, message: string): Finding {
   return { severity: 'error', code: 'unreadable', message, file };
 }

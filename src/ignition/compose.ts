@@ -5,7 +5,7 @@ import { Diagnostics, type Report } from './diagnostics.ts';
 import type { Finding } from './finding.ts';
 import type { ConfigFile } from './folder.ts';
 import { readDocuments, withoutConverted } from './inputs/files.ts';
-import { inputsIn } from './inputs/kinds.ts';
+import { type Input, inputsIn } from './inputs/kinds.ts';
 import { overwriteByDefault, readMachineConfig } from './inputs/machine-config.ts';
 import { type RoleOptions, selectInputs } from './inputs/roles.ts';
 import { mergeConfigs } from './merge.ts';
@@ -15,6 +15,11 @@ import type { Config } from './schema.ts';
 import type { Spec } from './spec.ts';
 import { locationOf } from './syntax/source-location.ts';
 
+export interface ComposeOptions extends RoleOptions {
+  /** Findings from gathering the files. They are reported with the rest, and an error counts. */
+  findings?: Finding[] | undefined;
+}
+
 export interface Composed {
   /** `payload` and `spec` are absent exactly when there is an error. */
   payload?: Uint8Array;
@@ -23,8 +28,9 @@ export interface Composed {
 }
 
 /** Merges a pool's files into a payload. The same files, in any order, give the same bytes. */
-export function composePayload(files: ConfigFile[], options: RoleOptions = {}): Composed {
+export function composePayload(files: ConfigFile[], options: ComposeOptions = {}): Composed {
   const diagnostics = new Diagnostics();
+  for (const finding of options.findings ?? []) diagnostics.add(finding);
   const config = composeConfigs(readFiles(files, options, diagnostics), diagnostics);
   const payload = writePayload(config, diagnostics);
   const findings = diagnostics.findings();
@@ -42,7 +48,9 @@ export function readFiles(
     const roots = readDocuments(file, diagnostics).flatMap((root) =>
       isButane(root, file) ? (translateButane(root, file.local, diagnostics) ?? []) : root,
     );
-    return roots.flatMap((root) => inputsIn(root, posix.basename(file.name), diagnostics));
+    return roots
+      .flatMap((root) => inputsIn(root, posix.basename(file.name), diagnostics))
+      .map((input) => placeInput(input, file));
   });
   const configs = selectInputs(inputs, options, diagnostics).flatMap(({ kind, location }) =>
     kind === 'machine-config'
@@ -54,6 +62,13 @@ export function readFiles(
     diagnostics.error(undefined, 'no-config', message);
   }
   return configs;
+}
+
+/** Applies what an input takes from the way that its file was included. */
+function placeInput(input: Input, { layer, edits }: ConfigFile): Input {
+  if (!edits || input.kind !== 'machine-config') return { ...input, layer };
+  const name = edits.namePrefix + input.name + edits.nameSuffix;
+  return { ...input, layer, name, role: edits.role ?? input.role };
 }
 
 /** Merges configs that have been read, and validates the result. */

@@ -33,6 +33,11 @@ export class Diagnostics implements Report {
     return this.#counts.error > 0;
   }
 
+  /** Takes over a finding from an earlier step. */
+  add(finding: Finding): void {
+    if (this.#counts[finding.severity]++ < MAX_LISTED) this.#listed.push(finding);
+  }
+
   /** Lists errors before warnings, each sorted by file and line. */
   findings(): Finding[] {
     return (['error', 'warning'] as const).flatMap((severity) => {

@@ -1,6 +1,18 @@
 import type { LocalFiles } from './butane/local-files.ts';
 import { decodeText } from './text.ts';
 
+export const SETTINGS_FILE = 'pool.yaml';
+
+/** The roles that every cluster has, as opposed to custom ones. */
+export const STANDARD_ROLES = ['master', 'worker', 'arbiter'];
+
+/** What the kustomizations that list a file do to the metadata of its MachineConfigs. */
+export interface MetadataEdits {
+  namePrefix: string;
+  nameSuffix: string;
+  role?: string | undefined;
+}
+
 export interface ConfigFile {
   name: string;
   bytes: Uint8Array;
@@ -8,13 +20,33 @@ export interface ConfigFile {
   modifiedAtMs?: number;
   /** What the file embeds, if it is Butane. Absent where a config has no folder to read from. */
   local?: LocalFiles;
+  /** Each include is a layer. Layers merge in rising order from 0, the default; names order the rest. */
+  layer?: number;
+  edits?: MetadataEdits;
 }
 
 /** Whether a file in a pool's folder is one of its configs, or a Butane source of one. */
 export function belongsToPool(fileName: string): boolean {
-  const isConfig = /\.(ign|json|ya?ml)$/i.test(fileName) || isButaneName(fileName);
+  const isConfig =
+    /\.(ign|json|ya?ml)$/i.test(fileName) ||
+    isButaneName(fileName) ||
+    isKustomizationName(fileName);
   const isHiddenOrBackup = /^[.#~]/.test(fileName);
   return isConfig && !isHiddenOrBackup && !/^(pool\.ya?ml$|readme\.)/i.test(fileName);
+}
+
+/** Whether a folder of this name can be a pool, or hold configs, rather than belong to a tool. */
+export function isPoolName(folderName: string): boolean {
+  return !folderName.startsWith('.') && folderName !== 'lost+found';
+}
+
+export function isKustomizationName(fileName: string): boolean {
+  return /^(kustomization\.ya?ml|Kustomization)$/.test(fileName);
+}
+
+/** The path without its extension, which a Butane file shares with the config made from it. */
+export function stemOf(path: string): string {
+  return path.replace(/\.\w+$/, '');
 }
 
 /** Butane's earlier names gave its files the extensions `.fcc` and `.rcc`. */
@@ -27,9 +59,11 @@ export function isButaneName(fileName: string): boolean {
  * share a render. This searches the text without parsing it, so it may give false positives.
  */
 export function mayNameRole(files: ConfigFile[], folderName: string): boolean {
-  return files.some(({ bytes }) => {
+  return files.some(({ bytes, edits }) => {
+    if (edits?.role) return true;
     const text = withoutEscapes(decodeText(bytes) ?? '');
-    return /\/role/i.test(text) && text.includes(folderName);
+    const hasRole = /\/role|rendered-/i.test(text);
+    return hasRole && (STANDARD_ROLES.includes(folderName) || text.includes(folderName));
   });
 }
 

@@ -1,3 +1,4 @@
+import type { Finding } from '../ignition/finding.ts';
 import type { ConfigFile } from '../ignition/folder.ts';
 import type { FailureTag } from './failure-tag.ts';
 
@@ -10,6 +11,8 @@ export interface MergeSource {
   roles?: string[];
   /** The pool's folder, whose name may select a MachineConfig role. */
   folderName?: string;
+  /** What was found while the files were gathered, such as a config that is left out. */
+  findings?: Finding[];
 }
 
 export interface UrlSource {

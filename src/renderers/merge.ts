@@ -1,20 +1,21 @@
+import { createHash } from 'node:crypto';
+import type { LocalFiles, TreeEntry } from '../ignition/butane/local-files.ts';
 import { asBuffer, type ConfigEngine, errorLine, warningLines } from '../ignition/engine.ts';
-import { mayNameRole } from '../ignition/folder.ts';
+import { type ConfigFile, mayNameRole } from '../ignition/folder.ts';
 import type { MergeSource } from '../pools/source.ts';
 import { type Renderer, RenderError, renderKey } from '../render/renderer.ts';
 
-export const REVISION = 'merge 1';
+export const REVISION = 'merge 2';
 
 /** Merges Ignition configs and MachineConfigs in this process. */
 export function mergeRenderer(engine: Pick<ConfigEngine, 'composePayload'>): Renderer<MergeSource> {
   return {
-    plan({ files, roles, folderName }) {
+    plan({ files, roles, folderName, findings: known }) {
       // The folder's name is left out unless it selects a role, so equal folders share a render.
       const named = folderName !== undefined && mayNameRole(files, folderName);
-      const options = { roles, folderName: named ? folderName : undefined };
-      const contents = files.flatMap(({ name, bytes }) => [name, bytes]);
+      const options = { roles, folderName: named ? folderName : undefined, findings: known };
       return {
-        key: renderKey(REVISION, JSON.stringify(options), ...contents),
+        key: renderKey(REVISION, JSON.stringify(options), ...files.flatMap(keyInputsOf)),
         cost: 'local',
         async *render(signal) {
           yield { name: 'merge' };
@@ -27,4 +28,24 @@ export function mergeRenderer(engine: Pick<ConfigEngine, 'composePayload'>): Ren
       };
     },
   };
+}
+
+function keyInputsOf({ name, bytes, layer, edits, local }: ConfigFile): (string | Uint8Array)[] {
+  return [JSON.stringify([name, layer, edits, local && digestOfLocal(local)]), bytes];
+}
+
+/** Uses one hash for all entries, which for a large tree is far quicker than a hash for each. */
+function digestOfLocal({ files, trees }: LocalFiles): string {
+  const hash = createHash('sha256');
+  const add = (path: string, entry: TreeEntry): void => {
+    if (entry.kind !== 'file') hash.update(JSON.stringify([path, entry]));
+    else hash.update(JSON.stringify([path, entry.mode, entry.bytes.length])).update(entry.bytes);
+  };
+  for (const [path, file] of files) add(path, file);
+  for (const [root, tree] of trees) {
+    hash.update(JSON.stringify(root));
+    if (tree.kind === 'unreadable') add('', tree);
+    else for (const [path, entry] of tree.entries) add(path, entry);
+  }
+  return hash.digest('hex');
 }

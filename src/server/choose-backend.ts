@@ -8,7 +8,14 @@ export async function chooseBackend(settings: Settings, shared: Shared): Promise
   const { pools: poolsDir, stateDir, namespace = shared.env.MY_NAMESPACE } = settings;
   if (poolsDir) {
     const { DirectoryStore } = await import('../stores/directory/store.ts');
-    const store = new DirectoryStore({ poolsDir, stateDir, log: shared.log });
+    const store = new DirectoryStore({
+      poolsDir,
+      stateDir,
+      includeRoots: settings.includeRoot,
+      secretFiles: [settings.keyFile, settings.adminTokenFile].flatMap((path) => path ?? []),
+      inspect: shared.tasks.inspectFile,
+      log: shared.log,
+    });
     return {
       store,
       remote: false,

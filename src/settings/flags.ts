@@ -7,6 +7,8 @@ export interface Flag<T = unknown> {
   value?: string;
   /** If set, the flag without a value means `true`. */
   valueIsOptional?: boolean;
+  /** If set, repeats of the flag are joined with commas. Otherwise the last one counts. */
+  repeatable?: boolean;
   help: string;
   /** The heading under which help lists the flag. */
   group?: string;
@@ -50,9 +52,10 @@ export function addFlags<F extends Flags>(
     const placeholder = value && (valueIsOptional ? ` [${value}]` : ` <${value}>`);
     const option = new Option(flagName(name) + (placeholder ?? ''), text);
     command.addOption(group ? option.helpGroup(`${group}:`) : option);
-    command.on(`option:${option.name()}`, (argument?: string | null) =>
-      given.set(name, argument ?? 'true'),
-    );
+    command.on(`option:${option.name()}`, (argument?: string | null) => {
+      const earlier = flag.repeatable ? given.get(name) : undefined;
+      given.set(name, (earlier === undefined ? '' : `${earlier},`) + (argument ?? 'true'));
+    });
   }
 
   return () => {

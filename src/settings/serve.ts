@@ -1,6 +1,7 @@
 import { PilotlightError } from '../base/errors.ts';
 import { parseOverrides } from '../renderers/pod/release/image-names.ts';
 import { flagName, type Flags, grouped, type Values } from './flags.ts';
+import { INCLUDE_ROOT_FLAG } from './include-root.ts';
 import {
   address,
   baseUrl,
@@ -20,6 +21,7 @@ const DAY_MS = 86_400_000;
 export const SERVE_FLAGS = {
   ...grouped('Store', {
     pools: { value: 'DIR', help: 'Serve each subfolder of DIR as a pool', parse: text },
+    ...INCLUDE_ROOT_FLAG,
     stateDir: {
       value: 'DIR',
       help: 'Where tokens, payloads and the generated CA are kept',
@@ -214,6 +216,7 @@ export function checkSettings(settings: Settings): void {
   const { certFile, keyFile, caFile, noTls, publicUrl, rotateEvery } = settings;
   if (settings.pools && settings.namespace) refuse('namespace', 'cannot go with --pools');
   if (settings.pools && settings.rbacLogin) refuse('rbacLogin', 'cannot go with --pools');
+  if (settings.includeRoot && !settings.pools) refuse('includeRoot', 'needs --pools');
   if (settings.welcome && !settings.pools) refuse('welcome', 'needs --pools');
   if (certFile && !keyFile) refuse('certFile', 'needs --key-file');
   if (keyFile && !certFile) refuse('keyFile', 'needs --cert-file');

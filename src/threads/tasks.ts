@@ -1,6 +1,7 @@
 /** The tasks that a worker thread can run. Each task's code is loaded there, on first use. */
 export const TASKS = {
   composePayload: async () => (await import('../ignition/compose.ts')).composePayload,
+  inspectFile: async () => (await import('../ignition/inspect.ts')).inspectFile,
   checkPayload: async () => (await import('../ignition/check.ts')).checkPayload,
   lowerPayload: async () => (await import('../ignition/lower.ts')).lowerPayload,
   overlayPayload: async () => (await import('../ignition/overlay.ts')).overlayPayload,

@@ -4,7 +4,7 @@ import { lowerPayload } from '../../ignition/lower.ts';
 import { type Spec, SPECS } from '../../ignition/spec.ts';
 import { text } from '../../settings/values.ts';
 import { type CommandSpec, defineCommand } from '../command.ts';
-import { composeTarget, ROLES_FLAG, targetsOf } from '../config-paths.ts';
+import { composeTarget, CONFIG_FLAGS, targetsOf } from '../config-paths.ts';
 import { printStderr } from '../output.ts';
 
 export const command: CommandSpec = defineCommand({
@@ -13,7 +13,7 @@ export const command: CommandSpec = defineCommand({
   examples: ['pools/worker > payload.ign', 'base.ign extra.yaml --spec 3.2'],
   flags: {
     spec: { value: 'VERSION', help: 'Translate to an older spec, such as 3.2', parse: text },
-    ...ROLES_FLAG,
+    ...CONFIG_FLAGS,
   },
   async run(settings, ...paths) {
     const spec = settings.spec === undefined ? undefined : parseSpec(settings.spec);
@@ -23,7 +23,7 @@ export const command: CommandSpec = defineCommand({
       throw new PilotlightError('BadSetting', message);
     }
 
-    const composed = await composeTarget(target, settings.roles);
+    const composed = await composeTarget(target, settings);
     const lowered = spec && composed.payload ? lowerPayload(composed.payload, spec) : undefined;
     // Positions are dropped, because they refer to the merged payload and not to the user's files.
     const blockers = lowered?.findings.map((one) => ({

@@ -1,17 +1,17 @@
 import { type Finding, formatFinding } from '../../ignition/finding.ts';
 import { type CommandSpec, defineCommand } from '../command.ts';
-import { composeTarget, ROLES_FLAG, targetsOf } from '../config-paths.ts';
+import { composeTarget, CONFIG_FLAGS, targetsOf } from '../config-paths.ts';
 import { JSON_FLAG, print } from '../output.ts';
 
 export const command: CommandSpec = defineCommand({
   usage: 'validate <path...>',
   summary: 'List the errors and warnings of a pool folder or config files',
   examples: ['pools/*', '- < config.ign'],
-  flags: { ...ROLES_FLAG, ...JSON_FLAG },
+  flags: { ...CONFIG_FLAGS, ...JSON_FLAG },
   async run(settings, ...paths) {
     const findings: Finding[] = [];
     for (const target of await targetsOf(paths)) {
-      findings.push(...(await composeTarget(target, settings.roles)).findings);
+      findings.push(...(await composeTarget(target, settings)).findings);
     }
     const valid = findings.every(({ severity }) => severity !== 'error');
     const summary = `${valid ? 'Valid' : 'Not valid'}: ${summarize(findings)}`;

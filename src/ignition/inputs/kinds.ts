@@ -26,6 +26,8 @@ export interface Input {
   /** The sort key: `metadata.name`, or else the file name. */
   name: string;
   role?: string;
+  /** The layer of its file, which comes before the name in merge order. */
+  layer?: number;
   location: SourceLocation;
 }
 

@@ -38,7 +38,9 @@ export function selectInputs(inputs: Input[], options: RoleOptions, report: Repo
 
   const hasWorker = chosen.has('worker') && present.has('worker');
   const rank = ({ role = 'worker' }: Input) => Number(hasWorker && role !== 'worker');
-  return selected.sort((a, b) => rank(a) - rank(b) || compareText(a.name, b.name));
+  return selected.sort(
+    (a, b) => (a.layer ?? 0) - (b.layer ?? 0) || rank(a) - rank(b) || compareText(a.name, b.name),
+  );
 }
 
 function chooseRoles(

@@ -1,14 +1,15 @@
 import * as z from 'zod';
 import { DURATION_HINT, parseDuration } from '../../base/duration.ts';
+import { SETTINGS_FILE } from '../../ignition/folder.ts';
+import type { FolderSettings } from '../../pools/pool-reader.ts';
 import type { RendererName } from '../../pools/source.ts';
-
-export const SETTINGS_FILE = 'pool.yaml';
 
 /** The file is parsed on the main thread, in time that grows with the square of its key count. */
 const MAX_LENGTH = 16_384;
 const DEFAULT_REFRESH_MS = 300_000;
 const MIN_REFRESH_MS = 1000;
 const ROLES_HINT = 'must be a list of role names, such as [worker]';
+const INCLUDE_HINT = 'must be a list of files or folders, such as [../../shared]';
 
 // No message repeats a value: a URL may hold a password.
 const schema = z.strictObject(
@@ -20,12 +21,14 @@ const schema = z.strictObject(
       .string(`must be ${DURATION_HINT}`)
       .transform(parseDuration)
       .pipe(z.number(`must be ${DURATION_HINT}`).min(MIN_REFRESH_MS, 'must be 1s or more')),
+    include: z.array(z.string(INCLUDE_HINT).min(1, INCLUDE_HINT), INCLUDE_HINT),
+    filesDir: z.string('must be a folder name').min(1, 'must be a folder name'),
   },
   'must hold "key: value" lines',
 );
 
 export type PoolSettings =
-  | { kind: 'merge'; roles?: string[] }
+  | ({ kind: 'merge'; roles?: string[] } & FolderSettings)
   | { kind: 'url'; url: string; caFile: string | undefined; refreshMs: number }
   | { kind: 'invalid'; renderer: RendererName; message: string };
 
@@ -68,13 +71,14 @@ export async function parsePoolSettings(text: string): Promise<PoolSettings> {
     return invalid(offsetOf(issue?.path[0]), [issue?.path[0], issue?.message].join(' ').trim());
   }
 
-  const { roles, url, caFile, refreshEvery } = data;
+  const { url, caFile, refreshEvery, ...mergeSettings } = data;
   if (url === undefined) {
     const stray = (['caFile', 'refreshEvery'] as const).find((key) => data[key] !== undefined);
     if (stray) return invalid(offsetOf(stray), `${stray} needs url`);
-    return { kind: 'merge', ...(roles && { roles }) };
+    return { kind: 'merge', ...mergeSettings };
   }
-  if (roles) return invalid(offsetOf('roles'), 'roles cannot be used together with url');
+  const [stray] = Object.keys(mergeSettings);
+  if (stray) return invalid(offsetOf(stray), `${stray} cannot be used together with url`);
   return { kind: 'url', url, caFile, refreshMs: refreshEvery ?? DEFAULT_REFRESH_MS };
 }
 

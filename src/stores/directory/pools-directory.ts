@@ -5,7 +5,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { inBatches } from '../../base/batches.ts';
 import { causeOf } from '../../base/system-errors.ts';
+import { isPoolName } from '../../ignition/folder.ts';
 import type { Source } from '../../pools/source.ts';
+import type { ReadOptions } from './pool-folder.ts';
+import { isSameFile } from './read-limits.ts';
 import { StatSnapshot } from './stat-snapshot.ts';
 import { SETTLE_MS, WatchedFolder } from './watched-folder.ts';
 
@@ -20,7 +23,7 @@ const STILL_CHANGING: Source = {
   message: "the pool's folder is still being written",
 };
 
-interface Options {
+interface Options extends ReadOptions {
   path: string;
   log: Logger;
   /** The state directory, which is not a pool even if it is inside the pools directory. */
@@ -99,7 +102,7 @@ export class PoolsDirectory {
 
   /** Lists the folders and marks them all dirty, since one swapped symlink can change them all. */
   async #list(): Promise<void> {
-    const { path, log, except } = this.#options;
+    const { path, log, except, limits, inspect } = this.#options;
     const names = await this.#names();
     if (this.#closed) return;
     for (const name of names) {
@@ -110,6 +113,8 @@ export class PoolsDirectory {
       }
       const folder = new WatchedFolder({
         path: join(path, name),
+        limits,
+        inspect,
         isPool: (stats) => stats.isDirectory() && !isSameFile(stats, except),
         onEvent: () => this.#dirty.add(name),
       });
@@ -130,7 +135,7 @@ export class PoolsDirectory {
       });
       if (this.#problem) log.info({ dir: path }, 'pools directory is back');
       this.#problem = undefined;
-      return names.filter((name) => !name.startsWith('.') && name !== 'lost+found');
+      return names.filter(isPoolName);
     } catch (error) {
       const cause = causeOf(error);
       if (cause !== this.#problem) log.error({ dir: path, cause }, 'pools directory unreadable');
@@ -153,8 +158,4 @@ export class PoolsDirectory {
       yield name;
     }
   }
-}
-
-export function isSameFile(a: Stats, b: Stats): boolean {
-  return a.dev === b.dev && a.ino === b.ino;
 }

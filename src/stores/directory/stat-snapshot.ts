@@ -9,6 +9,8 @@ import { causeOf } from '../../base/system-errors.ts';
 export class StatSnapshot {
   /** The latest ctime among the paths. Unlike an mtime, no tool can set it back. */
   changedAtMs = 0;
+  /** The folders in which a change would show, each with the entries that matter, or `all`. */
+  readonly watched = new Map<string, Set<string> | 'all'>();
   readonly #byPath = new Map<string, string>();
 
   get size(): number {
@@ -19,13 +21,22 @@ export class StatSnapshot {
   async stat(path: string): Promise<Stats> {
     try {
       const stats = await stat(path);
-      this.#byPath.set(path, fingerprintOf(stats));
+      this.#record(path, fingerprintOf(stats));
       this.changedAtMs = Math.max(this.changedAtMs, stats.ctimeMs);
       return stats;
     } catch (error) {
-      this.#byPath.set(path, causeOf(error));
+      this.#record(path, causeOf(error));
       throw error;
     }
+  }
+
+  watchFolder(folder: string): void {
+    this.watched.set(folder, 'all');
+  }
+
+  watchEntry(folder: string, name: string): void {
+    const names = this.watched.get(folder) ?? new Set();
+    if (names !== 'all') this.watched.set(folder, names.add(name));
   }
 
   /** Forces another read, after a failure that can end with no change to the path, such as EIO. */
@@ -39,6 +50,11 @@ export class StatSnapshot {
       if ((await stat(path).then(fingerprintOf, causeOf)) !== fingerprint) return false;
     }
     return this.size > 0;
+  }
+
+  /** The first result stays, because something may have been read on the strength of it. */
+  #record(path: string, fingerprint: string): void {
+    if (!this.#byPath.has(path)) this.#byPath.set(path, fingerprint);
   }
 }
 

@@ -8,22 +8,27 @@ import { causeOf, hasErrno } from '../../base/system-errors.ts';
 import { PoolIndex } from '../../pools/pool-index.ts';
 import type { Store } from '../../pools/store.ts';
 import { deleteTokensOf } from '../cascade.ts';
+import { cachedInspect } from './cached-inspect.ts';
 import { CollectionFolders } from './collections.ts';
 import { CA_CERT, Credentials } from './credentials.ts';
+import type { Inspect } from './folder-reader.ts';
 import { keepManifest, readManifest, writeManifest } from './manifest.ts';
 import { NodeTokenRecords } from './node-token-records.ts';
 import { PayloadFiles } from './payload-files.ts';
+import type { ReadOptions } from './pool-folder.ts';
 import { PoolRecords } from './pool-records.ts';
-import { isSameFile, PoolsDirectory } from './pools-directory.ts';
+import { PoolsDirectory } from './pools-directory.ts';
+import { isSameFile, type ReadLimits } from './read-limits.ts';
 import { StateDirectory } from './state-directory.ts';
 
 const CHECK_EVERY_MS = 250;
 const RESYNC_EVERY_MS = 1000;
 
-export interface DirectoryStoreOptions {
-  poolsDir: string;
+export interface DirectoryStoreOptions extends ReadLimits {
   stateDir: string;
   log: Logger;
+  /** Parses the files that name other files. The server passes a worker thread's. */
+  inspect?: Inspect;
 }
 
 /** Reads pools from the subfolders of one directory, and writes its state in another. Opens once. */
@@ -36,6 +41,7 @@ export class DirectoryStore implements Store {
   readonly collections: CollectionFolders;
   readonly leadership = { terms: soleTerm };
   readonly #poolsDir: string;
+  readonly #reading: ReadOptions;
   readonly #log: Logger;
   readonly #state: StateDirectory;
   readonly #closing = new AbortController();
@@ -45,7 +51,9 @@ export class DirectoryStore implements Store {
   #inherited = false;
   #restoreFailed = false;
 
-  constructor({ poolsDir, stateDir, log }: DirectoryStoreOptions) {
+  constructor({ log, inspect, ...limits }: DirectoryStoreOptions) {
+    const { poolsDir, stateDir } = limits;
+    this.#reading = { limits, inspect: inspect && cachedInspect(inspect) };
     this.#poolsDir = resolve(poolsDir);
     this.#log = log;
     this.#state = new StateDirectory(stateDir, log);
@@ -65,6 +73,7 @@ export class DirectoryStore implements Store {
       signal.throwIfAborted();
       const known = await this.#openState();
       const folders = new PoolsDirectory({
+        ...this.#reading,
         path: this.#poolsDir,
         log: this.#log,
         except: await stat(this.#state.path),

@@ -2,17 +2,17 @@ import { type FSWatcher, type Stats, watch } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { isAbsent } from '../../base/system-errors.ts';
 import type { Source } from '../../pools/source.ts';
-import { readPoolFolder } from './pool-folder.ts';
+import { type ReadOptions, readPoolFolder } from './pool-folder.ts';
 import { StatSnapshot } from './stat-snapshot.ts';
 
 /** A change is accepted when two reads this far apart agree. */
 export const SETTLE_MS = 500;
 
-interface Options {
+interface Options extends ReadOptions {
   path: string;
   /** Whether what is at the path is a pool folder. */
   isPool: (stats: Stats) => boolean;
-  /** Called when the system reports that something in the folder may have changed. */
+  /** Called when the system reports that one of the pool's files may have changed. */
   onEvent: () => void;
 }
 
@@ -24,7 +24,7 @@ export class WatchedFolder {
   snapshot = new StatSnapshot();
   readonly #options: Options;
   #unconfirmed: { source: Source | undefined; readAt: number } | undefined;
-  #watcher: FSWatcher | undefined;
+  #watchers: FSWatcher[] = [];
   #closed = false;
 
   constructor(options: Options) {
@@ -56,7 +56,7 @@ export class WatchedFolder {
 
   close(): void {
     this.#closed = true;
-    this.#watcher?.close();
+    this.#renewWatches();
   }
 
   #accept(source: Source | undefined): void {
@@ -66,22 +66,36 @@ export class WatchedFolder {
 
   async #read(): Promise<Source | undefined> {
     const { path, isPool } = this.#options;
-    // A watch stays with the folder that it began on, and another may have taken the path since.
-    this.#watcher?.close();
-    this.snapshot = new StatSnapshot();
+    const snapshot = (this.snapshot = new StatSnapshot());
     // A folder that is there and cannot be read is invalid, not missing: its payload still serves.
-    if (!(await this.snapshot.stat(path).then(isPool, (error: unknown) => !isAbsent(error))))
-      return;
-    if (!this.#closed) this.#watcher = tryWatch(path, this.#options.onEvent);
-    return readPoolFolder(path, this.snapshot);
+    const isThere = await snapshot.stat(path).then(isPool, (error: unknown) => !isAbsent(error));
+    const source = isThere ? await readPoolFolder(path, this.#options, snapshot) : undefined;
+    this.#renewWatches();
+    return source;
+  }
+
+  /**
+   * A watch stays with the folder that it began on, and another may have taken the path since. The
+   * old watches end last, so that no event is missed. Every first read is confirmed after this.
+   */
+  #renewWatches(): void {
+    const old = this.#watchers;
+    const folders = this.#closed ? [] : [...this.snapshot.watched];
+    this.#watchers = folders.flatMap(([folder, names]) =>
+      tryWatch(folder, (name) => {
+        if (names === 'all' || !name || names.has(name)) this.#options.onEvent();
+      }),
+    );
+    for (const watcher of old) watcher.close();
   }
 }
 
 /** A watch only speeds things up. If it fails, as at the system's limit, polling finds changes. */
-function tryWatch(path: string, onEvent: () => void): FSWatcher | undefined {
+function tryWatch(path: string, onEvent: (name?: string | null) => void): FSWatcher[] {
   try {
-    return watch(path, { persistent: false }, onEvent).on('error', onEvent);
+    const watcher = watch(path, { persistent: false }, (_, name) => onEvent(name));
+    return [watcher.on('error', () => onEvent())];
   } catch {
-    return undefined;
+    return [];
   }
 }

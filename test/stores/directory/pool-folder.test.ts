@@ -20,6 +20,7 @@ describe('a folder of configs', () => {
     expect(await readPoolFolder(`${dir}/.`)).toEqual({
       kind: 'merge',
       folderName: 'worker',
+      findings: ['dir.yaml/d.ign', 'sub/c.ign'].map((file) => expect.objectContaining({ file })),
       files: [
         { name: 'a.ign', bytes: Buffer.from('A'), modifiedAtMs: expect.any(Number) },
         { name: 'b.yaml', bytes: Buffer.from('B'), modifiedAtMs: expect.any(Number) },

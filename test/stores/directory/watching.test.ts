@@ -1,8 +1,10 @@
 import { mkdirSync, renameSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
+import type { MergeSource } from '../../../src/pools/source.ts';
 import type { Store } from '../../../src/pools/store.ts';
 import { WatchedFolder } from '../../../src/stores/directory/watched-folder.ts';
+import { butaneWith, embedding } from '../../pools/repository.ts';
 import { writeFiles } from '../../support/scratch.ts';
 import { configsOf, currentDigest, nodeTokenFor } from '../contract.ts';
 import { makeSite } from './site.ts';
@@ -147,4 +149,58 @@ it('takes no file, hidden folder, unusable name or state directory for a pool', 
   const store = await site.open({ stateDir: join(site.poolsDir, 'state') });
   const names = store.index.pools().map(({ name }) => name);
   expect(names.sort()).toEqual(['x'.repeat(250), 'é 1']);
+});
+
+it('follows included and embedded files and trees, in every pool that uses them', async () => {
+  const settings = 'include: [../../shared]\nfilesDir: ../../files';
+  const site = makeSite({
+    'a/pool.yaml': settings,
+    'b/pool.yaml': settings,
+    '../shared/a.bu': butaneWith({
+      files: [{ path: '/a', contents: { local: 'later/motd' } }],
+      trees: [{ local: 'tree' }],
+    }),
+    '../files/tree/old': '',
+  });
+  const store = await site.open();
+  const seenBy = (pool: string) => {
+    const { files } = store.index.pool(pool)?.source as MergeSource;
+    const entries = Object(files[0].local?.trees.get('tree')).entries;
+    const read = [files[1], files[0].local?.files.get('later/motd'), entries.get('new/file')];
+    return read.map((file) => file?.bytes?.toString());
+  };
+  const edit = async (files: Record<string, string>, expected: (string | undefined)[]) => {
+    writeFiles(site.root, files);
+    await expect.poll(() => ['a', 'b'].map(seenBy)).toEqual([expected, expected]);
+  };
+  await edit({ 'files/later/motd': 'made' }, [undefined, 'made', undefined]);
+  await edit({ 'files/tree/new/file': 'new' }, [undefined, 'made', 'new']);
+  await edit({ 'shared/b.ign': 'added' }, ['added', 'made', 'new']);
+  await edit({ 'files/later/motd': 'edited' }, ['added', 'edited', 'new']);
+});
+
+it('is told of an edit outside the folder, and accepts no half-written embedded file', async () => {
+  const site = makeSite({
+    'worker/pool.yaml': 'filesDir: ../../files',
+    'worker/a.bu': embedding('motd'),
+    '../files/motd': 'first',
+  });
+  let events = 0;
+  const path = join(site.poolsDir, 'worker');
+  const folder = new WatchedFolder({ path, isPool: () => true, onEvent: () => events++ });
+  onTestFinished(() => folder.close());
+  const motdAfterRead = async () => {
+    const { snapshot } = folder;
+    await expect.poll(() => folder.check().then(() => folder.snapshot !== snapshot)).toBe(true);
+    return Object(folder.source).files?.[0].local.files.get('motd').bytes.toString();
+  };
+  await motdAfterRead();
+  expect(await motdAfterRead()).toBe('first');
+
+  writeFiles(site.root, { 'files/motd': 'sec' });
+  await expect.poll(() => events).toBeGreaterThan(0);
+  expect(await motdAfterRead()).toBe('first');
+  writeFiles(site.root, { 'files/motd': 'second' });
+  expect(await motdAfterRead()).toBe('first');
+  expect(await motdAfterRead()).toBe('second');
 });

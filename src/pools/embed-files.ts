@@ -1,0 +1,70 @@
+import { posix } from 'node:path';
+import type { LocalFiles } from '../ignition/butane/local-files.ts';
+import type { LocalReferences } from '../ignition/butane/references.ts';
+import { type ConfigFile, isButaneName, stemOf } from '../ignition/folder.ts';
+import { decodeText } from '../ignition/text.ts';
+import type { PoolReader } from './pool-reader.ts';
+
+/** A file that is merged, unless a Butane config turns out to embed it. */
+export interface Candidate {
+  file: ConfigFile;
+  /** Where the file's `local` paths start, if it is Butane. */
+  filesDir: string;
+}
+
+/**
+ * Gives each Butane config the files that it embeds, and leaves those out of the configs. So a
+ * `daemon.json` can lie beside the Butane file that puts it on a node.
+ */
+export async function embedLocalFiles(
+  candidates: Candidate[],
+  reader: PoolReader,
+): Promise<{ files: ConfigFile[]; embedded: Set<string> }> {
+  const names = candidates.map(({ file }) => file.name);
+  const byStem = new Map(
+    names.filter((one) => !isButaneName(one)).map((one) => [stemOf(one), one]),
+  );
+  const convertedTo = (name: string) => (isButaneName(name) ? byStem.get(stemOf(name)) : undefined);
+
+  const embedded = new Set<string>();
+  const files: ConfigFile[] = [];
+  for (const { file, filesDir } of candidates) {
+    const mayEmbed = !convertedTo(file.name) && mentionsLocalFiles(file);
+    const embeds = mayEmbed ? (await reader.inspect(file)).embeds : { files: [], trees: [] };
+    if (embeds.files.length + embeds.trees.length === 0) files.push(file);
+    else files.push({ ...file, local: await readLocalFiles(embeds, filesDir, reader, embedded) });
+  }
+  // A tree may hold the very config that names it.
+  const isEmbedded = ({ name, local }: ConfigFile) =>
+    !local && embedded.has(posix.normalize(convertedTo(name) ?? name));
+  return { files: files.filter((file) => !isEmbedded(file)), embedded };
+}
+
+/** Searches the text, so that a pool without such configs starts no thread to be read. */
+function mentionsLocalFiles({ name, bytes }: ConfigFile): boolean {
+  if (/\.ign$/i.test(name)) return false;
+  const text = decodeText(bytes) ?? '';
+  return text.includes('variant') && text.includes('local');
+}
+
+async function readLocalFiles(
+  { files, trees }: LocalReferences,
+  filesDir: string,
+  reader: PoolReader,
+  embedded: Set<string>,
+): Promise<LocalFiles> {
+  const local: LocalFiles = { files: new Map(), trees: new Map() };
+  for (const path of files) {
+    local.files.set(path, await reader.localFile(posix.join(filesDir, path)));
+    embedded.add(posix.join(filesDir, path));
+  }
+  for (const path of trees) {
+    const root = posix.join(filesDir, path).replace(/(.)\/$/, '$1');
+    const tree = await reader.localTree(root);
+    local.trees.set(path, tree);
+    embedded.add(root);
+    const prefix = root === '.' ? '' : `${root}/`;
+    if (tree.kind === 'tree') for (const entry of tree.entries.keys()) embedded.add(prefix + entry);
+  }
+  return local;
+}
