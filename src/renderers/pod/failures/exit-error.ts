@@ -8,7 +8,7 @@ const NOT_THE_CONFIG =
   /OSImageStream|inspect\w* (OS )?image|pinging|image source|x509|proxyconnect|(dial|read|write) (tcp|udp)|https?:\/\/\S*\/v2\/|connection (refused|reset)|i\/o timeout|deadline exceeded|no such (file|host)|no space|permission denied|read-only|no (controllerconfig|featuregate) found/i;
 /** Marks a fatal line that the same config is sure to cause again. Any other is retried soon. */
 const SURELY_THE_CONFIG =
-  /custom\.yaml|parsing Ignition config|invalid ignition|config is not valid|path not absolute|kernelType|invalid (mode|extensions)|KubeletConfig|ContainerConfig|invalid (PidsLimit|LogSizeMax|overlaySize|LogLevel|DefaultRuntime)|runc is not available/i;
+  /custom\.yaml|parsing Ignition config|invalid ignition|config is not valid|path not absolute|kernelType|invalid (mode|extensions|format for (source|mirror))|KubeletConfig|ContainerConfig|invalid (PidsLimit|LogSizeMax|overlaySize|LogLevel|DefaultRuntime)|runc is not available/i;
 
 /** The failure of a step that exited, given the line of its log that says why. */
 export function exitError(step: string, exitCode: number, cause: string): RenderError {

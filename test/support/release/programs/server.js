@@ -21,7 +21,8 @@ function load(path) {
 function specFor(accept = '') {
   const [, major, minor] = /ignition\+json; ?version=(\d+)\.(\d+)/.exec(accept) ?? ['', '2', '2'];
   if (major === '2' && minor >= 2) return '2.2.0';
-  return major === '3' ? `3.${Math.min(minor, 5)}.0` : undefined;
+  const newest = /^4\.1[4-8]\./.test(flags['payload-version']) ? 4 : 5;
+  return major === '3' ? `3.${Math.min(minor, newest)}.0` : undefined;
 }
 
 function failure(message) {
