@@ -1,4 +1,6 @@
+import { EventEmitter, once } from 'node:events';
 import { messageOf } from '../base/errors.ts';
+import { Deadline } from './deadline.ts';
 import { isNewer, type KubeObject, type Version } from './objects.ts';
 import { Reflector, type ReflectorOptions } from './reflector.ts';
 import type { List, Resource, WatchEvent } from './resource.ts';
@@ -9,6 +11,8 @@ const REMEMBER_RETRACTED_MS = 10 * 60_000;
 export interface InformerOptions<T> extends ReflectorOptions {
   /** An object for which this returns false counts as absent. */
   keep?: (object: T) => boolean;
+  /** Measures an object for `totalSize`. */
+  sizeOf?: (object: T) => number;
   /**
    * Called once for each new version, and with undefined for a removal. An object that was
    * deleted and created again is always reported as a removal first.
@@ -30,16 +34,44 @@ export class Informer<T extends KubeObject> {
   readonly #ahead = new Map<string, { resourceVersion: string; at: number }>();
   /** When the caller reported each object as deleted, by uid. */
   readonly #retracted = new Map<string, number>();
+  readonly #sizes = new Map<string, number>();
+  readonly #progress = new EventEmitter().setMaxListeners(0);
   #connected = false;
+  #outdated = false;
 
   constructor(resource: Resource<T>, options: InformerOptions<T>) {
     this.#resource = resource;
     this.#options = options;
   }
 
-  /** False before the first list, and while the watch is down. */
+  /** False before the first list, while the watch is down, and while `outdated`. */
   get connected(): boolean {
-    return this.#connected;
+    return this.#connected && !this.#outdated;
+  }
+
+  /** True from when a restore of etcd is noticed until the list that follows it. */
+  get outdated(): boolean {
+    return this.#outdated;
+  }
+
+  get reached(): string {
+    return this.#reached;
+  }
+
+  /** The sum of `sizeOf` over all that the selectors match, whether it is kept or not. */
+  get totalSize(): number {
+    return [...this.#sizes.values()].reduce((sum, size) => sum + size, 0);
+  }
+
+  /** Waits until nothing is outdated and every change up to this version has been applied. */
+  async waitFor(resourceVersion: string, timeoutMs: number): Promise<boolean> {
+    const { signal, end } = new Deadline(timeoutMs);
+    const done = (): boolean => !this.#outdated && !isNewer(resourceVersion, this.#reached);
+    while (!done() && !signal.aborted) {
+      await once(this.#progress, 'advance', { signal }).catch(() => undefined);
+    }
+    end();
+    return done();
   }
 
   /**
@@ -51,6 +83,8 @@ export class Informer<T extends KubeObject> {
       ...this.#options,
       signal,
       keep: (object) => this.#keeps(object),
+      onListStart: () => this.#sizes.clear(),
+      onRestore: () => (this.#outdated = true),
       onList: (list, startedAt) => this.#applyList(list, startedAt),
       onEvent: (event) => this.#applyEvent(event),
       onConnected: (connected) => (this.#connected = connected),
@@ -71,6 +105,7 @@ export class Informer<T extends KubeObject> {
    */
   offer(object: T): void {
     const { name, resourceVersion } = object.metadata;
+    this.#resource.restores.record(this.#resource.kind, resourceVersion);
     if (!isNewer(resourceVersion, this.#ahead.get(name)?.resourceVersion ?? this.#reached)) return;
     this.#ahead.set(name, { resourceVersion, at: performance.now() });
     this.#set(name, this.#keeps(object) ? object : undefined);
@@ -83,9 +118,19 @@ export class Informer<T extends KubeObject> {
   }
 
   #applyList({ items, resourceVersion }: List<T>, startedAt: number): void {
+    if (this.#outdated) {
+      // A restored etcd gives out the same versions again, for other contents.
+      for (const [name, { uid }] of this.#versions) {
+        if (!this.#isOfferedSince(name, startedAt))
+          this.#versions.set(name, { uid, resourceVersion: '' });
+      }
+      this.#outdated = false;
+    }
     // A list replaces all that was known before it began, even if its versions are lower because
     // the cluster was restored from a backup.
-    for (const [name, { at }] of this.#ahead) if (at < startedAt) this.#ahead.delete(name);
+    for (const name of this.#ahead.keys()) {
+      if (!this.#isOfferedSince(name, startedAt)) this.#ahead.delete(name);
+    }
     this.#advance(resourceVersion, startedAt);
     const listed = new Map(items.map((object) => [object.metadata.name, object]));
     for (const name of this.names()) {
@@ -94,15 +139,21 @@ export class Informer<T extends KubeObject> {
     for (const [name, object] of listed) if (!this.#ahead.has(name)) this.#set(name, object);
   }
 
+  #isOfferedSince(name: string, time: number): boolean {
+    return (this.#ahead.get(name)?.at ?? -Infinity) >= time;
+  }
+
   #applyEvent({ type, object }: WatchEvent<T>): void {
     const { name, resourceVersion } = object.metadata;
     this.#advance(resourceVersion, performance.now() - REMEMBER_RETRACTED_MS);
+    if (type === 'DELETED') this.#sizes.delete(name);
     if (type === 'BOOKMARK' || this.#ahead.has(name)) return;
     this.#set(name, type !== 'DELETED' && this.#keeps(object) ? object : undefined);
   }
 
   #advance(reached: string, forgetRetractedBefore: number): void {
     this.#reached = reached;
+    this.#progress.emit('advance');
     for (const [name, { resourceVersion }] of this.#ahead) {
       if (!isNewer(resourceVersion, reached)) this.#ahead.delete(name);
     }
@@ -127,6 +178,8 @@ export class Informer<T extends KubeObject> {
   }
 
   #keeps(object: T): boolean {
+    const { sizeOf } = this.#options;
+    if (sizeOf) this.#sizes.set(object.metadata.name, sizeOf(object));
     return this.#guard(object.metadata.name, () => this.#options.keep?.(object) ?? true) ?? false;
   }
 

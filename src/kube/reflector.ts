@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import { messageOf } from '../base/errors.ts';
 import { backoffMs } from '../base/retry.ts';
@@ -16,11 +17,21 @@ const MAX_RETRY_AFTER_MS = 30_000;
 export interface ReflectorOptions extends Selector {
   /** The length of one watch. A watch that fails to end on time counts as a dead connection. */
   watchSeconds?: number;
+  /** Objects arrive with nothing but their metadata. */
+  metadataOnly?: boolean;
+  /**
+   * Spends one small request between watches on noticing that etcd was restored. Every reflector
+   * of the client then lists again, so one of them is enough.
+   */
+  checksForRestore?: boolean;
   log: Logger;
 }
 
 interface Options<T> extends ReflectorOptions {
   keep: (object: T) => boolean;
+  onListStart: () => void;
+  /** Nothing that was delivered so far can be relied on, until the next list. */
+  onRestore: () => void;
   /** The list replaces all that came before. `startedAt` is from `performance.now()`. */
   onList: (list: List<T>, startedAt: number) => void;
   onEvent: (event: WatchEvent<T>) => void;
@@ -32,6 +43,8 @@ interface Options<T> extends ReflectorOptions {
 export class Reflector<T extends KubeObject> {
   readonly #resource: Resource<T>;
   readonly #options: Options<T>;
+  /** Ends the current watch, and is replaced by each list. */
+  #interrupt = new AbortController();
   #failures = 0;
   #lost = false;
   #logged = false;
@@ -58,31 +71,52 @@ export class Reflector<T extends KubeObject> {
   }
 
   async #run(listed: string): Promise<void> {
-    const { signal } = this.#options;
+    const { signal, checksForRestore } = this.#options;
+    const stop = (): void => this.#interrupt.abort();
+    setMaxListeners(0, signal);
+    signal.addEventListener('abort', stop, { once: true });
+    this.#resource.restores.listeners.add(this.#onRestore);
     let resourceVersion: string | undefined = listed;
     while (!signal.aborted) {
       try {
         resourceVersion = await this.#watch(resourceVersion ?? (await this.#list()));
+        if (checksForRestore) await this.#resource.checkForRestore({ signal });
       } catch (error) {
         resourceVersion = undefined;
-        await this.#recoverFrom(error);
+        if (error !== this.#interrupt.signal.reason) await this.#recoverFrom(error);
       }
     }
+    this.#resource.restores.listeners.delete(this.#onRestore);
     this.#resource.lostWatches.delete(this);
   }
 
+  readonly #onRestore = (): void => {
+    const { log, checksForRestore, onRestore } = this.#options;
+    if (this.#interrupt.signal.aborted) return;
+    if (checksForRestore) log.warn('resource versions went backwards; reading everything again');
+    this.#interrupt.abort();
+    onRestore();
+  };
+
   async #list(): Promise<string> {
-    const { labelSelector, fieldSelector, signal, keep, onList } = this.#options;
+    const { labelSelector, fieldSelector, signal, metadataOnly, keep, onListStart, onList } =
+      this.#options;
     const startedAt = performance.now();
     const options = { labelSelector, fieldSelector, signal, timeoutMs: PAGE_TIMEOUT_MS };
-    const list = await this.#resource.list(options, keep);
-    onList(list, startedAt);
+    onListStart();
+    const list = metadataOnly
+      ? ((await this.#resource.listMetadata(options)) as List<T>)
+      : await this.#resource.list(options, keep);
+    signal.throwIfAborted();
+    this.#interrupt = new AbortController();
+    onList(metadataOnly ? { ...list, items: list.items.filter(keep) } : list, startedAt);
     return list.resourceVersion;
   }
 
   /** Resolves to the version from which the next watch continues. */
   async #watch(resourceVersion: string): Promise<string> {
-    const { labelSelector, fieldSelector, signal, onEvent, watchSeconds } = this.#options;
+    const { labelSelector, fieldSelector, metadataOnly, onEvent, watchSeconds } = this.#options;
+    const { signal } = this.#interrupt;
     const watch: { steady: boolean; timer?: NodeJS.Timeout } = { steady: false };
     const onOpen = (): void => {
       watch.timer = setTimeout(() => {
@@ -93,7 +127,8 @@ export class Reflector<T extends KubeObject> {
     try {
       const timeoutSeconds = watchSeconds ?? this.#resource.watchSeconds;
       const query = { labelSelector, fieldSelector, resourceVersion, timeoutSeconds };
-      for await (const event of this.#resource.watch({ ...query, signal, onOpen })) {
+      for await (const event of this.#resource.watch({ ...query, metadataOnly, signal, onOpen })) {
+        signal.throwIfAborted();
         resourceVersion = event.object.metadata.resourceVersion;
         onEvent(event);
       }

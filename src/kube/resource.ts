@@ -1,12 +1,14 @@
 import { ApiError, hasStatus, errorFromStatus } from './errors.ts';
 import { collectionPath, type Kind, KINDS } from './kinds.ts';
 import type { KubeObject } from './objects.ts';
+import type { RestoreDetector } from './restore-detector.ts';
 import type { Call, CallOptions, Transport } from './transport.ts';
 
 /** One object can be 1 MiB, and a page takes several times its size to parse. */
 const PAGE_SIZE = 10;
 const METADATA_PAGE_SIZE = 1000;
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+const METADATA_EVENTS = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 /** How late the server may be in ending a watch, as a fraction of its length. */
 const WATCH_GRACE = 0.25;
 
@@ -40,6 +42,7 @@ export interface WatchOptions extends Selector {
   /** The server ends the watch after this long. If it does not, the connection is dead. */
   timeoutSeconds: number;
   onOpen: () => void;
+  metadataOnly?: boolean;
   signal?: AbortSignal;
 }
 
@@ -78,6 +81,11 @@ export class Resource<T> {
     return this.#transport.lostWatches;
   }
 
+  /** All resources of one client share it, and every list reports to it. */
+  get restores(): RestoreDetector {
+    return this.#transport.restores;
+  }
+
   async get(name: string, options: CallOptions = {}): Promise<T | undefined> {
     const call: Call = { ...options, ...this.#target('get', name), method: 'GET' };
     return this.#transport.json<T>(call).catch(ignoreAbsence);
@@ -90,6 +98,11 @@ export class Resource<T> {
 
   listMetadata(options: ListOptions = {}): Promise<List<KubeObject>> {
     return this.#list(options, { limit: METADATA_PAGE_SIZE, accept: METADATA_ONLY });
+  }
+
+  /** Shows `restores` the current version. A list by name reads one key, whatever else exists. */
+  async checkForRestore(options: CallOptions): Promise<void> {
+    await this.listMetadata({ ...options, fieldSelector: 'metadata.name=pilotlight-none' });
   }
 
   /** Fills in `apiVersion` and `kind`. A name that is taken fails with 409. */
@@ -141,13 +154,20 @@ export class Resource<T> {
   }
 
   /** Runs one watch, until the server ends it. An error event is thrown, with its status. */
-  async *watch({ onOpen, signal, ...rest }: WatchOptions): AsyncGenerator<WatchEvent<T>> {
+  async *watch({
+    onOpen,
+    signal,
+    metadataOnly,
+    ...rest
+  }: WatchOptions): AsyncGenerator<WatchEvent<T>> {
     const query = { ...rest, watch: true, allowWatchBookmarks: true };
-    const call: Call = { ...this.#target('watch'), method: 'GET', query, signal };
+    const accept = metadataOnly ? METADATA_EVENTS : undefined;
+    const call: Call = { ...this.#target('watch'), method: 'GET', query, accept, signal };
     const streamMs = query.timeoutSeconds * 1000 * (1 + WATCH_GRACE);
     type Line = WatchEvent<T> | { type: 'ERROR'; object: unknown };
     for await (const event of this.#transport.stream<Line>(call, streamMs, onOpen)) {
       if (event.type === 'ERROR') throw errorFromStatus(call, event.object);
+      this.restores.record(this.kind, (event.object as KubeObject).metadata.resourceVersion);
       yield event;
     }
   }
@@ -158,12 +178,15 @@ export class Resource<T> {
   ): Promise<List<Item>> {
     const call: Call = { ...this.#target('list'), method: 'GET', accept, signal, timeoutMs };
     const kept: Item[] = [];
+    const check = this.restores.beginCheck(this.kind);
     for (let next: string | undefined; ;) {
       const query = { labelSelector, fieldSelector, limit, continue: next };
       const { items, metadata } = await this.#transport.json<Page<Item>>({ ...call, query });
       kept.push(...(items ?? []).filter(keep ?? Boolean));
       next = metadata.continue;
-      if (!next) return { items: kept, resourceVersion: metadata.resourceVersion };
+      if (next) continue;
+      check(metadata.resourceVersion);
+      return { items: kept, resourceVersion: metadata.resourceVersion };
     }
   }
 

@@ -9,6 +9,7 @@ import { pause, unlessAborted } from '../base/wait.ts';
 import { Deadline } from './deadline.ts';
 import { ApiError, errorFromStatus } from './errors.ts';
 import type { Credentials, KubeAuth } from './auth.ts';
+import { RestoreDetector } from './restore-detector.ts';
 import { retryAfterMs } from './retry-after.ts';
 
 /** Nodes wait on some calls, and give up on a request after ten seconds. */
@@ -53,6 +54,7 @@ export interface Call extends RequestOptions {
 export class Transport {
   /** The watches that an outage has ended. Only the first of them logs it. */
   readonly lostWatches = new Set<object>();
+  readonly restores = new RestoreDetector();
   readonly #server: URL;
   readonly #auth: KubeAuth;
   #closed = false;

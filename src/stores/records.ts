@@ -15,6 +15,7 @@ export const RECORD_FORMATS = {
   'node-token': 1,
   payload: 1,
   credential: 1,
+  sync: 1,
 };
 
 /** One of the kinds above, or the kind of a collection, which carries its own format number. */

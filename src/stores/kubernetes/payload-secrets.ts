@@ -5,26 +5,18 @@ import { PilotlightError } from '../../base/errors.ts';
 import { KeyedMutex } from '../../base/keyed-mutex.ts';
 import { MAX_CONFIG_BYTES } from '../../ignition/limits.ts';
 import { ignoreStatus } from '../../kube/errors.ts';
-import { type KubeObject, PREFIX } from '../../kube/objects.ts';
+import type { KubeObject } from '../../kube/objects.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { PayloadStore } from '../../pools/store.ts';
 import { DIGEST, RECORD_FORMATS } from '../records.ts';
-import {
-  bytesAt,
-  FORMAT_ANNOTATION,
-  KIND_LABEL,
-  ownSecret,
-  patchFor,
-  type Secret,
-} from './secret.ts';
+import { PAYLOAD, type PayloadIndex } from './payload-index.ts';
+import { bytesAt, FORMAT_ANNOTATION, ownSecret, patchFor, type Secret } from './secret.ts';
 
 const compress = promisify(gzip);
 const decompress = promisify(gunzip);
 
 const PART_BYTES = 1_000_000;
 const PART_KEY = 'part';
-/** A label is too short for a whole digest, so the annotation of the same name has that. */
-const PAYLOAD = `${PREFIX}payload`;
 const SHORT_DIGEST_LENGTH = 32;
 const NAME = /^(pilotlight-payload-\w+-\w+)-(\d+)$/;
 const TIMEOUT_MS = 30_000;
@@ -35,16 +27,20 @@ const TIMEOUT_MS = 30_000;
  */
 export class PayloadSecrets implements PayloadStore {
   readonly #api: Resource<Secret>;
+  readonly #index: PayloadIndex;
   readonly #mutex = new KeyedMutex();
 
-  constructor(api: Resource<Secret>) {
+  constructor(api: Resource<Secret>, index: PayloadIndex) {
     this.#api = api;
+    this.#index = index;
   }
 
   put(digest: string, bytes: Buffer): Promise<void> {
     return this.#mutex.runExclusive(digest, async () => {
-      const present = await this.#parts(digest);
-      if (await assemble(present, digest)) return;
+      // If the index is behind, the worst outcome is a second copy.
+      const isNew = this.#index.partsOf(shorten(digest))?.length === 0;
+      const { parts: present, bytes: stored } = isNew ? { parts: [] } : await this.#load(digest);
+      if (stored) return;
       refuseIfNewer(present, digest);
       const packed = await compress(bytes);
       const copy = `pilotlight-payload-${shorten(digest)}-${digestOf(packed).slice(0, 8)}`;
@@ -59,8 +55,7 @@ export class PayloadSecrets implements PayloadStore {
 
   /** Rejects with `PayloadLost` only if storing the payload again would help. */
   async read(digest: string): Promise<Buffer> {
-    const parts = await this.#parts(digest);
-    const bytes = await assemble(parts, digest);
+    const { parts, bytes } = await this.#load(digest);
     if (bytes) return bytes;
     refuseIfNewer(parts, digest);
     const message = `the Secrets of payload ${digest.slice(0, 12)} are gone or damaged`;
@@ -69,45 +64,62 @@ export class PayloadSecrets implements PayloadStore {
 
   /** Resolves to undefined if no copy is readable. Rejects if the API server cannot be asked. */
   async find(digest: string): Promise<Buffer | undefined> {
-    return assemble(await this.#parts(digest), digest);
+    return (await this.#load(digest)).bytes;
   }
 
   async list(): Promise<string[]> {
-    const { items } = await this.#api.listMetadata({ labelSelector: `${KIND_LABEL}=payload` });
-    const digests = items.map((part) => (isNewerFormat(part) ? '' : digestIn(part)));
+    const parts = await this.#index.allParts();
+    const digests = parts.map((part) => (isNewerFormat(part) ? '' : digestIn(part)));
     return [...new Set(digests)].filter((digest) => DIGEST.test(digest));
   }
 
   delete(digest: string): Promise<void> {
     return this.#mutex.runExclusive(digest, async () => {
-      const { items } = await this.#api.listMetadata({ labelSelector: selectorOf(digest) });
-      for (const { metadata } of items.filter((part) => !isNewerFormat(part))) {
-        const { name, uid, resourceVersion } = metadata;
-        await this.#api.delete(name, { uid, resourceVersion });
-      }
+      const parts =
+        this.#index.partsOf(shorten(digest)) ??
+        (await this.#api.listMetadata({ labelSelector: selectorOf(digest) })).items;
+      for (const part of parts) if (!isNewerFormat(part)) await this.#deletePart(part);
     });
   }
 
-  async #parts(digest: string): Promise<Secret[]> {
-    const options = { labelSelector: selectorOf(digest), timeoutMs: TIMEOUT_MS };
-    return (await this.#api.list(options)).items;
+  /** The index may be behind, so only a list can show that no copy is readable. */
+  async #load(digest: string): Promise<{ parts: Secret[]; bytes?: Buffer }> {
+    const options = { timeoutMs: TIMEOUT_MS };
+    const indexed: Secret[] = [];
+    for (const { metadata } of this.#index.partsOf(shorten(digest)) ?? []) {
+      const part = await this.#api.get(metadata.name, options);
+      if (part?.metadata.labels?.[PAYLOAD] === shorten(digest)) indexed.push(part);
+    }
+    const bytes = await assemble(indexed, digest);
+    if (bytes) return { parts: indexed, bytes };
+    const { items } = await this.#api.list({ ...options, labelSelector: selectorOf(digest) });
+    return { parts: items, bytes: await assemble(items, digest) };
+  }
+
+  /** A part that has changed since it was seen stays, and the call fails with 409. */
+  async #deletePart({ metadata }: KubeObject): Promise<void> {
+    const { name, uid, resourceVersion } = metadata;
+    await this.#api.delete(name, { uid, resourceVersion });
+    this.#index.retract(metadata);
   }
 
   async #putPart(digest: string, name: string, part: Buffer, known?: Secret): Promise<void> {
     const options = { timeoutMs: TIMEOUT_MS };
     const edits = { annotations: { [PAYLOAD]: digest }, data: { [PART_KEY]: part } };
     const fresh = ownSecret('payload', name, edits, { [PAYLOAD]: shorten(digest) });
-    if (!known && (await this.#api.create(fresh, options).catch(ignoreStatus(409)))) return;
+    const create = async (): Promise<true> => {
+      this.#index.offer(await this.#api.create(fresh, options));
+      return true;
+    };
+    if (!known && (await create().catch(ignoreStatus(409)))) return;
 
     // Another writer created the part, or it is damaged, perhaps only in the label that selects it.
     const present = known ?? (await this.#api.get(name, options));
+    if (present) refuseIfNewer([present], digest);
     const found = present?.metadata.labels?.[PAYLOAD] === shorten(digest);
     if (found && !patchFor(present, edits)) return;
-    if (present) {
-      const { uid, resourceVersion } = present.metadata;
-      await this.#api.delete(name, { uid, resourceVersion });
-    }
-    await this.#api.create(fresh, options);
+    if (present) await this.#deletePart(present);
+    await create();
   }
 }
 

@@ -1,19 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { inBatches } from '../../base/batches.ts';
 import { KeyedMutex } from '../../base/keyed-mutex.ts';
 import { hasStatus, ignoreStatus } from '../../kube/errors.ts';
 import { Informer } from '../../kube/informer.ts';
-import { isNewer } from '../../kube/objects.ts';
 import type { Resource } from '../../kube/resource.ts';
-import { type Edits, KIND_LABEL, type Metadata, patchFor, type Secret } from './secret.ts';
+import { SecretSync, WITHOUT_PAYLOADS } from './secret-sync.ts';
+import { type Edits, type Metadata, patchFor, type Secret } from './secret.ts';
 
-const WITHOUT_PAYLOADS = `${KIND_LABEL}!=payload`;
 const NAME = /^[a-z0-9][a-z0-9.-]{0,252}$/;
 
-const SYNC_INTERVAL_MS = 1000;
-/** A node waits for the sync, and is better off with an early 503. */
-const SYNC_TIMEOUT_MS = 3000;
+/** What a Secret without data weighs in a list, roughly. */
+const METADATA_BYTES = 1024;
 /** Each conflict means that another writer succeeded, so this many writers can compete. */
 const MAX_CONFLICTS = 50;
 const CONFLICT_JITTER_MS = 20;
@@ -31,8 +28,7 @@ export class SecretCache {
   readonly #informer: Informer<Secret>;
   readonly #secrets = new Map<string, Secret>();
   readonly #mutex = new KeyedMutex();
-  #nextSync: Promise<void> | undefined;
-  #syncedAt = -Infinity;
+  readonly #sync: SecretSync;
 
   constructor(api: Resource<Secret>, { keep, onChange, log }: SecretCacheOptions) {
     this.#api = api;
@@ -40,6 +36,12 @@ export class SecretCache {
     this.#informer = new Informer(api, {
       labelSelector: WITHOUT_PAYLOADS,
       keep: ({ metadata }) => this.#keep(metadata),
+      sizeOf: ({ data = {} }) =>
+        Object.values(data).reduce(
+          (sum, value) => sum + Buffer.byteLength(value || '', 'base64'),
+          METADATA_BYTES,
+        ),
+      checksForRestore: true,
       onChange: (name, secret) => {
         delete secret?.metadata.managedFields;
         if (secret) this.#secrets.set(name, secret);
@@ -47,6 +49,12 @@ export class SecretCache {
         onChange(name, secret);
       },
       log,
+    });
+    this.#sync = new SecretSync({
+      api,
+      informer: this.#informer,
+      keep: this.#keep,
+      read: (name) => this.read(name),
     });
   }
 
@@ -117,33 +125,8 @@ export class SecretCache {
     this.#informer.retract(name, uid);
   }
 
-  /** Resolves once the cache is no older than this call. Callers share one list a second. */
+  /** Resolves once the cache is no older than this call. */
   sync(): Promise<void> {
-    this.#nextSync ??= this.#syncWhenDue();
-    return this.#nextSync;
-  }
-
-  async #syncWhenDue(): Promise<void> {
-    await sleep(Math.max(0, this.#syncedAt + SYNC_INTERVAL_MS - performance.now()));
-    // Whoever calls from here on needs a list that begins later than this one.
-    this.#nextSync = undefined;
-    this.#syncedAt = performance.now();
-
-    const held = this.#informer.names();
-    const { items } = await this.#api.listMetadata({
-      labelSelector: WITHOUT_PAYLOADS,
-      timeoutMs: SYNC_TIMEOUT_MS,
-    });
-    const listed = new Map(
-      items
-        .filter((item) => this.#keep(item.metadata))
-        .map(({ metadata }) => [metadata.name, metadata]),
-    );
-    await inBatches(new Set([...held, ...listed.keys()]), async (name) => {
-      const [ours, theirs] = [this.#informer.version(name), listed.get(name)];
-      const current =
-        ours && theirs ? !isNewer(theirs.resourceVersion, ours.resourceVersion) : !ours && !theirs;
-      if (!current) await this.read(name);
-    });
+    return this.#sync.run();
   }
 }

@@ -16,6 +16,7 @@ import { CollectionSecrets, isRecordName } from './collections.ts';
 import { CredentialSecrets, isCredentialName } from './credentials.ts';
 import { type PayloadEncoding, UpgraderEncoding } from './in-place.ts';
 import { isNodeTokenName, NodeTokenSecrets } from './node-token-secrets.ts';
+import { PayloadIndex } from './payload-index.ts';
 import { PayloadSecrets } from './payload-secrets.ts';
 import { PoolSecrets } from './pool-secrets.ts';
 import { SecretCache } from './secret-cache.ts';
@@ -54,6 +55,7 @@ export class KubernetesStore implements Store {
   readonly leadership: Leadership = { terms: (signal) => this.#terms(signal) };
   readonly #options: KubernetesStoreOptions;
   readonly #cache: SecretCache;
+  readonly #payloadIndex: PayloadIndex;
   readonly #events: EventRecorder;
   readonly #closing = new AbortController();
 
@@ -77,7 +79,8 @@ export class KubernetesStore implements Store {
     this.#options = options;
     this.#cache = cache;
     this.#events = new EventRecorder(client, { log });
-    this.payloads = new PayloadSecrets(secrets);
+    this.#payloadIndex = new PayloadIndex(secrets, log);
+    this.payloads = new PayloadSecrets(secrets, this.#payloadIndex);
     this.pools = new PoolSecrets({
       cache,
       index,
@@ -112,6 +115,7 @@ export class KubernetesStore implements Store {
           : error;
       });
       await this.#checkPermissions();
+      await this.#payloadIndex.start(this.#closing.signal);
     } catch (error) {
       await this.close();
       throw error;

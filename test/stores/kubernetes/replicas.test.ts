@@ -156,6 +156,27 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
   });
 
   describe('in a shared namespace', () => {
+    it('sync without a list while the other Secrets are large and the watch works', async () => {
+      const { store, secrets, requests, deafen } = await start();
+      const data = { value: randomBytes(1_000_000).toString('base64') };
+      for (const name of 'abcde') await secrets.create({ metadata: { name }, data });
+      await secrets.create(nodePoolSecret('seen', 'a'));
+      await expect.poll(() => store.index.pool('seen')).toBeDefined();
+      const lists = async () => (await requests({ verb: 'list', resource: 'secrets' })).length;
+      const before = await lists();
+      for (const token of ['one', 'two']) {
+        await secrets.patch('worker', secretPatch({ token }));
+        await store.sync();
+        expect(store.index.bindings(digestOf(token))).toHaveLength(1);
+      }
+      expect(await lists()).toBe(before);
+
+      await deafen();
+      await secrets.create(nodePoolSecret('unseen', 'a'));
+      await store.sync();
+      expect(store.index.pool('unseen')).toBeDefined();
+    });
+
     it('take neither other Secrets nor terminating ones for pools', async () => {
       const { store, secrets } = await start();
       await secrets.create({ metadata: { name: 'other' }, stringData: { token: 'x' } });
@@ -238,8 +259,31 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
       expect(digestOf(await store.payloads.read(digest))).toBe(digest);
     });
 
+    it("store, read, list and delete one without a list of the namespace's Secrets", async () => {
+      const { store, open, requests } = await start();
+      const other = await open();
+      const lists = async () => (await requests({ verb: 'list', resource: 'secrets' })).length;
+      const before = await lists();
+      const bytes = randomBytes(1_100_000);
+      const digest = digestOf(bytes);
+      for (let times = 0; times < 2; times++) await store.payloads.put(digest, bytes);
+      await store.payloads.put(digestOf('last'), Buffer.from('last'));
+      await expect.poll(() => other.payloads.list()).toEqual([digest, digestOf('last')]);
+      expect(digestOf(await other.payloads.read(digest))).toBe(digest);
+      await other.payloads.delete(digest);
+      await expect.poll(() => store.payloads.list()).toEqual([digestOf('last')]);
+      expect(await lists()).toBe(before);
+    });
+
+    it('read one that their watch has not delivered', async () => {
+      const { store, open, deafen } = await start();
+      await deafen();
+      await (await open()).payloads.put(digestOf('new'), Buffer.from('new'));
+      expect(`${await store.payloads.read(digestOf('new'))}`).toBe('new');
+    });
+
     it('take a copy that was packed differently, and make no second one', async () => {
-      const { store, secrets } = await start();
+      const { store, secrets, open } = await start();
       const bytes = Buffer.from('payload '.repeat(1000));
       await store.payloads.put(digestOf(bytes), bytes);
       const [{ metadata }] = await secrets.list(PAYLOAD_PARTS);
@@ -249,7 +293,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
         metadata: { name: metadata.name.replace(/\w+-0$/, '00000000-0'), labels, annotations },
         data: { part: gzipSync(bytes, { level: 0 }).toString('base64') },
       });
-      await store.payloads.put(digestOf(bytes), bytes);
+      await (await open()).payloads.put(digestOf(bytes), bytes);
       expect(await store.payloads.read(digestOf(bytes))).toEqual(bytes);
       expect(await secrets.list(PAYLOAD_PARTS)).toHaveLength(1);
     });
@@ -276,7 +320,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
 
       await expect(store.payloads.read(digestOf(bytes))).rejects.toMatchObject(UNAVAILABLE);
       await expect(store.payloads.put(digestOf(bytes), bytes)).rejects.toThrow('newer Pilotlight');
-      expect(await store.payloads.list()).toEqual([]);
+      await expect.poll(() => store.payloads.list()).toEqual([]);
       await store.payloads.delete(digestOf(bytes));
       expect(await secrets.get(metadata.name)).toEqual(newer);
 
