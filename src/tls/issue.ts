@@ -11,6 +11,8 @@ const AUTHORITY_YEARS = 20;
 const SERVING_YEARS = 1;
 /** A machine with a dead clock battery boots in 1970, and fetches its config before any NTP. */
 const NOT_BEFORE = new Date(0);
+/** A clock that reads earlier than this is wrong, and the CA is never made a second time. */
+const EARLIEST_NOW = Date.UTC(2026, 0);
 
 /** Creates a CA with only what strict verifiers demand, since it goes on kernel command lines. */
 export async function createAuthority(): Promise<KeyPair> {
@@ -18,7 +20,7 @@ export async function createAuthority(): Promise<KeyPair> {
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
     name: 'CN=Pilotlight CA',
     notBefore: NOT_BEFORE,
-    notAfter: yearsFromNow(AUTHORITY_YEARS),
+    notAfter: yearsAfter(Math.max(Date.now(), EARLIEST_NOW), AUTHORITY_YEARS),
     keys,
     signingAlgorithm: P256,
     extensions: [
@@ -42,7 +44,7 @@ export async function issueServingCertificate(
     subject: 'CN=Pilotlight',
     issuer: issuer.subjectName,
     notBefore: NOT_BEFORE,
-    notAfter: yearsFromNow(SERVING_YEARS),
+    notAfter: yearsAfter(Date.now(), SERVING_YEARS),
     publicKey: keys.publicKey,
     signingKey: await webcrypto.subtle.importKey('pkcs8', issuerKey, P256, false, ['sign']),
     signingAlgorithm: P256,
@@ -69,8 +71,8 @@ function generateKeys(): Promise<webcrypto.CryptoKeyPair> {
   return webcrypto.subtle.generateKey(P256, true, ['sign', 'verify']);
 }
 
-function yearsFromNow(years: number): Date {
-  const date = new Date();
+function yearsAfter(time: number, years: number): Date {
+  const date = new Date(time);
   date.setUTCFullYear(date.getUTCFullYear() + years);
   return date;
 }

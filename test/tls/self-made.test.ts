@@ -69,6 +69,19 @@ describe('a self-made certificate', () => {
     expect(await handshake(certificate.pair, certificate.ca)).toBe(certificate.pair.cert);
   });
 
+  it('has a CA that works once the clock is right, if that was made in 1970', async () => {
+    const now = Date.now();
+    vi.setSystemTime(0);
+    const early = await createAuthority();
+    vi.setSystemTime(now);
+    const pair = await issueServingCertificate(early, [
+      'localhost',
+      '127.0.0.1',
+      'boot.example.test',
+    ]);
+    expect(await handshake(pair, early.cert)).toBe(pair.cert);
+  });
+
   it('keeps serving and tries again after a renewal that fails or hangs', async () => {
     const { certificate, issue, lines, nextChange } = await start();
     const { pair } = certificate;
