@@ -43,6 +43,7 @@ export class RenderAttempt {
   readonly #plan: Plan;
   readonly #options: AttemptOptions;
   readonly #abort = new AbortController();
+  readonly #clockOffset = Date.now() - performance.now();
   #cancelled = false;
   #timeoutError: RenderError | undefined;
 
@@ -108,22 +109,27 @@ export class RenderAttempt {
     return { render, bytes };
   }
 
+  /** Returns a date that advances with the monotonic clock, so that stages have true durations. */
+  #now(): number {
+    return Math.round(this.#clockOffset + performance.now());
+  }
+
   #enter(stage: Stage): void {
     const last = this.stages.at(-1);
     const continued = last?.name === stage.name ? this.stages.pop() : undefined;
     this.#endStage();
-    this.stages.push({ ...stage, startedAt: continued?.startedAt ?? Date.now() });
+    this.stages.push({ ...stage, startedAt: continued?.startedAt ?? this.#now() });
   }
 
   #endStage(): void {
     const last = this.stages.at(-1);
-    if (last) last.endedAt ??= Date.now();
+    if (last) last.endedAt ??= this.#now();
   }
 
   #timeOut(): void {
-    const stage = this.stages.at(-1) ?? { name: 'start', startedAt: Date.now() };
+    const stage = this.stages.at(-1) ?? { name: 'start', startedAt: this.#now() };
     const limit = formatDuration(this.#options.timeoutMs);
-    const spent = formatDuration(Date.now() - stage.startedAt);
+    const spent = formatDuration(this.#now() - stage.startedAt);
     const message = `not done within ${limit} (--render-timeout), after ${spent} in stage ${stage.name}`;
     this.#timeoutError = new RenderError(
       stage.overdue ?? 'Timeout',

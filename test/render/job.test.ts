@@ -47,3 +47,9 @@ it('spreads out the retries of jobs that failed together', () => {
   const times = Array.from({ length: 20 }, () => failedJob('remote', 6).dueInMs());
   expect(new Set(times).size).toBeGreaterThan(1);
 });
+
+it('keeps its retry time when the clock is set back', () => {
+  const job = failedJob('remote', 2);
+  vi.setSystemTime(Date.now() - 3_600_000);
+  expectDelay(job, 2);
+});

@@ -24,7 +24,8 @@ export class HashChecker {
   readonly #replan: () => void;
   readonly #log: Logger;
   readonly #loggedWarnings = new Set<string>();
-  readonly #replanTimes = new Set<number>();
+  /** The ends of the grace periods that have a timer, and whether that timer has fired. */
+  readonly #graceIsOver = new Map<number, boolean>();
 
   /** `replan` is called when a grace period has ended. */
   constructor(inputs: ClusterInputs, replan: () => void, log: Logger) {
@@ -53,7 +54,7 @@ export class HashChecker {
       const cause = `${kind} ${name} does not match the token Secret's ${key}`;
       // The period runs from stored times, so that replicas agree and a restart does not repeat it.
       const graceEndsAt = Math.max(createdAt, this.#inputs.changedAt(name)) + GRACE_PERIOD_MS;
-      if (graceEndsAt <= Date.now()) return cause;
+      if (graceEndsAt <= Date.now() || this.#graceIsOver.get(graceEndsAt)) return cause;
       this.#replanAt(graceEndsAt);
       throw new RenderError('InputPending', `${cause} yet`);
     });
@@ -70,9 +71,14 @@ export class HashChecker {
   }
 
   #replanAt(at: number): void {
-    if (this.#replanTimes.has(at)) return;
-    this.#replanTimes.add(at);
-    setTimeout(() => this.#replanTimes.delete(at) && this.#replan(), at - Date.now()).unref();
+    if (this.#graceIsOver.has(at)) return;
+    this.#graceIsOver.set(at, false);
+    const end = (): void => {
+      this.#graceIsOver.set(at, true);
+      this.#replan();
+    };
+    // A clock that is behind must not make the wait longer than the period.
+    setTimeout(end, Math.min(at - Date.now(), GRACE_PERIOD_MS)).unref();
   }
 }
 
