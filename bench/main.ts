@@ -6,6 +6,7 @@ import { hostnames } from './scenarios/hostnames.ts';
 import { idle } from './scenarios/idle.ts';
 import { kubePools } from './scenarios/kube-pools.ts';
 import { kubeUnknown } from './scenarios/kube-unknown.ts';
+import { rotation } from './scenarios/rotation.ts';
 import { scale } from './scenarios/scale.ts';
 import { storm } from './scenarios/storm.ts';
 import { waiting } from './scenarios/waiting.ts';
@@ -19,6 +20,7 @@ const SCENARIOS: Record<string, (fixture: Fixture) => Promise<void>> = {
   hostnames,
   'kube-pools': kubePools,
   'kube-unknown': kubeUnknown,
+  rotation,
 };
 const DEADLINE_MS = 15 * 60_000;
 

@@ -36,6 +36,7 @@ export class PayloadCache {
   readonly #options: CacheOptions;
   readonly #shared: BodyCache;
   readonly #perNode: BodyCache;
+  readonly #reading = new Set<string>();
 
   constructor(options: CacheOptions) {
     this.#options = options;
@@ -46,6 +47,11 @@ export class PayloadCache {
 
   get bytes(): number {
     return this.#shared.calculatedSize + this.#perNode.calculatedSize;
+  }
+
+  /** Whether the bodies of this payload are waiting for the store. */
+  isReading({ digest }: Render): boolean {
+    return this.#reading.has(digest);
   }
 
   /** Rejects if the store cannot give the payload. */
@@ -112,11 +118,16 @@ export class PayloadCache {
     });
   }
 
-  #read(digest: string): Promise<Buffer> {
-    return this.#options.store.payloads.read(digest).catch(async (error: unknown) => {
+  async #read(digest: string): Promise<Buffer> {
+    this.#reading.add(digest);
+    try {
+      return await this.#options.store.payloads.read(digest);
+    } catch (error) {
       if (hasCode(error, 'PayloadLost')) await this.#options.onPayloadLost(digest, error);
       throw error;
-    });
+    } finally {
+      this.#reading.delete(digest);
+    }
   }
 
   #evictIfUnserved(digest: string): void {

@@ -11,6 +11,8 @@ export const WAIT_REASONS = {
   'node-config-conflict': "This node token's own config does not fit the pool's payload.",
   'second-fetch-needed':
     'The payload has kernel arguments, so the node would reboot and fetch again, which this single-use token does not allow.',
+  'use-pending': 'The last use of this token is counted, but may yet be given back.',
+  'clock-in-doubt': "This token has expired by the server's clock, which may be wrong.",
   overloaded: 'The server is too busy.',
   'shutting-down': 'The server is shutting down.',
   'internal-error': 'The server met an error; its log says more.',

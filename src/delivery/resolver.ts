@@ -3,7 +3,8 @@ import type { Spec } from '../ignition/spec.ts';
 import type { TokenBinding } from '../pools/pool-index.ts';
 import { servedRender } from '../pools/pool.ts';
 import type { Store } from '../pools/store.ts';
-import type { TokenCheck } from '../tokens/binding.ts';
+import { bindingState, type TokenCheck } from '../tokens/binding.ts';
+import { awaitsClaims } from '../tokens/node-token.ts';
 import type { TokenService } from '../tokens/service.ts';
 import type { PayloadCache } from './cache.ts';
 import type { Decision, WaitReason } from './decision.ts';
@@ -13,6 +14,8 @@ import { hasOwnContent } from './variants.ts';
 /** Ignition gives up on a response after 10 s, so no step may take a request past this. */
 const DEADLINE_MS = 8000;
 const MIN_STEP_TIMEOUT_MS = 1000;
+/** Any client is held this long for an open claim, which a healthy store closes at once. */
+const CLAIM_HOLD_MS = 5000;
 
 export interface PayloadRequest {
   /** The token, as it is or in base64. */
@@ -60,7 +63,7 @@ export class PayloadResolver {
   }
 
   async resolve(request: PayloadRequest): Promise<Decision> {
-    const { store, holdMs, onWaiting } = this.#options;
+    const { holdMs, onWaiting } = this.#options;
     const arrivedAt = performance.now();
     for (;;) {
       const decision = await this.#decide(request, arrivedAt + DEADLINE_MS);
@@ -69,14 +72,22 @@ export class PayloadResolver {
 
       const { pool } = decision.binding;
       onWaiting(pool.name);
-      const leftMs = arrivedAt + holdMs - performance.now();
-      if (!request.hold || leftMs < 1 || request.gone()) return decision;
+      const claimHoldMs = decision.reason === 'use-pending' ? CLAIM_HOLD_MS : 0;
+      const leftMs =
+        arrivedAt + Math.max(request.hold ? holdMs : 0, claimHoldMs) - performance.now();
+      if (leftMs < 1 || request.gone()) return decision;
       if (this.#closing.aborted) return { ...decision, reason: 'shutting-down' };
       if (!request.reserve(0)) return decision;
       request.onHeld(decision);
-      // The pool may have changed while the decision was made.
-      if (store.index.pool(pool.name) === pool) await this.#held.wait(pool.name, leftMs);
+      // The pool or the token may have changed while the decision was made.
+      if (this.#isCurrent(decision.binding)) await this.#held.wait(pool.name, leftMs);
     }
+  }
+
+  #isCurrent(binding: TokenBinding): boolean {
+    const { index } = this.#options.store;
+    if (binding.kind === 'node' && index.nodeToken(binding.digest) !== binding.token) return false;
+    return index.pool(binding.pool.name) === binding.pool;
   }
 
   async #decide(request: PayloadRequest, deadline: number): Promise<Decision> {
@@ -85,10 +96,10 @@ export class PayloadResolver {
     try {
       // The index may lack a new token or an extended expiry. Revoked and spent tokens stay so.
       if (refusalIsFinal && (check.state === 'unknown' || check.state === 'expired')) {
-        await withDeadline(deadline, store.sync());
+        await withDeadline(deadline, store.sync(), storeTimedOut);
         check = tokens.authenticate(request.credential);
       }
-      if (check.state !== 'live') return denial(check);
+      if (check.state !== 'live') return this.#denial(check);
       return await this.#serve(check.binding, request, deadline);
     } catch (error) {
       const expected = hasCode(error, 'Unavailable') || hasCode(error, 'PayloadLost');
@@ -118,7 +129,11 @@ export class PayloadResolver {
     const spec = request.spec === 'any' ? undefined : request.spec;
     let body = cache.get(render, { spec, gzip: request.gzip, node });
     if (body instanceof Promise) {
-      body = await withDeadline(deadline, body);
+      const built = await withDeadline(deadline, body, () =>
+        cache.isReading(render) ? storeTimedOut() : undefined,
+      );
+      if (!built) return waiting(binding, 'overloaded', 'the body was not built in time');
+      body = built;
       // The token may have been revoked meanwhile.
       if (tokens.authenticate(request.credential).state !== 'live')
         return this.#decide(request, deadline);
@@ -127,12 +142,43 @@ export class PayloadResolver {
 
     if (node?.maxUses === 1 && body.hasKernelArguments)
       return waiting(binding, 'second-fetch-needed');
-    const spendsUse = node?.maxUses !== undefined && request.wantsBody && !request.gone();
-    if (spendsUse && !(await tokens.spendUse(node.digest))) {
+    const served: Decision = { outcome: 'served', binding, bytes: body.bytes };
+    if (node?.maxUses === undefined || !request.wantsBody || request.gone()) return served;
+    return (await this.#spendUse(binding, request, deadline)) ?? served;
+  }
+
+  /** Spends a use of the token, or else returns why the payload must not be sent. */
+  async #spendUse(
+    binding: TokenBinding,
+    request: PayloadRequest,
+    deadline: number,
+  ): Promise<Decision | undefined> {
+    const { tokens } = this.#options;
+    const claim = tokens.uses.claim(binding.digest);
+    let sends = false;
+    try {
+      const granted = await withDeadline(deadline, claim.granted, storeTimedOut);
+      if (request.gone()) return waiting(binding, 'store-unavailable', 'the client left first');
+      sends = granted;
+      if (granted) return undefined;
       const check = tokens.authenticate(request.credential);
-      return denial(check.state === 'live' ? { state: 'spent', binding } : check);
+      return check.state === 'live' ? waiting(binding, 'use-pending') : this.#denial(check);
+    } finally {
+      claim.close(sends ? 'sent' : 'unsent');
     }
-    return { outcome: 'served', binding, bytes: body.bytes };
+  }
+
+  /** Refuses a token that does not work, unless waiting may still cure that. */
+  #denial({ state, binding }: Exclude<TokenCheck, { state: 'live' }>): Decision {
+    if (state === 'shared') return waiting(binding, 'token-shared');
+    if (state === 'spent' && binding?.kind === 'node' && awaitsClaims(binding.token)) {
+      return waiting(binding, 'use-pending');
+    }
+    if (state === 'expired' && binding) {
+      const mayBeLive = bindingState(binding, this.#options.tokens.clock.earliest()) === 'live';
+      if (mayBeLive) return waiting(binding, 'clock-in-doubt');
+    }
+    return { outcome: 'refused', binding, reason: `token-${state}` };
   }
 }
 
@@ -140,17 +186,19 @@ function waiting(binding: TokenBinding | undefined, reason: WaitReason, detail?:
   return { outcome: 'waiting', binding, reason, detail };
 }
 
-function denial({ state, binding }: Exclude<TokenCheck, { state: 'live' }>): Decision {
-  if (state === 'shared') return waiting(binding, 'token-shared');
-  return { outcome: 'refused', binding, reason: `token-${state}` };
+function storeTimedOut(): never {
+  throw new PilotlightError('Unavailable', 'the store did not answer in time');
 }
 
-function withDeadline<T>(deadline: number, work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(
-      () => reject(new PilotlightError('Unavailable', 'the answer was not ready in time')),
-      Math.max(deadline - performance.now(), MIN_STEP_TIMEOUT_MS),
-    );
-    void work.then(resolve, reject).finally(() => clearTimeout(timer));
+/** Settles as `work` does, or as `onTimeout` does if the deadline comes first. */
+function withDeadline<T, Late>(
+  deadline: number,
+  work: Promise<T>,
+  onTimeout: () => Late,
+): Promise<T | Late> {
+  let timer: NodeJS.Timeout;
+  const timeout = new Promise((resolve) => {
+    timer = setTimeout(resolve, Math.max(deadline - performance.now(), MIN_STEP_TIMEOUT_MS));
   });
+  return Promise.race([work, timeout.then(onTimeout)]).finally(() => clearTimeout(timer));
 }

@@ -89,7 +89,7 @@ async function answer(
             hold: isIgnition(userAgent),
             wantsBody: method === 'GET' && !isDoctorGet,
             reserve: permit.reserve,
-            gone: () => socket.destroyed,
+            gone: () => !socket.writable,
             onHeld: (held) => onHeld(eventOf(held, address, userAgent)),
           })
           .catch((error: unknown): Decision => {

@@ -21,6 +21,8 @@ export interface KubeClient {
   resource<T = KubeObject>(kind: Kind): Resource<T>;
   /** Calls a path that `resource` does not cover. The response must be JSON. */
   request<T>(method: Method, path: string, options?: RequestOptions): Promise<T>;
+  /** Returns the time by the API server's clock, once a response has shown it. */
+  serverTime(): number | undefined;
   /** Closes every connection. Later calls fail. */
   close(): void;
 }
@@ -41,6 +43,7 @@ export async function connect({
     resource: (kind) => new Resource(transport, kind, { namespace, watchSeconds }),
     request: (method, path, options) =>
       transport.json({ ...options, method, path, action: `${method} ${path}` }),
+    serverTime: () => transport.serverTime(),
     close: () => transport.close(),
   };
 }

@@ -58,6 +58,8 @@ export class Transport {
   readonly #server: URL;
   readonly #auth: KubeAuth;
   #closed = false;
+  /** The `Date` of the last response, minus the monotonic time of its arrival. */
+  #clockOffset = NaN;
   /** Until this time, a 403 may just mean that the server is starting. Infinity while down. */
   #startingUntil = 0;
 
@@ -100,6 +102,10 @@ export class Transport {
     }
   }
 
+  serverTime(): number | undefined {
+    return Number.isNaN(this.#clockOffset) ? undefined : this.#clockOffset + performance.now();
+  }
+
   close(): void {
     this.#closed = true;
     this.#auth.close();
@@ -127,6 +133,7 @@ export class Transport {
       const status = response.statusCode ?? 0;
       const succeeded = status >= 200 && status < 300;
       const now = performance.now();
+      if (succeeded) this.#clockOffset = Date.parse(response.headers.date ?? '') - now;
       this.#startingUntil = succeeded ? 0 : Math.min(this.#startingUntil, now + STARTING_MS);
       if (succeeded) return response;
       const waitMs = retryAfterMs(response, call.method === 'GET');

@@ -31,6 +31,8 @@ export interface Store {
   close(): Promise<void>;
   /** Resolves once `index` is no older than this call, or rejects with `Unavailable`. */
   sync(): Promise<void>;
+  /** Returns the time by the store's own clock, if it has one. It does no I/O. */
+  now?(): number | undefined;
 }
 
 export interface PoolStore {

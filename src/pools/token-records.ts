@@ -37,6 +37,15 @@ export interface NodeToken {
   hostname?: string | undefined;
   /** The text of an Ignition fragment, merged over the pool's payload. */
   config?: string | undefined;
+  /** The claims are stored beside the token's record, in the same write. */
+  claims?: UseClaims | undefined;
+}
+
+/** The counted uses of which it is not yet stored whether their payload was sent. */
+export interface UseClaims {
+  open: string[];
+  /** Closing a claim sets this, so that it is a write even if the claim was never stored. */
+  lastClosed?: string | undefined;
 }
 
 /** A revoked token stays revoked even if it is made current again, as a sync from git would do. */

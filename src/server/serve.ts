@@ -104,7 +104,10 @@ async function run(
     log.info('shutting down');
     await sleep(settings.shutdownDelay);
   }
+  const timeUp = sleep(settings.shutdownTimeout);
   const cut = await drain(nodes, admin, background, settings.shutdownTimeout);
+  // Only this process can give back the uses that it counted and did not serve.
+  await Promise.race([tenant.tokens.uses.settled(), timeUp]);
   if (cut > 0) log.warn({ downloads: cut }, 'downloads cut at --shutdown-timeout');
   await monitor.close(0);
 }

@@ -2,7 +2,13 @@ import * as z from 'zod';
 import { tryParseJson } from '../base/json.ts';
 import { SPECS } from '../ignition/spec.ts';
 import { type Failure, FAILURE_CODES, type PoolRecord, type Render } from '../pools/pool.ts';
-import type { CurrentToken, Keyring, NodeToken, PreviousToken } from '../pools/token-records.ts';
+import type {
+  CurrentToken,
+  Keyring,
+  NodeToken,
+  PreviousToken,
+  UseClaims,
+} from '../pools/token-records.ts';
 
 /**
  * Every kind of stored record, with the format number that this version writes. Raising a number
@@ -13,6 +19,7 @@ export const RECORD_FORMATS = {
   manifest: 1,
   pool: 1,
   'node-token': 1,
+  'use-claims': 1,
   payload: 1,
   credential: 1,
   sync: 1,
@@ -85,7 +92,19 @@ export const nodeTokenSchema = z.strictObject({
   ended: z.strictObject({ as: z.enum(['revoked', 'spent']), at: time }).optional(),
   hostname: z.string().optional(),
   config: z.string().optional(),
-} satisfies Fields<NodeToken>);
+} satisfies Fields<Omit<NodeToken, 'claims'>>);
+
+export const useClaimsSchema = z.strictObject({
+  open: z.array(z.string()),
+  lastClosed: z.string().optional(),
+} satisfies Fields<UseClaims>);
+
+/** Picks the fields of a node token that belong in its record. */
+export function nodeTokenRecordOf(token: NodeToken): NodeToken {
+  const record = { ...token };
+  delete record.claims;
+  return record;
+}
 
 /** Picks the fields of a pool that are stored. */
 export function recordOf(pool: PoolRecord): PoolRecord {

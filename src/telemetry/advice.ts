@@ -49,6 +49,10 @@ export const REASON_ADVICE: Record<Reason, string> = {
   'spec-too-old': 'Boot a newer image, or remove the named field from the config.',
   'node-config-conflict':
     "Change the pool's config, or create a new node token whose config merges with it.",
+  'use-pending':
+    'Check that the store takes writes. If the replica that counted the use was killed, make another token.',
+  'clock-in-doubt':
+    "Check the server's clock. If it is right, the token has expired: give the node new user data.",
   'second-fetch-needed':
     'Create a new node token with --max-uses 2, or remove the kernel arguments.',
   overloaded: 'The node retries by itself. If this persists, add replicas or memory.',

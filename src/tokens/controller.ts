@@ -11,6 +11,8 @@ import { KEEP_ENDED_MS } from './token.ts';
 const SWEEP_DELAY_MS = 1000;
 /** A restore from backup may bring node tokens back before their pool. */
 const KEEP_ORPHANS_MS = 3_600_000;
+/** A wait for a date is cut into steps, because the clock may be set or confirmed meanwhile. */
+const CHECK_CLOCK_EVERY_MS = 60_000;
 
 export interface TokenControllerOptions {
   store: TokenStore;
@@ -28,7 +30,7 @@ export async function runTokenController(
   const { store, log } = options;
   const { index } = store;
   const queue = new WorkQueue(signal);
-  const orphanedAt = new WeakMap<NodeToken, number>();
+  const upkeep = new Upkeep(options, signal);
 
   index.subscribe((name, before) => {
     queue.addAfter(name, before === index.pool(name) ? SWEEP_DELAY_MS : 0);
@@ -36,14 +38,9 @@ export async function runTokenController(
   for (const { name } of index.pools()) queue.add(name);
   for (const { pool } of index.nodeTokens()) queue.add(pool);
 
-  // The clock may be set meanwhile, so a far-off time is checked again every minute.
-  const addAt = (name: string, time: number): void => {
-    if (time < Infinity) queue.addAfter(name, Math.min(time - Date.now(), 60_000));
-  };
   const reconcile = async (name: string): Promise<void> => {
-    const pool = index.pool(name);
-    if (pool) addAt(name, await reconcilePool(options, pool));
-    addAt(name, await sweepNodeTokens(store, name, orphanedAt, signal));
+    const waitMs = Math.min(await upkeep.tendPool(name), await upkeep.sweepNodeTokens(name));
+    queue.addAfter(name, waitMs);
   };
   const onFirstFailure = (pool: string, error: unknown): void =>
     log.warn({ pool, cause: messageOf(error) }, 'upkeep failed; retrying');
@@ -52,69 +49,113 @@ export async function runTokenController(
   );
 }
 
-/** Makes one write that is due, which requeues the pool. With none due, returns the next time. */
-async function reconcilePool(options: TokenControllerOptions, pool: Pool): Promise<number> {
-  const { store, tokens, log, rotateEveryMs } = options;
-  const { name, expiresAt = Infinity } = pool;
-  const now = Date.now();
-  const isExpired = (stored: Pool): boolean => now >= (stored.expiresAt ?? Infinity);
-  const needsToken = (stored: Pool): boolean => !stored.keyring.current && !stored.tokenProblem;
-  const needsRotation = (stored: Pool): boolean => now >= rotationDueAt(stored, rotateEveryMs);
-  const needsPruning = (stored: Pool): boolean => now >= pruneDueAt(stored.keyring);
+/** Makes the writes that fall due with time. None rests on one reading of the system's clock. */
+class Upkeep {
+  readonly #options: TokenControllerOptions;
+  readonly #signal: AbortSignal;
+  /** The monotonic time at which each token was first seen without its pool. */
+  readonly #orphanedAt = new WeakMap<NodeToken, number>();
+  /** Each pool's current token, with the monotonic time at which it was first seen. */
+  readonly #current = new Map<string, { secret: string; seenAt: number }>();
 
-  if (isExpired(pool)) {
-    if (await store.pools.delete(name, isExpired)) log.info({ pool: name }, 'expired pool deleted');
-  } else if (needsToken(pool)) {
-    await store.pools.update(name, (stored) => {
-      if (!needsToken(stored)) return undefined;
-      return { keyring: { ...newKeyring(now), previous: stored.keyring.previous } };
-    });
-  } else if (needsRotation(pool)) {
-    // However short the period, a node that is booting keeps a working token.
-    const graceMs = Math.max(rotateEveryMs ?? 0, DEFAULT_GRACE_MS);
-    const { minted, rotated } = await tokens.rotate(name, graceMs, needsRotation);
-    if (rotated) log.info({ pool: name, tokenId: minted.id }, 'token rotated on time');
-  } else if (needsPruning(pool)) {
-    await store.pools.update(name, (stored) =>
-      needsPruning(stored) ? { keyring: prune(stored.keyring, now) } : undefined,
-    );
-  } else {
-    return Math.min(expiresAt, rotationDueAt(pool, rotateEveryMs), pruneDueAt(pool.keyring));
+  constructor(options: TokenControllerOptions, signal: AbortSignal) {
+    this.#options = options;
+    this.#signal = signal;
   }
-  return Infinity;
-}
 
-function rotationDueAt(pool: Pool, rotateEveryMs: number | undefined): number {
-  const periodMs = rotateEveryMs ?? (pool.managed ? DEFAULT_GRACE_MS : 0);
-  const { current } = pool.keyring;
-  if (periodMs === 0 || !current || pool.source.kind === 'missing') return Infinity;
-  return (current.issuedAt ?? -Infinity) + periodMs;
-}
-
-/** Deletes the node tokens that ended long ago, and returns the time at which the next is due. */
-async function sweepNodeTokens(
-  store: TokenStore,
-  name: string,
-  orphanedAt: WeakMap<NodeToken, number>,
-  signal: AbortSignal,
-): Promise<number> {
-  const dueAt = (token: NodeToken): number => {
-    if (token.poolUid === store.index.pool(name)?.uid) {
-      orphanedAt.delete(token);
-      return (token.ended?.at ?? token.expiresAt ?? Infinity) + KEEP_ENDED_MS;
+  /** Makes the most urgent write, which queues the pool again, or returns the wait for the next. */
+  async tendPool(name: string): Promise<number> {
+    const { store, tokens, log } = this.#options;
+    const pool = store.index.pool(name);
+    if (!pool) {
+      this.#current.delete(name);
+      return Infinity;
     }
-    const since = orphanedAt.get(token) ?? Date.now();
-    orphanedAt.set(token, since);
-    return since + KEEP_ORPHANS_MS;
-  };
-  const isDue = (token: NodeToken): boolean => dueAt(token) <= Date.now();
+    const now = tokens.clock.confirmed();
+    const isExpired = (stored: Pool): boolean => now >= (stored.expiresAt ?? Infinity);
+    const needsToken = (stored: Pool): boolean => !stored.keyring.current && !stored.tokenProblem;
+    const needsPruning = (stored: Pool): boolean => now >= pruneDueAt(stored.keyring);
+    const rotateInMs = this.#rotationDueInMs(pool, now);
 
-  if (store.index.nodeTokens(name).some(isDue)) await store.sync();
-  let next = Infinity;
-  for (const token of store.index.nodeTokens(name)) {
-    if (signal.aborted) break;
-    if (isDue(token)) await store.nodeTokens.delete(token.digest);
-    else next = Math.min(next, dueAt(token));
+    if (isExpired(pool)) {
+      if (await store.pools.delete(name, isExpired))
+        log.info({ pool: name }, 'expired pool deleted');
+    } else if (needsToken(pool)) {
+      await store.pools.update(name, (stored) => {
+        if (!needsToken(stored)) return undefined;
+        return { keyring: { ...newKeyring(Date.now()), previous: stored.keyring.previous } };
+      });
+    } else if (needsPruning(pool)) {
+      // Pruning precedes a rotation, since it makes room in a record that is full.
+      await store.pools.update(name, (stored) =>
+        needsPruning(stored) ? { keyring: prune(stored.keyring, now) } : undefined,
+      );
+    } else if (rotateInMs <= 0) {
+      await this.#rotate(pool, now);
+    } else {
+      const next = Math.min(pool.expiresAt ?? Infinity, pruneDueAt(pool.keyring));
+      return Math.min(rotateInMs, waitFor(next, now));
+    }
+    return Infinity;
   }
-  return next;
+
+  /** Deletes the node tokens that ended long ago, and returns the wait until the next is due. */
+  async sweepNodeTokens(name: string): Promise<number> {
+    const { store, tokens } = this.#options;
+    const now = tokens.clock.confirmed();
+    const dueInMs = (token: NodeToken): number => {
+      if (token.poolUid === store.index.pool(name)?.uid) {
+        this.#orphanedAt.delete(token);
+        return waitFor((token.ended?.at ?? token.expiresAt ?? Infinity) + KEEP_ENDED_MS, now);
+      }
+      const since = this.#orphanedAt.get(token) ?? performance.now();
+      this.#orphanedAt.set(token, since);
+      return since + KEEP_ORPHANS_MS - performance.now();
+    };
+
+    if (store.index.nodeTokens(name).some((token) => dueInMs(token) <= 0)) await store.sync();
+    let next = Infinity;
+    for (const token of store.index.nodeTokens(name)) {
+      if (this.#signal.aborted) break;
+      const waitMs = dueInMs(token);
+      if (waitMs <= 0) await store.nodeTokens.delete(token.digest);
+      else next = Math.min(next, waitMs);
+    }
+    return next;
+  }
+
+  /** A token is due once the confirmed time says so, or once it has been seen for a whole period. */
+  #rotationDueInMs(pool: Pool, now: number): number {
+    const periodMs = this.#periodOf(pool);
+    const { current } = pool.keyring;
+    if (periodMs === 0 || !current || pool.source.kind === 'missing') return Infinity;
+    let seen = this.#current.get(pool.name);
+    if (seen?.secret !== current.secret) {
+      seen = { secret: current.secret, seenAt: performance.now() };
+      this.#current.set(pool.name, seen);
+    }
+    const byDate = waitFor((current.issuedAt ?? 0) + periodMs, now);
+    return Math.min(byDate, seen.seenAt + periodMs - performance.now());
+  }
+
+  async #rotate(pool: Pool, now: number): Promise<void> {
+    const { tokens, log, rotateEveryMs = 0 } = this.#options;
+    // The clock may be behind, so the grace period starts no earlier than the rotation was due.
+    const dueAt = (pool.keyring.current?.issuedAt ?? 0) + this.#periodOf(pool);
+    const behindMs = Math.ceil(Math.max(dueAt, tokens.clock.latest()) - Date.now());
+    // However short the period, a node that is booting keeps a working token.
+    const graceMs = Math.max(rotateEveryMs, DEFAULT_GRACE_MS) + Math.max(behindMs, 0);
+    const isDue = (stored: Pool): boolean => this.#rotationDueInMs(stored, now) <= 0;
+    const { minted, rotated } = await tokens.rotate(pool.name, graceMs, isDue);
+    if (rotated) log.info({ pool: pool.name, tokenId: minted.id }, 'token rotated on time');
+  }
+
+  #periodOf(pool: Pool): number {
+    return this.#options.rotateEveryMs ?? (pool.managed ? DEFAULT_GRACE_MS : 0);
+  }
+}
+
+/** Returns the wait from the confirmed time `now` until `time`, which is Infinity only for never. */
+function waitFor(time: number, now: number): number {
+  return time === Infinity ? Infinity : Math.min(time - now, CHECK_CLOCK_EVERY_MS);
 }

@@ -19,16 +19,22 @@ export function previousState(token: PreviousToken, now: number): TokenState {
 /** Makes `secret` current. Tokens replaced earlier keep the grace periods that they were given. */
 export function rotate(keyring: Keyring, secret: string, graceMs: number, now: number): Keyring {
   const { current } = keyring;
-  const previous = keyring.previous.map((token) => ({
-    ...token,
-    expiresAt: token.expiresAt ?? (current?.issuedAt ?? now) + DEFAULT_GRACE_MS,
-  }));
+  const inheritedEnd = (current?.issuedAt ?? now) + DEFAULT_GRACE_MS;
+  let previous = keyring.previous.map((token) =>
+    token.expiresAt === undefined ? { ...token, expiresAt: inheritedEnd } : token,
+  );
   const digest = current && digestOf(current.secret);
   if (digest && !isRevoked(keyring, digest)) {
-    previous.unshift({ digest, issuedAt: current.issuedAt, expiresAt: now + graceMs });
+    const replaced: PreviousToken = {
+      digest,
+      issuedAt: current.issuedAt,
+      expiresAt: now + graceMs,
+    };
+    if (graceMs === 0) replaced.ended = 'expired';
+    previous = [replaced, ...previous.filter((token) => token.digest !== digest)];
   }
-  const unique = previous.filter((a, i) => previous.findIndex((b) => b.digest === a.digest) === i);
-  return prune({ current: { secret, issuedAt: now }, previous: unique }, now);
+  // `now` is unconfirmed, so this only bounds the number of ended tokens.
+  return prune({ current: { secret, issuedAt: now }, previous }, -Infinity);
 }
 
 /** Ends a token now. If it is the current one, `replacement` takes its place in the same step. */
@@ -48,7 +54,7 @@ export function revoke(
   };
 }
 
-/** Marks the tokens whose grace is over, and forgets those that expired long ago. */
+/** Marks the tokens whose grace was over at the confirmed time `now`, and forgets old ones. */
 export function prune(keyring: Keyring, now: number): Keyring {
   const kept = { expired: 0, revoked: 0 };
   const previous = keyring.previous.flatMap((token): PreviousToken[] => {

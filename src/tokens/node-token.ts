@@ -12,3 +12,43 @@ export function spend(token: NodeToken, now: number): NodeToken | undefined {
   const spent = uses >= (token.maxUses ?? Infinity);
   return { ...token, uses, ended: spent ? { as: 'spent', at: now } : undefined };
 }
+
+/** Whether the token is spent, but may yet get a use back. */
+export function awaitsClaims({ ended, claims }: NodeToken): boolean {
+  return ended?.as === 'spent' && claims !== undefined && claims.open.length > 0;
+}
+
+/** Spends a use under the claim `id`. Repeating it spends no second use. */
+export function openClaim(token: NodeToken, id: string, now: number): NodeToken | undefined {
+  const open = token.claims?.open ?? [];
+  if (open.includes(id)) return token;
+  const spent = spend(token, now);
+  return spent && { ...spent, claims: { ...token.claims, open: [...open, id] } };
+}
+
+/** Makes the use of claim `id` final. */
+export function confirmClaim(token: NodeToken, id: string): NodeToken | undefined {
+  return token.claims?.open.includes(id) ? closeClaim(token, id) : undefined;
+}
+
+/**
+ * Gives the use of claim `id` back. The token changes even if it has no such claim, because the
+ * write that opens the claim may still be under way, and must then fail as a conflict.
+ */
+export function refundClaim(token: NodeToken, id: string): NodeToken | undefined {
+  if (token.ended?.as === 'revoked') return undefined;
+  const closed = closeClaim(token, id);
+  if (!token.claims?.open.includes(id)) return closed;
+  return { ...closed, uses: token.uses - 1, ended: undefined };
+}
+
+/** Ends the token for good, or returns undefined if it has so ended already. */
+export function revokeNodeToken(token: NodeToken, now: number): NodeToken | undefined {
+  if (token.ended && !awaitsClaims(token)) return undefined;
+  return { ...token, ended: { as: 'revoked', at: now }, claims: undefined };
+}
+
+function closeClaim(token: NodeToken, id: string): NodeToken {
+  const open = token.claims?.open.filter((other) => other !== id) ?? [];
+  return { ...token, claims: { open, lastClosed: id } };
+}

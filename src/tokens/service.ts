@@ -7,24 +7,30 @@ import type { Pool } from '../pools/pool.ts';
 import type { Store } from '../pools/store.ts';
 import type { NodeToken } from '../pools/token-records.ts';
 import { checkToken, type TokenCheck } from './binding.ts';
+import { CheckedClock } from './clock.ts';
 import { revoke, rotate } from './keyring.ts';
-import { spend } from './node-token.ts';
+import { revokeNodeToken } from './node-token.ts';
 import { type MintedToken, mintToken, tokenId } from './token.ts';
+import { UseCounter } from './use-counter.ts';
 
 const REFRESH_TIMEOUT_MS = 3000;
 const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
 
-export type TokenStore = Pick<Store, 'index' | 'pools' | 'nodeTokens' | 'sync'>;
+export type TokenStore = Pick<Store, 'index' | 'pools' | 'nodeTokens' | 'sync' | 'now'>;
 export type NodeTokenOptions = Pick<NodeToken, 'maxUses' | 'hostname' | 'config'> & {
   ttlMs?: number | undefined;
 };
 
 /** Checks, creates, rotates and revokes tokens for the resolver, the routes and the controller. */
 export class TokenService {
+  readonly clock: CheckedClock;
+  readonly uses: UseCounter;
   readonly #store: TokenStore;
   readonly #onRotation: () => void;
 
   constructor(store: TokenStore, onRotation: () => void) {
+    this.clock = new CheckedClock(() => store.now?.());
+    this.uses = new UseCounter(store.nodeTokens);
     this.#store = store;
     this.#onRotation = onRotation;
   }
@@ -36,12 +42,6 @@ export class TokenService {
     if (check.state !== 'unknown' || !BASE64.test(credential)) return check;
     // Whoever encodes a token from a file or an `echo` encodes its newline too.
     return checkToken(index, digestOf(Buffer.from(credential, 'base64').toString().trim()));
-  }
-
-  /** Spends one use, if any is left. There is no timeout, since a late write would waste the use. */
-  async spendUse(digest: string): Promise<boolean> {
-    const spent = await this.#store.nodeTokens.update(digest, (token) => spend(token, Date.now()));
-    return spent !== undefined;
   }
 
   /** Brings a pool's tokens up to date with other replicas' writes, and says whether it could. */
@@ -93,9 +93,7 @@ export class TokenService {
   /** Ends a token for good. Idempotent. Revoking the current token returns its replacement's id. */
   async revoke({ kind, pool, digest }: TokenBinding): Promise<string | undefined> {
     if (kind === 'node') {
-      await this.#store.nodeTokens.update(digest, (token) =>
-        token.ended ? undefined : { ...token, ended: { as: 'revoked', at: Date.now() } },
-      );
+      await this.#store.nodeTokens.update(digest, (token) => revokeNodeToken(token, Date.now()));
       return undefined;
     }
     const replacement = mintToken();

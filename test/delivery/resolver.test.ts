@@ -1,4 +1,4 @@
-import { expect, it, onTestFinished, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { digestOf } from '../../src/base/digest.ts';
 import { PilotlightError } from '../../src/base/errors.ts';
 import { PayloadCache } from '../../src/delivery/cache.ts';
@@ -43,7 +43,9 @@ function setUp(pool: Partial<Pool> = {}, options = {}) {
   const closing = new AbortController();
   onTestFinished(() => closing.abort());
   const tokens = new TokenService(store, () => {});
-  const cache = new PayloadCache({ store, maxBytes: 2 ** 20 });
+  // The engine's threads are busy for ever.
+  const engine = new Proxy({}, { get: () => () => new Promise(() => {}) });
+  const cache = new PayloadCache({ store, engine, maxBytes: 2 ** 20 });
   const defaults = { holdMs: 100_000, refusalIsFinal: true, onWaiting() {} };
   const resolver = new PayloadResolver(
     { store, tokens, cache, ...defaults, ...options },
@@ -65,7 +67,7 @@ function setUp(pool: Partial<Pool> = {}, options = {}) {
       uses: 0,
       maxUses,
     });
-  return { store, resolver, closing, put, ask, addNodeToken };
+  return { store, tokens, resolver, closing, put, ask, addNodeToken };
 }
 
 it.each([
@@ -160,4 +162,77 @@ it('keeps a single-use token from a payload that needs a second fetch', async ()
   expect(await ask({ credential: 'node' })).toBe('waiting second-fetch-needed');
   addNodeToken(2);
   expect(await ask({ credential: 'node' })).toBe('payload');
+});
+
+it('does not blame the store when the server is too busy to build a body', async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const answer = setUp().ask({ spec: '3.1.0' });
+  await vi.advanceTimersByTimeAsync(8000);
+  expect(await answer).toBe('waiting overloaded');
+});
+
+it('lets a node wait whose token has expired only by a clock that jumped', async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const { ask } = setUp(replaced({ expiresAt: Date.now() + 9e6 }));
+  vi.setSystemTime(Date.now() + 1e7);
+  expect(await ask()).toBe('waiting clock-in-doubt');
+  vi.advanceTimersByTime(3_600_000);
+  expect(await ask()).toBe('refused token-expired');
+});
+
+describe('a single use', () => {
+  const credential = 'node';
+
+  /** The first write lands at once, and its answer is whatever `answer` gives. */
+  function withFirstAnswer(answer: () => Promise<void>) {
+    vi.useFakeTimers();
+    onTestFinished(() => void vi.useRealTimers());
+    const parts = setUp();
+    parts.addNodeToken(1);
+    const { update } = parts.store.nodeTokens;
+    parts.store.nodeTokens.update = async (...args) => {
+      parts.store.nodeTokens.update = update;
+      const token = await update(...args);
+      await answer();
+      return token;
+    };
+    const ask = async (request = {}) => {
+      const decision = parts.ask({ credential, ...request });
+      await vi.advanceTimersByTimeAsync(9000);
+      return decision;
+    };
+    return { ...parts, ask };
+  }
+  const after = (ms: number) => () => new Promise<void>((resolve) => setTimeout(resolve, ms));
+
+  it("is given back if the store's answer is lost", async () => {
+    const { ask } = withFirstAnswer(unavailable);
+    const answers = [await ask(), await ask(), await ask()];
+    expect(answers).toEqual(['waiting store-unavailable', 'payload', 'refused token-spent']);
+  });
+
+  it('is given back if the client left during the write', async () => {
+    let gone = false;
+    const { ask } = withFirstAnswer(async () => void (gone = true));
+    await ask({ gone: () => gone });
+    expect([await ask(), await ask()]).toEqual(['payload', 'refused token-spent']);
+  });
+
+  it('makes retries wait while the answer is late, and then serves one', async () => {
+    const { ask } = withFirstAnswer(after(20_000));
+    expect([await ask(), await ask()]).toEqual([
+      'waiting store-unavailable',
+      'waiting use-pending',
+    ]);
+    expect([await ask(), await ask()]).toEqual(['payload', 'refused token-spent']);
+  });
+
+  it('is not given back once the token is revoked', async () => {
+    const { ask, tokens } = withFirstAnswer(after(10_000));
+    await ask();
+    await tokens.revoke(tokens.authenticate(credential).binding);
+    expect([await ask(), await ask()]).toEqual(Array(2).fill('refused token-revoked'));
+  });
 });

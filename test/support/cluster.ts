@@ -38,8 +38,12 @@ export async function newCluster(
   const data = async (name: string) => dataOf(await secrets.get(name));
 
   /** `port` is that of a relay through which it reaches the API server. */
-  async function launch({ args = [], port }: { args?: string[]; port?: number } = {}) {
-    const env = { KUBECONFIG: await api.kubeconfig(account, { port }) };
+  async function launch({
+    args = [],
+    port,
+    env: more,
+  }: { args?: string[]; port?: number; env?: NodeJS.ProcessEnv } = {}) {
+    const env = { ...more, KUBECONFIG: await api.kubeconfig(account, { port }) };
     const server = new ServerProcess(['--namespace', namespace, ...args], { env });
     whenDone(() => server.child.kill());
     return server;

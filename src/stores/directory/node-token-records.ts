@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { PilotlightError } from '../../base/errors.ts';
 import { KeyedMutex } from '../../base/keyed-mutex.ts';
@@ -5,7 +6,7 @@ import type { PoolIndex } from '../../pools/pool-index.ts';
 import type { NodeTokenStore } from '../../pools/store.ts';
 import type { NodeToken } from '../../pools/token-records.ts';
 import { tokenId } from '../../tokens/token.ts';
-import { nodeTokenSchema } from '../records.ts';
+import { nodeTokenRecordOf, nodeTokenSchema } from '../records.ts';
 import { RecordFolder } from './record-folder.ts';
 import type { StateDirectory } from './state-directory.ts';
 
@@ -80,7 +81,10 @@ export class NodeTokenRecords implements NodeTokenStore {
   }
 
   async #put(token: NodeToken): Promise<void> {
-    await this.#files.write(token);
+    // Only this process can close its claims, and no other reads them, so they stay in memory.
+    const [record, before] = [nodeTokenRecordOf(token), this.#index.nodeToken(token.digest)];
+    const isStored = before && isDeepStrictEqual(record, nodeTokenRecordOf(before));
+    if (!isStored) await this.#files.write(record);
     this.#index.putNodeToken(token);
   }
 }

@@ -2,9 +2,16 @@ import type { Logger } from 'pino';
 import { PilotlightError } from '../../base/errors.ts';
 import type { PoolIndex } from '../../pools/pool-index.ts';
 import type { NodeTokenStore } from '../../pools/store.ts';
-import type { NodeToken } from '../../pools/token-records.ts';
+import type { NodeToken, UseClaims } from '../../pools/token-records.ts';
 import { tokenId } from '../../tokens/token.ts';
-import { decodeRecord, DIGEST, encodeRecord, nodeTokenSchema } from '../records.ts';
+import {
+  decodeRecord,
+  DIGEST,
+  encodeRecord,
+  nodeTokenRecordOf,
+  nodeTokenSchema,
+  useClaimsSchema,
+} from '../records.ts';
 import type { SecretCache } from './secret-cache.ts';
 import {
   type Edits,
@@ -16,6 +23,8 @@ import {
 } from './secret.ts';
 
 const NAME_PREFIX = 'pilotlight-node-token-';
+/** A server that knows no claims patches only the record's key, and so leaves this one alone. */
+const CLAIMS_KEY = 'claims.json';
 /** Room for what spending or revoking a token adds to its record. */
 const SPARE_BYTES = 1024;
 
@@ -44,8 +53,8 @@ export class NodeTokenSecrets implements NodeTokenStore {
     const decoded =
       secret && decodeRecord('node-token', nodeTokenSchema, textAt(secret, RECORD_KEY) ?? '');
     this.damage.delete(digest);
-    if (decoded?.kind === 'ok' && decoded.value.digest === digest) {
-      this.#index.putNodeToken(decoded.value);
+    if (secret && decoded?.kind === 'ok' && decoded.value.digest === digest) {
+      this.#index.putNodeToken({ ...decoded.value, claims: claimsIn(secret) });
       return;
     }
     this.#index.removeNodeToken(digest);
@@ -61,7 +70,8 @@ export class NodeTokenSecrets implements NodeTokenStore {
     if (Buffer.byteLength(record) + SPARE_BYTES > MAX_SECRET_BYTES) {
       throw new PilotlightError('BadRequest', 'config: does not fit in the 1 MiB of a Secret');
     }
-    if (await this.#cache.create(ownSecret('node-token', name, editsFor(token)))) return;
+    if (await this.#cache.create(ownSecret('node-token', name, { data: { [RECORD_KEY]: record } })))
+      return;
     // A request that was sent again may conflict with the Secret that its first try created.
     const present = await this.#cache.read(name);
     if (present && textAt(present, RECORD_KEY) === record.trim()) return;
@@ -94,5 +104,14 @@ export class NodeTokenSecrets implements NodeTokenStore {
 }
 
 function editsFor(token: NodeToken): Edits {
-  return { data: { [RECORD_KEY]: encodeRecord('node-token', nodeTokenSchema, token) } };
+  const record = encodeRecord('node-token', nodeTokenSchema, nodeTokenRecordOf(token));
+  const claims = token.claims ? encodeRecord('use-claims', useClaimsSchema, token.claims) : null;
+  return { data: { [RECORD_KEY]: record, [CLAIMS_KEY]: claims } };
+}
+
+/** Claims that cannot be read count as confirmed. */
+function claimsIn(secret: Secret): UseClaims | undefined {
+  const text = textAt(secret, CLAIMS_KEY);
+  const decoded = text ? decodeRecord('use-claims', useClaimsSchema, text) : undefined;
+  return decoded?.kind === 'ok' ? decoded.value : undefined;
 }

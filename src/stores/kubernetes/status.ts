@@ -2,12 +2,9 @@ import { hasTag } from '../../pools/failure-tag.ts';
 import type { Failure, Pool } from '../../pools/pool.ts';
 import { inPlacePayload, type InPlaceSources } from './in-place.ts';
 import { type Edits, MAX_SECRET_BYTES, type Secret, sizeAfter, textAt } from './secret.ts';
-import { UPGRADE_TYPE } from './token-secret.ts';
+import { MAX_MESSAGE_LENGTH, STATUS_BYTES, UPGRADE_TYPE } from './token-secret.ts';
 
 export const AS_EXPECTED = 'AsExpected';
-const MAX_MESSAGE_LENGTH = 2000;
-/** Room for `reason` and `message`, so that whether a payload fits does not depend on them. */
-const STATUS_BYTES = 4 * MAX_MESSAGE_LENGTH;
 
 /** How HyperShift begins the message for every failure but an undecodable config. */
 const NOT_GENERATED = 'failed to generate payload: error getting ignition payload: ';

@@ -154,6 +154,10 @@ export class KubernetesStore implements Store {
     }
   }
 
+  now(): number | undefined {
+    return this.#options.client.serverTime();
+  }
+
   async sync(): Promise<void> {
     await this.#cache.sync();
     // A record that cannot be read may hold any token, and point at any payload.

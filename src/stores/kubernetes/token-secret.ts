@@ -12,6 +12,7 @@ import {
   poolRecordSchema,
   recordOf,
 } from '../records.ts';
+import { checkRoomToRotate, shrink } from './keyring-room.ts';
 import {
   type Edits,
   MAX_SECRET_BYTES,
@@ -31,6 +32,9 @@ const EXPIRES_AT = `${HYPERSHIFT}/ignition-token-expiration-timestamp`;
 export const UPGRADE_TYPE = `${HYPERSHIFT}/node-pool-upgrade-type`;
 export const REACHED = `${HYPERSHIFT}/ignition-reached`;
 
+export const MAX_MESSAGE_LENGTH = 2000;
+/** Room for `reason` and `message`, so that what else fits does not depend on them. */
+export const STATUS_BYTES = 4 * MAX_MESSAGE_LENGTH;
 const RECORD_ROOM_BYTES = 16 * 1024;
 
 /** The current token is not repeated here: the key `token` holds it, whoever wrote that. */
@@ -108,25 +112,43 @@ export function recordEdits(parsed: ParsedSecret, pool: Pool, now: number): Edit
   const stored = { name: pool.name, uid: pool.uid, previous, rotated, ...results };
 
   const token = textAt(secret, 'token');
-  const isLive = (candidate: string | undefined): boolean =>
-    candidate !== undefined &&
-    keyring.previous.some(
-      (one) => one.digest === digestOf(candidate) && previousState(one, now) === 'live',
+  const isLive = (candidate: string | undefined): boolean => {
+    const digest = candidate === undefined ? undefined : digestOf(candidate);
+    return keyring.previous.some(
+      (one) => one.digest === digest && previousState(one, now) === 'live',
     );
+  };
   const { current } = keyring;
   const replaced = current !== undefined && current.secret !== token;
   const candidates = [replaced ? token : undefined, textAt(secret, 'old_token')];
+  const data = {
+    [RECORD_KEY]: encodeRecord('pool', storedSchema, stored),
+    ...(replaced && { token: current.secret }),
+    old_token: candidates.find(isLive) ?? null,
+  };
 
+  // The copy for in-place upgrades is not counted, since it gives way to the record.
+  const size = sizeAfter(secret, { ...data, payload: null, reason: null, message: null });
+  const freeBytes = MAX_SECRET_BYTES - STATUS_BYTES - size;
+  if (replaced && isLive(token)) checkRoomToRotate(pool.name, previous, freeBytes);
+  if (freeBytes < 0) {
+    data[RECORD_KEY] = encodeRecord('pool', storedSchema, shrunk(stored, -freeBytes));
+  }
   return {
     annotations: replaced
       ? { [GENERATED_AT]: new Date(current.issuedAt ?? now).toISOString() }
       : {},
-    data: {
-      [RECORD_KEY]: encodeRecord('pool', storedSchema, stored),
-      ...(replaced && { token: current.secret }),
-      old_token: candidates.find(isLive) ?? null,
-    },
+    data,
   };
+}
+
+function shrunk(stored: Stored, bytes: number): Stored {
+  const previous = shrink(stored.previous, bytes);
+  const hasLatest = (tokens: Stored['previous']): boolean =>
+    tokens.some(({ digest }) => digest === stored.rotated?.to);
+  // `keyringOf` would take a forgotten token that `rotated` still names for a live one.
+  const forgotten = hasLatest(stored.previous) && !hasLatest(previous);
+  return { ...stored, previous, rotated: forgotten ? undefined : stored.rotated };
 }
 
 function rotatedAfter({ pool, rotated }: ParsedSecret, { current }: Keyring): Stored['rotated'] {

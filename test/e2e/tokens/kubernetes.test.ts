@@ -1,6 +1,8 @@
 import { beforeAll, describe, expect, it } from 'vitest';
+import { REASON_HEADER } from '../../../src/http/headers.ts';
 import { DOCTOR_USER_AGENT } from '../../../src/nodes/events.ts';
 import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
+import { DAY_MS, settableClock } from '../../support/clock.ts';
 import { type Cluster, newCluster, SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
 import { saying } from '../../support/configs.ts';
 import { ignoreStatus } from '../../support/kube-admin.ts';
@@ -141,6 +143,19 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on Kubernetes', 
 
     await relay.recover();
     expect([await statusOf(server, token), await statusOf(server, token)]).toEqual([200, 401]);
+  });
+
+  it('a leader whose clock is 30 days ahead ends nothing, and lets nodes wait', async () => {
+    const cluster = await withPool();
+    const expiresAt = new Date(Date.now() + DAY_MS).toISOString();
+    await cluster.secrets.patch('a', secretPatch({}, { expiresAt }));
+    const clock = settableClock(30 * DAY_MS);
+    const server = await cluster.serve({ env: clock.env });
+    await server.until('a');
+    expect((await server.fetch('first')).headers[REASON_HEADER]).toBe('clock-in-doubt');
+    clock.set(0);
+    await expect.poll(() => statusOf(server, 'first')).toBe(200);
+    expect((await cluster.data('a')).token).toBe('first');
   });
 
   it('--rbac-login does not start without the right to make reviews', async () => {

@@ -6,8 +6,9 @@ import type { Render } from '../../../src/pools/pool.ts';
 import type { Store } from '../../../src/pools/store.ts';
 import { PayloadGc } from '../../../src/render/payload-gc.ts';
 import { createAuthority } from '../../../src/tls/issue.ts';
-import { spend } from '../../../src/tokens/node-token.ts';
+import { awaitsClaims, refundClaim, spend } from '../../../src/tokens/node-token.ts';
 import { mintSecret } from '../../../src/tokens/token.ts';
+import { UseCounter } from '../../../src/tokens/use-counter.ts';
 import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
 import { SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
 import type { Rule } from '../../support/kube-accounts.ts';
@@ -69,6 +70,39 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
         stores.map((one) => one.nodeTokens.update(single.digest, (now) => spend(now, Date.now()))),
       );
       expect(spent.filter(Boolean)).toHaveLength(1);
+    });
+
+    it("see each other's open claims, and get a refunded use back", async () => {
+      const { store, open, pool } = await start();
+      const other = await open();
+      const { digest, ...rest } = nodeTokenFor(pool, { maxUses: 1 });
+      await store.nodeTokens.create({ digest, ...rest });
+      const [ours, theirs] = [store, other].map(({ nodeTokens }) => new UseCounter(nodeTokens));
+
+      const unsent = ours.claim(digest);
+      expect([await unsent.granted, await theirs.claim(digest).granted]).toEqual([true, false]);
+      expect(awaitsClaims(other.index.nodeToken(digest))).toBe(true);
+      unsent.close('unsent');
+      await ours.settled();
+
+      const sent = theirs.claim(digest);
+      expect(await sent.granted).toBe(true);
+      sent.close('sent');
+      await theirs.settled();
+      expect(await ours.claim(digest).granted).toBe(false);
+      expect(awaitsClaims(store.index.nodeToken(digest))).toBe(false);
+    });
+
+    it('keep a write that arrives after its refund from spending a use', async () => {
+      const { store, secrets, pool } = await start();
+      const token = nodeTokenFor(pool, { maxUses: 1 });
+      await store.nodeTokens.create(token);
+      const name = `pilotlight-node-token-${token.digest}`;
+      const { resourceVersion } = (await secrets.get(name)).metadata;
+      await store.nodeTokens.update(token.digest, (stored) => refundClaim(stored, 'under way'));
+      const late = secrets.patch(name, { metadata: { resourceVersion }, data: {} });
+      await expect(late).rejects.toMatchObject({ status: 409 });
+      expect(store.index.nodeToken(token.digest).uses).toBe(0);
     });
 
     it('agree on the admin token, the peer token and the CA', async () => {
