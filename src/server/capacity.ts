@@ -5,6 +5,8 @@ import { SLOT_BYTES } from '../net/request-limiter.ts';
 const MAX_DEFAULT_CONNECTIONS = 10_000;
 /** File descriptors that are left for the other listeners, the store and renders. */
 const RESERVED_FILES = 1024;
+/** Threads map this much for code, stacks and malloc arenas, and leave most of it unused. */
+const RESERVED_ADDRESS_SPACE = 768 * 2 ** 20;
 
 export interface Limits {
   memoryBytes: number;
@@ -21,15 +23,24 @@ export function processLimits(): Limits {
   return {
     // Without a cgroup limit this is 0, undefined or huge, depending on the version of Node.js.
     memoryBytes: Math.min(process.constrainedMemory() || Infinity, totalmem()),
-    openFiles: openFilesLimit(),
+    openFiles: procNumber('limits', /^Max open files +(\d+)/m) ?? Infinity,
   };
 }
 
-function openFilesLimit(): number {
+/** The memory that the process can fill: its cgroup's limit, the machine's, or `ulimit -v`. */
+export function usableMemory(): number {
+  const addressSpace = procNumber('limits', /^Max address space +(\d+)/m) ?? Infinity;
+  const mapped = (procNumber('status', /^VmSize:\s+(\d+)/m) ?? 0) * 1024;
+  const unmapped = Math.max(0, addressSpace - mapped - RESERVED_ADDRESS_SPACE);
+  return Math.min(processLimits().memoryBytes, unmapped);
+}
+
+/** Returns undefined for a limit that is `unlimited`, and on systems without `/proc`. */
+function procNumber(file: string, pattern: RegExp): number | undefined {
   try {
-    const limits = readFileSync('/proc/self/limits', 'utf8');
-    return Number(/^Max open files +(\d+)/m.exec(limits)?.[1] ?? Infinity);
+    const digits = pattern.exec(readFileSync(`/proc/self/${file}`, 'utf8'))?.[1];
+    return digits === undefined ? undefined : Number(digits);
   } catch {
-    return Infinity;
+    return undefined;
   }
 }

@@ -1,23 +1,37 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { hasErrno } from '../base/system-errors.ts';
+import { formatSize } from '../base/size.ts';
 import { unlessAborted } from '../base/wait.ts';
 import type { Deferred } from '../ignition/engine.ts';
 import { RenderError } from '../render/renderer.ts';
+import { heapLimitsWithin } from './heap-limits.ts';
 import { type TaskReply, type TaskRequest, type Tasks, TASKS } from './tasks.ts';
 
 /** An idle thread is ended, which gives back the memory of the parsers that it loaded. */
 const IDLE_MS = 2000;
 /** How long a task may hold up the next, before that one gets a thread of its own. */
 const SLOW_TASK_MS = 1000;
-const MAX_THREADS = 3;
+/** Reading a config takes up to about this many times its size. */
+const HEAP_PER_INPUT_BYTE = 50;
 
 export type BackgroundTasks = Deferred<Tasks>;
 
 interface Options {
   entry?: URL;
-  /** The heap of one thread. A config that exhausts it fails its render, and not the server. */
-  heapLimitMb?: number;
+  /** The memory of the whole process. A config that needs too much fails, and not the server. */
+  memoryBytes?: number;
+}
+
+/** The right to run one thread with a heap of this size. */
+interface Slot {
+  heapMb: number;
+  busy: boolean;
+}
+
+interface Waiting {
+  minHeapMb: number;
+  start(slot: Slot): void;
 }
 
 /**
@@ -31,7 +45,7 @@ export function backgroundTasks(options: Options = {}): BackgroundTasks {
     name,
     (...args: unknown[]) => {
       const signal = args.at(-1) instanceof AbortSignal ? (args.pop() as AbortSignal) : undefined;
-      const result = pool.enqueue({ name, args }, signal);
+      const result = pool.run({ name, args }, signal);
       return signal ? unlessAborted(result, signal) : result;
     },
   ]);
@@ -40,61 +54,97 @@ export function backgroundTasks(options: Options = {}): BackgroundTasks {
 
 class ThreadPool {
   readonly #entry: URL;
-  readonly #heapLimitMb: number;
-  /** A promise for each running task, which resolves when the task succeeds or fails. */
-  readonly #running = new Set<Promise<unknown>>();
-  #idle: { thread: Worker; timer: NodeJS.Timeout } | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #memoryBytes: number;
+  readonly #slots: Slot[];
+  readonly #largestHeapMb: number;
+  readonly #waiting: Waiting[] = [];
+  /** The slot of the task that started last, until that task has ended or proved slow. */
+  #newest: { slot: Slot; timer: NodeJS.Timeout } | undefined;
+  #idle: { slot: Slot; thread: Worker; timer: NodeJS.Timeout } | undefined;
 
-  constructor({ entry = new URL('./thread.js', import.meta.url), heapLimitMb = 1024 }: Options) {
+  constructor({ entry = new URL('./thread.js', import.meta.url), memoryBytes = Infinity }: Options) {
     this.#entry = entry;
-    this.#heapLimitMb = heapLimitMb;
+    this.#memoryBytes = memoryBytes;
+    const limits = heapLimitsWithin(memoryBytes);
+    this.#slots = limits.map((heapMb) => ({ heapMb, busy: false }));
+    this.#largestHeapMb = Math.max(...limits);
   }
 
-  enqueue(request: TaskRequest, signal: AbortSignal | undefined): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      this.#queue = this.#queue.then(async () => {
-        while (this.#running.size >= MAX_THREADS) await Promise.race(this.#running);
-        const ended: Promise<unknown> = this.#run(request, signal)
-          .then(resolve, reject)
-          .finally(() => this.#running.delete(ended));
-        this.#running.add(ended);
-        await unlessAborted(ended, AbortSignal.timeout(SLOW_TASK_MS)).catch(() => undefined);
+  /** A task that exhausts a spare thread's heap runs again with the largest. */
+  async run(request: TaskRequest, signal: AbortSignal | undefined): Promise<unknown> {
+    const expectedMb = (inputBytes(request.args) * HEAP_PER_INPUT_BYTE) / 2 ** 20;
+    let minHeapMb = Math.min(expectedMb, this.#largestHeapMb);
+    for (;;) {
+      const slot = await new Promise<Slot>((start) => {
+        this.#waiting.push({ minHeapMb, start });
+        this.#startNext();
       });
-    });
+      try {
+        return await this.#runIn(slot, request, signal);
+      } catch (error) {
+        if (!hasErrno(error, 'ERR_WORKER_OUT_OF_MEMORY')) throw error;
+        if (slot.heapMb === this.#largestHeapMb) throw this.#outOfMemory();
+        minHeapMb = this.#largestHeapMb;
+      } finally {
+        slot.busy = false;
+        this.#stopWaitingFor(slot);
+      }
+    }
   }
 
-  async #run(request: TaskRequest, signal: AbortSignal | undefined): Promise<unknown> {
+  #startNext(): void {
+    const slot = this.#slots.find(({ busy }) => !busy);
+    if (!slot || this.#newest) return;
+    const index = this.#waiting.findIndex(({ minHeapMb }) => minHeapMb <= slot.heapMb);
+    if (index < 0) return;
+    slot.busy = true;
+    this.#newest = { slot, timer: setTimeout(() => this.#stopWaitingFor(slot), SLOW_TASK_MS) };
+    this.#waiting.splice(index, 1)[0]?.start(slot);
+  }
+
+  #stopWaitingFor(slot: Slot): void {
+    if (this.#newest?.slot === slot) {
+      clearTimeout(this.#newest.timer);
+      this.#newest = undefined;
+    }
+    this.#startNext();
+  }
+
+  async #runIn(slot: Slot, request: TaskRequest, signal: AbortSignal | undefined): Promise<unknown> {
     signal?.throwIfAborted();
-    const thread = this.#acquire();
+    const thread = this.#acquire(slot);
     let reply: TaskReply;
     try {
       thread.postMessage(request);
       [reply] = (await once(thread, 'message', { signal })) as [TaskReply];
     } catch (error) {
       await thread.terminate();
-      if (!hasErrno(error, 'ERR_WORKER_OUT_OF_MEMORY')) throw error;
-      const message = `the configs take more than the limit of ${this.#heapLimitMb} MiB to read`;
-      throw new RenderError('InvalidConfig', message, { permanent: true });
+      throw error;
     }
-    this.#release(thread);
+    this.#release(slot, thread);
     if ('error' in reply) throw new Error(reply.error);
     return reply.result;
   }
 
-  #acquire(): Worker {
-    const resourceLimits = { maxOldGenerationSizeMb: this.#heapLimitMb };
+  #outOfMemory(): RenderError {
+    const limit = `the configs take more than the limit of ${this.#largestHeapMb} MiB to read`;
+    const moreWouldHelp = Math.max(...heapLimitsWithin(Infinity)) > this.#largestHeapMb;
+    const cause = `, because the server has only ${formatSize(this.#memoryBytes)} of memory`;
+    return new RenderError('InvalidConfig', limit + (moreWouldHelp ? cause : ''), { permanent: true });
+  }
+
+  #acquire(slot: Slot): Worker {
+    const idle = this.#idle?.slot === slot ? this.#takeIdle() : undefined;
+    const resourceLimits = { maxOldGenerationSizeMb: slot.heapMb };
     // A thread may still emit an error while it is terminated, when its task has stopped listening.
-    return (
-      this.#takeIdle() ?? new Worker(this.#entry, { resourceLimits }).on('error', () => undefined)
-    );
+    return idle ?? new Worker(this.#entry, { resourceLimits }).on('error', () => undefined);
   }
 
   /** Keeps one idle thread at most. */
-  #release(thread: Worker): void {
+  #release(slot: Slot, thread: Worker): void {
     const endIdle = (): void => void this.#takeIdle()?.terminate();
     endIdle();
-    this.#idle = { thread, timer: setTimeout(endIdle, IDLE_MS) };
+    this.#idle = { slot, thread, timer: setTimeout(endIdle, IDLE_MS) };
   }
 
   #takeIdle(): Worker | undefined {
@@ -103,4 +153,11 @@ class ThreadPool {
     clearTimeout(idle?.timer);
     return idle?.thread;
   }
+}
+
+/** Adds up the sizes of the byte arrays in a task's arguments. */
+function inputBytes(value: unknown): number {
+  if (value instanceof Uint8Array) return value.length;
+  if (typeof value !== 'object' || value === null) return 0;
+  return Object.values(value).reduce<number>((sum, item) => sum + inputBytes(item), 0);
 }

@@ -14,9 +14,9 @@ const ENDLESS_MERGES = `
     parentPort.postMessage({ result: 'done' });
   });`;
 
-function withEndlessMerges() {
+function withEndlessMerges(memoryBytes?: number) {
   const dir = writeFiles(scratchDir(), { 'thread.mjs': ENDLESS_MERGES });
-  const tasks = backgroundTasks({ entry: pathToFileURL(join(dir, 'thread.mjs')) });
+  const tasks = backgroundTasks({ entry: pathToFileURL(join(dir, 'thread.mjs')), memoryBytes });
   const starts = new Uint8Array(new SharedArrayBuffer(1));
   const files = [{ name: 'a.ign', bytes: starts }];
 
@@ -30,7 +30,7 @@ function withEndlessMerges() {
       .catch((error) => error);
     return { ended, abort: () => stopper.abort('gone') };
   }
-  return { merge, starts, quick: () => tasks.checkPayload(files as never) };
+  return { tasks, merge, starts, quick: () => tasks.checkPayload(files as never) };
 }
 
 describe('an endless merge', () => {
@@ -39,6 +39,16 @@ describe('an endless merge', () => {
     merge();
     await expect.poll(() => starts[0]).toBe(1);
     expect(await quick()).toBe('done');
+  });
+
+  it('keeps a large task waiting for its heap, and lets a small one pass', async () => {
+    const { tasks, merge, starts, quick } = withEndlessMerges(2 ** 30);
+    const running = merge();
+    const large = tasks.checkPayload([{ bytes: starts }, Buffer.alloc(19 * 2 ** 20)] as never);
+    expect(await quick()).toBe('done');
+    expect(starts[0]).toBe(2);
+    running.abort();
+    expect(await large).toBe('done');
   });
 
   it('gives up its thread when it is aborted, or never takes one', async () => {
@@ -59,19 +69,29 @@ describe('the real thread', () => {
   const file = (name: string, text: string) => [{ name, bytes: Buffer.from(text) }];
 
   it('fails for good the configs that exhaust its heap, and takes the next task', async () => {
-    const tasks = backgroundTasks({ entry, heapLimitMb: 48 });
+    const tasks = backgroundTasks({ entry, memoryBytes: 128 * 2 ** 20 });
     const huge = tasks.composePayload(file('a.ign', `[${Array(1_900_000).fill('{}')}]`));
     await expect(huge).rejects.toMatchObject({
       code: 'InvalidConfig',
-      message: 'the configs take more than the limit of 48 MiB to read',
+      message: 'the configs take more than the limit of 64 MiB to read, because the server has only 128.0 MiB of memory',
       permanent: true,
     });
     const small = await tasks.composePayload(file('a.ign', '{"ignition":{"version":"3.2.0"}}'));
     expect(small.spec).toBe('3.2.0');
   });
 
+  it.each([
+    ['alone', '%'],
+    ['after a value', 'a: b%c: d'],
+    ['inside quotes', 'a: "b% c"'],
+  ])('reads 31 MiB of blank lines %s within a small heap', async (_, text) => {
+    const tasks = backgroundTasks({ entry, memoryBytes: 256 * 2 ** 20 });
+    const blank = file('a.yaml', text.replace('%', '\n'.repeat(31 * 2 ** 20)));
+    expect((await tasks.composePayload(blank)).findings).toMatchObject([{ code: 'too-large' }]);
+  });
+
   it('names the first of very many YAML mistakes', async () => {
-    const tasks = backgroundTasks({ entry, heapLimitMb: 96 });
+    const tasks = backgroundTasks({ entry, memoryBytes: 192 * 2 ** 20 });
     const { findings } = await tasks.composePayload(file('a.yaml', `[${','.repeat(150_000)}]`));
     expect(findings).toMatchObject([{ code: 'invalid-yaml', line: 1 }]);
   });

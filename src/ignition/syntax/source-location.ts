@@ -3,11 +3,21 @@ import { childOf, type Position, type Tree } from './tree.ts';
 type Step = string | number;
 type Parent = SourceLocation | SourceText;
 
+interface Line {
+  line: number;
+  start: number;
+}
+
+const FIRST_LINE: Line = { line: 1, start: 0 };
+/** A table of every line would take many times the size of a text of blank lines. */
+const CHECKPOINT_STEP = 1024;
+
 /** The text of a config. It turns offsets into lines and columns. */
 export class SourceText {
   readonly #text: string;
   readonly #origin: string | SourceLocation | undefined;
-  #lineStarts: number[] | undefined;
+  /** The line at each multiple of `CHECKPOINT_STEP`, as far as positions have been asked for. */
+  readonly #checkpoints: Line[] = [FIRST_LINE];
 
   /** `origin` is the file name or, for a config inside a `data:` URL, that URL's location. */
   constructor(text: string, origin?: string | SourceLocation) {
@@ -28,14 +38,24 @@ export class SourceText {
   }
 
   #position(offset: number): { line: number; column: number } {
-    const starts = (this.#lineStarts ??= lineStarts(this.#text));
-    let [low, high] = [0, starts.length];
-    while (high - low > 1) {
-      const middle = (low + high) >> 1;
-      if ((starts[middle] ?? 0) <= offset) low = middle;
-      else high = middle;
+    const checkpoints = this.#checkpoints;
+    const index = Math.floor(offset / CHECKPOINT_STEP);
+    while (checkpoints.length <= index) {
+      checkpoints.push(this.#lineAt(checkpoints.length - 1, checkpoints.length * CHECKPOINT_STEP));
     }
-    return { line: low + 1, column: offset - (starts[low] ?? 0) + 1 };
+    const { line, start } = this.#lineAt(index, offset);
+    return { line, column: offset - start + 1 };
+  }
+
+  /** Counts lines from a checkpoint up to `offset`. */
+  #lineAt(checkpoint: number, offset: number): Line {
+    let { line, start } = this.#checkpoints[checkpoint] ?? FIRST_LINE;
+    for (let at = checkpoint * CHECKPOINT_STEP; at < offset; at++) {
+      if (this.#text[at] !== '\n') continue;
+      line++;
+      start = at + 1;
+    }
+    return { line, start };
   }
 }
 
@@ -104,10 +124,4 @@ const UNKNOWN_LOCATION = new SourceLocation(new SourceText(''));
 /** Where a decoded object, or one of its fields, was written. */
 export function locationOf(value: Located, ...steps: Step[]): SourceLocation {
   return (value[LOCATION] ?? UNKNOWN_LOCATION).at(...steps);
-}
-
-function lineStarts(text: string): number[] {
-  const starts = [0];
-  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) starts.push(at + 1);
-  return starts;
 }

@@ -76,13 +76,18 @@ function* boundedTokens(text: string): Generator<CST.Token> {
   const parser = new Parser();
   let count = 0;
   let previous = '';
+  let newlines = 0;
   for (const lexeme of new Lexer().lex(text)) {
     const isUnquoted = previous === CST.SCALAR;
-    count += isUnquoted ? lexeme.split('\n', MAX_VALUES).length : 1;
+    const isText = isUnquoted || lexeme.startsWith('"') || lexeme.startsWith("'");
+    count += isText ? lexeme.split('\n', MAX_VALUES).length : 1;
     if (count > MAX_VALUES) {
       throw new ParseError('too-large', `holds more than ${MAX_VALUES} YAML tokens`, parser.offset);
     }
-    yield* parser.next(isUnquoted ? lexeme : withCheaperQuotes(lexeme));
+    newlines = !isUnquoted && lexeme === '\n' ? newlines + 1 : 0;
+    // The parser would keep an object for each blank line, and only the first of a run has meaning.
+    if (newlines > 2) parser.offset++;
+    else yield* parser.next(isUnquoted ? lexeme : withCheaperQuotes(lexeme));
     // The stack also holds the document and a scalar.
     if (parser.stack.length > MAX_DEPTH + 2) throw tooDeep(parser.offset);
     previous = lexeme;
