@@ -13,5 +13,5 @@ export async function readInput(path: string, signal?: AbortSignal): Promise<Buf
     size += chunk.length;
     if (size > MAX_CONFIG_BYTES) break;
   }
-  return Buffer.concat(chunks);
+  return Buffer.concat(chunks, Math.min(size, MAX_CONFIG_BYTES + 1));
 }

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { BodyResult } from './variants.ts';
 
-const ENTRY_OVERHEAD_BYTES = 512;
+export const ENTRY_OVERHEAD_BYTES = 512;
 
 /** A cache hit is not a promise, so that the request can skip its deadline timer. */
 export type CachedBody = BodyResult | Promise<BodyResult>;

@@ -7,7 +7,7 @@ import { compareSpecs, type Spec } from '../ignition/spec.ts';
 import type { PoolIndex } from '../pools/pool-index.ts';
 import { type Render, servedRender } from '../pools/pool.ts';
 import type { PayloadStore } from '../pools/store.ts';
-import { BodyCache, type CachedBody } from './body-cache.ts';
+import { BodyCache, type CachedBody, ENTRY_OVERHEAD_BYTES } from './body-cache.ts';
 import {
   addsOnlyHostname,
   gzipped,
@@ -27,6 +27,8 @@ export interface CacheOptions {
   store: { index: PoolIndex; payloads: Pick<PayloadStore, 'read'> };
   engine: ConfigEngine;
   maxBytes: number;
+  /** Is called once for each payload of a pool that can never be cached. */
+  onTooLarge?: (pool: string, bytes: number) => void;
   /** Is awaited when a stored payload turns out to be gone or damaged, before the read rejects. */
   onPayloadLost: (digest: string, cause: Error) => Promise<void>;
 }
@@ -88,6 +90,10 @@ export class PayloadCache {
 
     await queue.reconcile({ concurrency: 2, maxDelayMs: 5000 }, async (name) => {
       const render = servedRender(index.pool(name));
+      if (render && render.bytes + ENTRY_OVERHEAD_BYTES > this.#options.maxBytes) {
+        this.#options.onTooLarge?.(name, render.bytes);
+        return;
+      }
       // Preloading must never evict a payload that nodes did ask for.
       const freeBytes = this.#options.maxBytes - this.#shared.calculatedSize;
       if (render && render.bytes <= freeBytes) await this.get(render);

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { gunzipSync } from 'node:zlib';
+import { overLimit } from '../base/size.ts';
 import { checkPayload } from '../ignition/check.ts';
 import { MAX_CONFIG_BYTES, mebibytes } from '../ignition/limits.ts';
 import type { Spec } from '../ignition/spec.ts';
@@ -58,14 +59,16 @@ async function readBody(response: IncomingMessage): Promise<Buffer> {
     throw new StepFailure('payload', cause, fix);
   }
   if (size <= MAX_CONFIG_BYTES) return Buffer.concat(chunks);
-  const cause = `it is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`;
+  const announced = Number(response.headers['content-length']);
+  const cause = `it is ${announced ? '' : 'at least '}${overLimit(announced || size, MAX_CONFIG_BYTES)}`;
   throw new StepFailure('payload', cause, CHECK_PROXY);
 }
 
 function decompress(body: Buffer): Buffer {
   try {
     return gunzipSync(body, { maxOutputLength: MAX_CONFIG_BYTES });
-  } catch {
-    throw new StepFailure('payload', 'it does not unpack as gzip', CHECK_PROXY);
+  } catch (error) {
+    const cause = error instanceof RangeError ? `it unpacks to over the limit of ${mebibytes(MAX_CONFIG_BYTES)}` : 'it does not unpack as gzip';
+    throw new StepFailure('payload', cause, CHECK_PROXY);
   }
 }

@@ -50,6 +50,7 @@ export function ignitionRoutes(app: FastifyInstance, options: IgnitionRouteOptio
     '/ignition.gz': (): Compression => 'file',
     // A stray slash must not end a boot, and a token in the path gets its own error message.
     '/ignition/*': negotiated,
+    '/ignition.gz/*': (): Compression => 'file',
   };
   for (const [url, compression] of Object.entries(compressions)) {
     app.route({
@@ -194,5 +195,5 @@ function answerTo(
 
 /** Detects a query, a path after the route, or `user:password@`, which clients send as Basic. */
 function hasTokenInUrl({ url, headers }: FastifyRequest): boolean {
-  return /\?.|^\/ignition\/./.test(url) || /^Basic /i.test(headers.authorization ?? '');
+  return /\?.|^\/+ignition(\.gz)?\/+[^/]/.test(url) || /^Basic /i.test(headers.authorization ?? '');
 }

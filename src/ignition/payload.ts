@@ -1,6 +1,7 @@
 import { printable } from '../base/escape.ts';
+import { overLimit } from '../base/size.ts';
 import { type Diagnostics, errorsOnly } from './diagnostics.ts';
-import { MAX_CONFIG_BYTES, mebibytes } from './limits.ts';
+import { MAX_CONFIG_BYTES } from './limits.ts';
 import { readConfig } from './read-config.ts';
 import { checkConfig } from './rules/config.ts';
 import { checkProvisioning } from './rules/provisioning.ts';
@@ -33,7 +34,7 @@ export function writePayload(config: Config, diagnostics: Diagnostics): Uint8Arr
   if (diagnostics.failed) return undefined;
   const bytes = new TextEncoder().encode(printable(JSON.stringify(config)));
   if (bytes.length <= MAX_CONFIG_BYTES) return bytes;
-  const message = `the payload is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`;
+  const message = `the payload is ${overLimit(bytes.length, MAX_CONFIG_BYTES)}`;
   diagnostics.error(undefined, 'too-large', message);
   return undefined;
 }

@@ -1,6 +1,7 @@
 import { unescape } from 'node:querystring';
 import type { Dispatcher } from 'undici';
 import { formatDuration } from '../base/duration.ts';
+import { overLimit } from '../base/size.ts';
 import { MAX_CONFIG_BYTES } from '../ignition/limits.ts';
 import type { FailureCode } from '../pools/pool.ts';
 import { RenderError } from '../render/renderer.ts';
@@ -93,7 +94,8 @@ export async function download(address: string | URL, options: DownloadOptions):
   const abort = () => connection.abort();
   signal.addEventListener('abort', abort);
   const client = new Client(url.origin, {
-    connect: { ca, servername, timeout: limits.connectMs, signal: connection.signal },
+    // As in Ignition, any certificate in `ca` is trusted, even one that is not self-signed.
+    connect: { ca, allowPartialTrustChain: true, servername, timeout: limits.connectMs, signal: connection.signal },
     headersTimeout: limits.headersMs,
     bodyTimeout: limits.bodyIdleMs,
   });
@@ -135,14 +137,14 @@ async function readConfig(
 ): Promise<Buffer> {
   const invalid = (what: string) =>
     new UnusableBodyError('InvalidPayload', `${server} answered with ${what}`);
-  const tooLarge = `more than the limit of ${maxBytes} bytes`;
-  if (Number(headers['content-length']) > maxBytes) throw invalid(tooLarge);
+  const announced = Number(headers['content-length']);
+  if (announced > maxBytes) throw invalid(overLimit(announced, maxBytes));
 
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of body as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > maxBytes) throw invalid(tooLarge);
+    if (size > maxBytes) throw invalid(`at least ${overLimit(maxBytes + 1, maxBytes)}`);
     chunks.push(chunk);
   }
   if (size === 0) throw invalid('an empty body');

@@ -1,6 +1,7 @@
 import type { UrlSource } from '../pools/source.ts';
 import { type Renderer, RenderError, renderKey } from '../render/renderer.ts';
-import { download, type DownloadLimits, redactedUrl } from './download.ts';
+import { type DownloadLimits, redactedUrl } from './download.ts';
+import { downloadInAnySpec } from './spec-fallback.ts';
 
 const REVISION = '1';
 
@@ -15,7 +16,7 @@ export function urlRenderer(limits: Partial<DownloadLimits> = {}): Renderer<UrlS
         refreshMs,
         async *render(signal) {
           yield { name: 'fetch', detail: `waiting for ${redactedUrl(url)}` };
-          return { bytes: await download(url, { ca, limits, signal }), warnings: [] };
+          return await downloadInAnySpec(url, { ca, limits, signal });
         },
       };
     },

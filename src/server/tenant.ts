@@ -52,7 +52,10 @@ export function startTenant(
   const renderers = { merge: mergeRenderer(engine), url: urlRenderer(), pod };
   const planner = new RenderPlanner(index, renderers, stopping);
   const onPayloadLost = lostPayloadHandler(store, log);
-  const cache = new PayloadCache({ store, engine, maxBytes: settings.cacheSize, onPayloadLost });
+  const { cacheSize } = settings;
+  const onTooLarge = (pool: string, bytes: number): void =>
+    log.warn({ pool, bytes, cacheSize }, 'payload too large for --cache-size; each request reads the store');
+  const cache = new PayloadCache({ store, engine, maxBytes: cacheSize, onPayloadLost, onTooLarge });
   const leader = new Leader({
     store,
     planner,

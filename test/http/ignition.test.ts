@@ -1,6 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { REASON_HEADER } from '../../src/http/headers.ts';
 import { configWith, hugeConfig, saying, wordIn } from '../support/configs.ts';
 import { call, open } from '../support/http.ts';
 import { bootNode } from '../support/ignition.ts';
@@ -59,8 +60,17 @@ describe('a valid token', () => {
     expect(wordIn((await server.fetch(btoa(token + ending))).text)).toBe('hello');
   });
 
-  test('works with a stray slash', async () => {
-    expect(wordIn((await server.fetch(token, { path: '/ignition/' })).text)).toBe('hello');
+  test.each(['/ignition/', '/ignition//', '//ignition'])('works with a stray slash: %s', async (path) => {
+    expect(wordIn((await server.fetch(token, { path })).text)).toBe('hello');
+  });
+
+  test.each(['/ignition.gz/', '//ignition.gz', '/ignition.gz//'])('gets gzip from %s', async (path) => {
+    expect(wordIn(gunzipSync((await server.fetch(token, { path })).bytes))).toBe('hello');
+  });
+
+  test.each(['/ignition.gz/', '//ignition/'])('is told that it does not belong after %s', async (path) => {
+    const { headers } = await server.fetch(undefined, { path: path + token });
+    expect(headers[REASON_HEADER]).toBe('token-in-url');
   });
 
   test.each([

@@ -53,7 +53,7 @@ describe('a payload', () => {
       [ignition({}, '3.7.0-experimental'), /stable spec/],
       [ignition({}, '3.3'), /all three numbers/],
       [`{"a":${'['.repeat(64)}`, /more than 64 levels/],
-      [Buffer.alloc(MAX_CONFIG_BYTES + 1), /limit of 32 MiB/],
+      [Buffer.alloc(MAX_CONFIG_BYTES + 1), /33554433 bytes, over the limit of 32 MiB/],
     ].map(([content, cause]) => ({ content, cause })),
   )('is refused with $cause', ({ content, cause }) => {
     expect(check(content).summary).toBeUndefined();

@@ -2,12 +2,13 @@ import { once } from 'node:events';
 import type { RequestListener } from 'node:http';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { NEWEST_SPEC } from '../../src/ignition/spec.ts';
 import type { UrlSource } from '../../src/pools/source.ts';
 import { RenderError } from '../../src/render/renderer.ts';
 import { download, type DownloadLimits } from '../../src/renderers/download.ts';
 import { urlRenderer } from '../../src/renderers/url.ts';
 import { startUpstream } from '../support/upstream.ts';
-import { newChain } from '../tls/pki.ts';
+import { newChain, newLongChain } from '../tls/pki.ts';
 
 const CONFIG = '{"ignition":{"version":"3.2.0"}}';
 const { ca, pair } = await newChain(['127.0.0.1', '::1']);
@@ -76,6 +77,26 @@ describe('a url render', () => {
     await expect.poll(() => requests[0]?.socket.destroyed).toBe(true);
   });
 
+  it('asks again for the newest spec if 3.2.0 gets a 500, and warns', async () => {
+    const { url, requests } = await startUpstream(({ headers }, response) =>
+      response.writeHead(headers.accept?.includes('3.2.0') ? 500 : 200).end(CONFIG),
+    );
+    const steps = plan({ url }).render(never);
+    await steps.next();
+    expect((await steps.next()).value).toEqual({
+      bytes: Buffer.from(CONFIG),
+      warnings: [`${url}/ could not serve this config in spec 3.2.0, and used its newest`],
+    });
+    expect(requests[1]?.headers.accept).toContain(`version=${NEWEST_SPEC}`);
+  });
+
+  it.each(['intermediate', 'leaf'] as const)('trusts a caFile with only the %s', async (part) => {
+    const chain = await newLongChain();
+    const { url } = await startUpstream(sendConfig, { tls: chain.pair });
+    expect(await render({ url, ca: chain[part] })).toBe(CONFIG);
+    await expect(render({ url, ca: pair.cert })).rejects.toThrow('untrusted CA');
+  });
+
   it("sends the URL's credentials as basic authentication", async () => {
     const { url, requests } = await startUpstream(sendConfig);
     await render({ url: url.replace('//', '//me:p%40ss%@') });
@@ -102,7 +123,7 @@ describe('a url render', () => {
     expect(requests).toHaveLength(1);
   });
 
-  const TOO_LARGE = 'InvalidPayload: answered with more than the limit of 100 bytes';
+  const tooLarge = (size: string) => `InvalidPayload: answered with ${size}, over the limit of 100 bytes`;
   const CUT_OFF = 'InvalidPayload: cut its answer off';
 
   it.each<[string, RequestListener, string]>([
@@ -123,8 +144,8 @@ describe('a url render', () => {
       (_, res) => res.setHeader('connection', 'close').write('{}', () => res.destroy()),
       CUT_OFF,
     ],
-    ['a large length', (_, res) => res.setHeader('content-length', 101).write('{'), TOO_LARGE],
-    ['a body that grows too large', (_, res) => res.write('x'.repeat(101)), TOO_LARGE],
+    ['a large length', (_, res) => res.setHeader('content-length', 101).write('{'), tooLarge('101 bytes')],
+    ['a body that grows too large', (_, res) => res.write('x'.repeat(101)), tooLarge('at least 101 bytes')],
     [
       'a hang-up',
       (_, res) => res.destroy(),

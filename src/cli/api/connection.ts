@@ -59,7 +59,7 @@ export async function resolveConnection(settings: ClientSettings): Promise<Conne
   const ca = await readFile(serverCaFile, 'utf8').catch((error: unknown) => {
     throw new PilotlightError('BadSetting', `--server-ca-file: ${serverCaFile}: ${causeOf(error)}`);
   });
-  return { ...access, server, tls: { ca } };
+  return { ...access, server, tls: trusting(ca) };
 }
 
 async function inNamespace(namespace: string, settings: ClientSettings): Promise<ApiAccess> {
@@ -74,7 +74,12 @@ async function inNamespace(namespace: string, settings: ClientSettings): Promise
 async function inStateDirectory({ stateDir, adminTokenFile }: ClientSettings): Promise<ApiAccess> {
   const credential = await credentialIn(adminTokenFile ?? join(stateDir, ADMIN_TOKEN));
   const ca = await readFile(join(stateDir, CA_CERT), 'utf8').catch(() => undefined);
-  return { ...credential, scheme: 'http', tls: { ca } };
+  return { ...credential, scheme: 'http', tls: trusting(ca) };
+}
+
+/** As in Ignition, any certificate in `ca` is trusted, even one that is not self-signed. */
+function trusting(ca: string | undefined): Connection['tls'] {
+  return { ca, allowPartialTrustChain: true };
 }
 
 async function credentialIn(file: string): Promise<Credential> {

@@ -95,7 +95,7 @@ function addRoute(
     },
 
     errorHandler(error, request, reply) {
-      const problem = problemOf(error);
+      const problem = problemOf(error, Number(request.headers['content-length']));
       if (problem.code === 'Internal') {
         log.error({ action: route.action, cause: messageOf(error) }, 'admin request failed');
       }

@@ -2,6 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import type { FastifyReply } from 'fastify';
 import type { z } from 'zod';
 import { type ErrorCode, PilotlightError } from '../../base/errors.ts';
+import { overLimit } from '../../base/size.ts';
 
 const STATUS: Record<ErrorCode, number> = {
   BadSetting: 500,
@@ -22,12 +23,16 @@ export interface Problem {
 }
 
 /** Translates an error for the caller. An unexpected error's message is withheld. */
-export function problemOf(error: unknown): Problem {
+export function problemOf(error: unknown, bodyBytes = 0): Problem {
   if (error instanceof PilotlightError) {
     return { status: STATUS[error.code], code: error.code, detail: error.message };
   }
   const { statusCode: status = 500 } = error as { statusCode?: number };
-  if (status === 413) return { status, code: 'BadRequest', detail: 'the body is over 1 MiB' };
+  if (status === 413) {
+    // A chunked body announces no length.
+    const size = bodyBytes ? overLimit(bodyBytes, 2 ** 20) : 'over the limit of 1 MiB';
+    return { status, code: 'BadRequest', detail: `the body is ${size}` };
+  }
   // Fastify's own messages repeat what was sent.
   if (status < 500) return { status, code: 'BadRequest', detail: 'the request is malformed' };
   return { status, code: 'Internal', detail: "an internal error; the server's log says more" };

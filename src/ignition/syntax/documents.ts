@@ -1,5 +1,6 @@
+import { overLimit } from '../../base/size.ts';
 import type { Diagnostics, Report } from '../diagnostics.ts';
-import { MAX_CONFIG_BYTES, mebibytes } from '../limits.ts';
+import { MAX_CONFIG_BYTES } from '../limits.ts';
 import { parseJson } from './json.ts';
 import { SourceLocation, SourceText } from './source-location.ts';
 import { ParseError, type Tree } from './tree.ts';
@@ -27,7 +28,9 @@ export function fitsLimit(
   report: Report,
 ): boolean {
   if (bytes.length <= MAX_CONFIG_BYTES) return true;
-  const message = `the config is over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`;
+  // A reader of a stream stops one byte past the limit, so that size is only a lower bound.
+  const bound = bytes.length === MAX_CONFIG_BYTES + 1 ? 'at least ' : '';
+  const message = `the config is ${bound}${overLimit(bytes.length, MAX_CONFIG_BYTES)}`;
   report.error(location, 'too-large', message);
   return false;
 }

@@ -2,6 +2,7 @@ import { constants, type Dirent, type Stats } from 'node:fs';
 import { readdir, readFile, realpath } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
 import { compareText } from '../../base/compare.ts';
+import { overLimit } from '../../base/size.ts';
 import { causeOf, hasErrno, isAbsent } from '../../base/system-errors.ts';
 import { MAX_CONFIG_BYTES, mebibytes } from '../../ignition/limits.ts';
 import { PathGuard, type ReadLimits } from './read-limits.ts';
@@ -36,8 +37,9 @@ export class FileError extends Error {
 export class PoolTooLargeError extends Error {
   readonly limit: string;
 
-  constructor(name: string, limit: string) {
-    super(`${name}: takes the pool's files over the limit of ${limit}`);
+  constructor(name: string, limit: string, bytes?: number) {
+    const excess = bytes ? `to ${overLimit(bytes, MAX_POOL_BYTES)}` : `over the limit of ${limit}`;
+    super(`${name}: takes the pool's files ${excess}`);
     this.limit = limit;
   }
 }
@@ -120,7 +122,7 @@ export class PoolFiles {
   async read({ name, real, stats }: Found): Promise<Buffer> {
     if (!stats.isFile()) throw new FileError(name, 'not a regular file', 'is not a regular file');
     if (stats.size > MAX_CONFIG_BYTES) {
-      const cause = `larger than the limit of ${mebibytes(MAX_CONFIG_BYTES)}`;
+      const cause = overLimit(stats.size, MAX_CONFIG_BYTES);
       throw new FileError(name, cause, `is ${cause}`);
     }
     // For an empty file, `readFile` gives a view of a 64 KiB buffer.
@@ -129,7 +131,7 @@ export class PoolFiles {
     if (!contents) {
       this.#bytesRead += stats.size;
       if (this.#bytesRead > MAX_POOL_BYTES) {
-        throw new PoolTooLargeError(name, mebibytes(MAX_POOL_BYTES));
+        throw new PoolTooLargeError(name, mebibytes(MAX_POOL_BYTES), this.#bytesRead);
       }
       // A FIFO that has just taken the file's place must not hang the read, nor a symlink divert it.
       const flag = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW;

@@ -35,7 +35,7 @@ export type PoolSettings =
 /** Reads the text of a `pool.yaml`. The first problem is reported, with its line and column. */
 export async function parsePoolSettings(text: string): Promise<PoolSettings> {
   if (text.length > MAX_LENGTH) {
-    const message = `${SETTINGS_FILE}: longer than the limit of ${MAX_LENGTH} characters`;
+    const message = `${SETTINGS_FILE}: ${text.length} characters, over the limit of ${MAX_LENGTH}`;
     return { kind: 'invalid', renderer: 'merge', message };
   }
   const { isMap, isScalar, LineCounter, parseDocument } = (await import('yaml')).default;

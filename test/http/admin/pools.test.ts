@@ -65,7 +65,10 @@ test.each([
 test('a body over 1 MiB is refused by its length', async () => {
   const headers = { authorization: `Bearer ${server.adminToken}`, 'content-length': '1048577' };
   const url = `${server.urls.admin}/api/v1/pools/a/tokens/rotate`;
-  expect((await call(url, { method: 'POST', headers, body: '{' })).status).toBe(413);
+  expect(await call(url, { method: 'POST', headers, body: '{' })).toMatchObject({
+    status: 413,
+    json: { detail: 'the body is 1048577 bytes, over the limit of 1 MiB' },
+  });
 });
 
 test('a render on request runs once more', async () => {

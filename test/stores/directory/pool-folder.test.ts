@@ -42,7 +42,7 @@ describe('a folder of configs', () => {
   it('is invalid if a config is over the limit', async () => {
     const dir = folder({ 'a.ign': '' });
     truncateSync(join(dir, 'a.ign'), MAX_CONFIG_BYTES + 1);
-    const message = 'a.ign: larger than the limit of 32 MiB';
+    const message = 'a.ign: 33554433 bytes, over the limit of 32 MiB';
     expect(await readPoolFolder(dir)).toMatchObject({ kind: 'invalid', message });
   });
 
@@ -50,7 +50,7 @@ describe('a folder of configs', () => {
     const dir = folder({ 'a.ign': '', 'b.ign': '', 'c.ign': '{}' });
     for (const name of ['a.ign', 'b.ign']) truncateSync(join(dir, name), MAX_CONFIG_BYTES);
     const { message } = Object(await readPoolFolder(dir));
-    expect(message).toBe("c.ign: takes the pool's files over the limit of 64 MiB");
+    expect(message).toBe("c.ign: takes the pool's files to 67108866 bytes, over the limit of 64 MiB");
   });
 
   it('is invalid if it is not there', async () => {
@@ -112,7 +112,7 @@ describe('pool.yaml', () => {
 
   it('is not parsed if it is long enough to stall the server', async () => {
     const source = await readPoolFolder(folder({ 'pool.yaml': '#'.repeat(16_385) }));
-    const message = 'pool.yaml: longer than the limit of 16384 characters';
+    const message = 'pool.yaml: 16385 characters, over the limit of 16384';
     expect(source).toMatchObject({ kind: 'invalid', message });
   });
 

@@ -1,13 +1,13 @@
 import { isIPv6 } from 'node:net';
 import { pause } from '../../../base/wait.ts';
-import { NEWEST_SPEC } from '../../../ignition/spec.ts';
 import {
   type Rendered,
   RenderError,
   withoutNumbers,
   type Stage,
 } from '../../../render/renderer.ts';
-import { DEFAULT_SPEC, download, StatusError, UnusableBodyError } from '../../download.ts';
+import { StatusError, UnusableBodyError } from '../../download.ts';
+import { downloadInAnySpec } from '../../spec-fallback.ts';
 import type { Files } from '../inputs/manifests.ts';
 import { AUTHORITY_ANNOTATION } from '../spec/labels.ts';
 import { SERVER, SERVER_PORT } from '../spec/steps.ts';
@@ -65,7 +65,7 @@ async function pollServer(
     const connectMs = watched.diagnosis.stage?.name === 'fetch' ? CONNECT_MS : EARLY_CONNECT_MS;
     const options = { ca, servername: SERVER, name: SERVER, limits: { connectMs }, signal };
     try {
-      if (url) return await withSpecFallback((spec) => download(url, { ...options, spec }));
+      if (url) return await downloadInAnySpec(url, options);
     } catch (error) {
       if (error === signal.reason) break;
       if (error instanceof StatusError || error instanceof UnusableBodyError) return error;
@@ -83,17 +83,6 @@ function addressOf({ pod }: WatchedPod): URL | undefined {
   if (!ip) return undefined;
   // A bootstrap server will not serve a pool named worker, so `master` selects the worker role.
   return new URL(`https://${isIPv6(ip) ? `[${ip}]` : ip}:${SERVER_PORT}/config/master`);
-}
-
-/** A server that cannot express a config in the spec that is asked for answers 500, every time. */
-async function withSpecFallback(get: (spec?: string) => Promise<Buffer>): Promise<Rendered> {
-  try {
-    return { bytes: await get(), warnings: [] };
-  } catch (error) {
-    if (!(error instanceof StatusError && error.status === 500)) throw error;
-    const warning = `${SERVER} could not serve this config in spec ${DEFAULT_SPEC}, and used its newest`;
-    return { bytes: await get(NEWEST_SPEC), warnings: [warning] };
-  }
 }
 
 async function explainStatus(
