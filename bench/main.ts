@@ -7,6 +7,7 @@ import { idle } from './scenarios/idle.ts';
 import { kubePools } from './scenarios/kube-pools.ts';
 import { kubeUnknown } from './scenarios/kube-unknown.ts';
 import { rotation } from './scenarios/rotation.ts';
+import { payloads } from './scenarios/payloads.ts';
 import { scale } from './scenarios/scale.ts';
 import { storm } from './scenarios/storm.ts';
 import { waiting } from './scenarios/waiting.ts';
@@ -17,6 +18,7 @@ const SCENARIOS: Record<string, (fixture: Fixture) => Promise<void>> = {
   waiting,
   idle,
   scale,
+  payloads,
   hostnames,
   'kube-pools': kubePools,
   'kube-unknown': kubeUnknown,
