@@ -22,8 +22,17 @@ export async function payloads(fixture: Fixture): Promise<void> {
     const server = await fixture.launch(folder).listening();
     const [rss] = await idleMiB(server.child);
     const payloadMiB = own.reduce((sum, { length }) => sum + length, 0) / 2 ** 20;
-    figure(`Cached, ${pools} pools`, (await server.metric('ign_server_cache_bytes')) / 2 ** 20, 'MiB');
-    atMost(Math.round(BASE_MIB + payloadMiB), `Idle RSS after a restart, ${pools} pools`, rss, 'MiB');
+    figure(
+      `Cached, ${pools} pools`,
+      (await server.metric('ign_server_cache_bytes')) / 2 ** 20,
+      'MiB',
+    );
+    atMost(
+      Math.round(BASE_MIB + payloadMiB),
+      `Idle RSS after a restart, ${pools} pools`,
+      rss,
+      'MiB',
+    );
     await server.stop();
   }
 }

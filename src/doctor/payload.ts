@@ -68,7 +68,10 @@ function decompress(body: Buffer): Buffer {
   try {
     return gunzipSync(body, { maxOutputLength: MAX_CONFIG_BYTES });
   } catch (error) {
-    const cause = error instanceof RangeError ? `it unpacks to over the limit of ${mebibytes(MAX_CONFIG_BYTES)}` : 'it does not unpack as gzip';
+    const cause =
+      error instanceof RangeError
+        ? `it unpacks to over the limit of ${mebibytes(MAX_CONFIG_BYTES)}`
+        : 'it does not unpack as gzip';
     throw new StepFailure('payload', cause, CHECK_PROXY);
   }
 }

@@ -15,6 +15,15 @@ export interface MergeSource {
   findings?: Finding[];
 }
 
+/** A merge source whose files are left in the store, since they would double a payload's memory. */
+export interface UnloadedSource {
+  kind: 'unloaded';
+  /** The render key that the files had when they were last read. */
+  key: string;
+  /** Reads the source as it is now, which may have another key. Never rejects. */
+  load(): Promise<Source>;
+}
+
 export interface UrlSource {
   kind: 'url';
   url: string;
@@ -56,8 +65,10 @@ export interface MissingSource {
 }
 
 /** What a pool is rendered from. A store keeps the same object for as long as nothing changes. */
-export type Source = MergeSource | UrlSource | PodSource | InvalidSource | MissingSource;
+export type Source =
+  MergeSource | UnloadedSource | UrlSource | PodSource | InvalidSource | MissingSource;
 
 export function rendererOf(source: Source): RendererName {
+  if (source.kind === 'unloaded') return 'merge';
   return source.kind === 'invalid' || source.kind === 'missing' ? source.renderer : source.kind;
 }

@@ -6,6 +6,7 @@ import type { Failure, Pool } from '../pools/pool.ts';
 import type { MergeSource, PodSource, Source, UrlSource } from '../pools/source.ts';
 import { liveBindings } from '../tokens/binding.ts';
 import { type Plan, type Renderer, RenderError, renderKey } from './renderer.ts';
+import { unloadedPlan } from './unloaded-plan.ts';
 
 export interface Renderers {
   merge: Renderer<MergeSource>;
@@ -60,6 +61,7 @@ export class RenderPlanner {
     const { merge, url, pod } = this.#renderers;
     try {
       if (source.kind === 'merge') return merge.plan(source);
+      if (source.kind === 'unloaded') return unloadedPlan(source.key, this.#index, merge);
       if (source.kind === 'url') return url.plan(source);
       if (source.kind === 'invalid') {
         throw new RenderError('InvalidConfig', source.message, { tag: source.tag });

@@ -95,7 +95,13 @@ export async function download(address: string | URL, options: DownloadOptions):
   signal.addEventListener('abort', abort);
   const client = new Client(url.origin, {
     // As in Ignition, any certificate in `ca` is trusted, even one that is not self-signed.
-    connect: { ca, allowPartialTrustChain: true, servername, timeout: limits.connectMs, signal: connection.signal },
+    connect: {
+      ca,
+      allowPartialTrustChain: true,
+      servername,
+      timeout: limits.connectMs,
+      signal: connection.signal,
+    },
     headersTimeout: limits.headersMs,
     bodyTimeout: limits.bodyIdleMs,
   });

@@ -10,12 +10,11 @@ export const REVISION = 'merge 2';
 /** Merges Ignition configs and MachineConfigs in this process. */
 export function mergeRenderer(engine: Pick<ConfigEngine, 'composePayload'>): Renderer<MergeSource> {
   return {
-    plan({ files, roles, folderName, findings: known }) {
-      // The folder's name is left out unless it selects a role, so equal folders share a render.
-      const named = folderName !== undefined && mayNameRole(files, folderName);
-      const options = { roles, folderName: named ? folderName : undefined, findings: known };
+    plan(source) {
+      const { files } = source;
+      const options = optionsOf(source);
       return {
-        key: renderKey(REVISION, JSON.stringify(options), ...files.flatMap(keyInputsOf)),
+        key: keyOf(files, options),
         cost: 'local',
         async *render(signal) {
           yield { name: 'merge' };
@@ -28,6 +27,23 @@ export function mergeRenderer(engine: Pick<ConfigEngine, 'composePayload'>): Ren
       };
     },
   };
+}
+
+/** The render key of a source, for a store that keeps the key in place of the files. */
+export function mergeKey(source: MergeSource): string {
+  return keyOf(source.files, optionsOf(source));
+}
+
+type MergeOptions = Omit<MergeSource, 'kind' | 'files'>;
+
+function optionsOf({ files, roles, folderName, findings }: MergeSource): MergeOptions {
+  // The folder's name is left out unless it selects a role, so equal folders share a render.
+  const named = folderName !== undefined && mayNameRole(files, folderName);
+  return { roles, folderName: named ? folderName : undefined, findings };
+}
+
+function keyOf(files: ConfigFile[], options: MergeOptions): string {
+  return renderKey(REVISION, JSON.stringify(options), ...files.flatMap(keyInputsOf));
 }
 
 function keyInputsOf({ name, bytes, layer, edits, local }: ConfigFile): (string | Uint8Array)[] {

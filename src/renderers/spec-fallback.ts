@@ -1,6 +1,12 @@
 import { NEWEST_SPEC } from '../ignition/spec.ts';
 import type { Rendered } from '../render/renderer.ts';
-import { DEFAULT_SPEC, download, type DownloadOptions, redactedUrl, StatusError } from './download.ts';
+import {
+  DEFAULT_SPEC,
+  download,
+  type DownloadOptions,
+  redactedUrl,
+  StatusError,
+} from './download.ts';
 
 /**
  * Downloads a config in the default spec, or else in the newest. A machine-config-server answers

@@ -43,9 +43,13 @@ export function nodeListener(
   notReady: NotReady,
 ): Listener {
   const { maxConnections = connectionsWithin(processLimits()) } = settings;
-  const listener = new Listener({ certificate, maxConnections, trustProxy: proxyTrust(settings),
- // A base URL that ends in a slash gives `//ignition`, and a 404 would end the boot.
- routerOptions: { ignoreDuplicateSlashes: true } });
+  const listener = new Listener({
+    certificate,
+    maxConnections,
+    trustProxy: proxyTrust(settings),
+    // A base URL that ends in a slash gives `//ignition`, and a 404 would end the boot.
+    routerOptions: { ignoreDuplicateSlashes: true },
+  });
   const { connections } = listener;
   metrics.gauge('connections', 'Open connections of nodes.', () => connections.size);
   metrics.gauge('connections_limit', 'The most node connections kept open.', () => maxConnections);

@@ -54,7 +54,10 @@ export function startTenant(
   const onPayloadLost = lostPayloadHandler(store, log);
   const { cacheSize } = settings;
   const onTooLarge = (pool: string, bytes: number): void =>
-    log.warn({ pool, bytes, cacheSize }, 'payload too large for --cache-size; each request reads the store');
+    log.warn(
+      { pool, bytes, cacheSize },
+      'payload too large for --cache-size; each request reads the store',
+    );
   const cache = new PayloadCache({ store, engine, maxBytes: cacheSize, onPayloadLost, onTooLarge });
   const leader = new Leader({
     store,

@@ -62,7 +62,10 @@ class ThreadPool {
   #newest: { slot: Slot; timer: NodeJS.Timeout } | undefined;
   #idle: { slot: Slot; thread: Worker; timer: NodeJS.Timeout } | undefined;
 
-  constructor({ entry = new URL('./thread.js', import.meta.url), memoryBytes = Infinity }: Options) {
+  constructor({
+    entry = new URL('./thread.js', import.meta.url),
+    memoryBytes = Infinity,
+  }: Options) {
     this.#entry = entry;
     this.#memoryBytes = memoryBytes;
     const limits = heapLimitsWithin(memoryBytes);
@@ -110,7 +113,11 @@ class ThreadPool {
     this.#startNext();
   }
 
-  async #runIn(slot: Slot, request: TaskRequest, signal: AbortSignal | undefined): Promise<unknown> {
+  async #runIn(
+    slot: Slot,
+    request: TaskRequest,
+    signal: AbortSignal | undefined,
+  ): Promise<unknown> {
     signal?.throwIfAborted();
     const thread = this.#acquire(slot);
     let reply: TaskReply;
@@ -130,7 +137,9 @@ class ThreadPool {
     const limit = `the configs take more than the limit of ${this.#largestHeapMb} MiB to read`;
     const moreWouldHelp = Math.max(...heapLimitsWithin(Infinity)) > this.#largestHeapMb;
     const cause = `, because the server has only ${formatSize(this.#memoryBytes)} of memory`;
-    return new RenderError('InvalidConfig', limit + (moreWouldHelp ? cause : ''), { permanent: true });
+    return new RenderError('InvalidConfig', limit + (moreWouldHelp ? cause : ''), {
+      permanent: true,
+    });
   }
 
   #acquire(slot: Slot): Worker {

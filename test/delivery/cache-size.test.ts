@@ -10,7 +10,7 @@ test('a payload that is larger than --cache-size is served, with one warning', a
   const token = await server.token('large');
   for (let i = 0; i < 2; i++) expect(wordIn((await server.fetch(token)).text)).toBe(word);
   await server.stop();
-  expect(server.logs('payload too large for --cache-size; each request reads the store')).toMatchObject([
-    { level: 'warn', pool: 'large', bytes: expect.any(Number), cacheSize: 4096 },
-  ]);
+  expect(
+    server.logs('payload too large for --cache-size; each request reads the store'),
+  ).toMatchObject([{ level: 'warn', pool: 'large', bytes: expect.any(Number), cacheSize: 4096 }]);
 });

@@ -60,18 +60,27 @@ describe('a valid token', () => {
     expect(wordIn((await server.fetch(btoa(token + ending))).text)).toBe('hello');
   });
 
-  test.each(['/ignition/', '/ignition//', '//ignition'])('works with a stray slash: %s', async (path) => {
-    expect(wordIn((await server.fetch(token, { path })).text)).toBe('hello');
-  });
+  test.each(['/ignition/', '/ignition//', '//ignition'])(
+    'works with a stray slash: %s',
+    async (path) => {
+      expect(wordIn((await server.fetch(token, { path })).text)).toBe('hello');
+    },
+  );
 
-  test.each(['/ignition.gz/', '//ignition.gz', '/ignition.gz//'])('gets gzip from %s', async (path) => {
-    expect(wordIn(gunzipSync((await server.fetch(token, { path })).bytes))).toBe('hello');
-  });
+  test.each(['/ignition.gz/', '//ignition.gz', '/ignition.gz//'])(
+    'gets gzip from %s',
+    async (path) => {
+      expect(wordIn(gunzipSync((await server.fetch(token, { path })).bytes))).toBe('hello');
+    },
+  );
 
-  test.each(['/ignition.gz/', '//ignition/'])('is told that it does not belong after %s', async (path) => {
-    const { headers } = await server.fetch(undefined, { path: path + token });
-    expect(headers[REASON_HEADER]).toBe('token-in-url');
-  });
+  test.each(['/ignition.gz/', '//ignition/'])(
+    'is told that it does not belong after %s',
+    async (path) => {
+      const { headers } = await server.fetch(undefined, { path: path + token });
+      expect(headers[REASON_HEADER]).toBe('token-in-url');
+    },
+  );
 
   test.each([
     ['gzip', 'gzip'],

@@ -123,7 +123,8 @@ describe('a url render', () => {
     expect(requests).toHaveLength(1);
   });
 
-  const tooLarge = (size: string) => `InvalidPayload: answered with ${size}, over the limit of 100 bytes`;
+  const tooLarge = (size: string) =>
+    `InvalidPayload: answered with ${size}, over the limit of 100 bytes`;
   const CUT_OFF = 'InvalidPayload: cut its answer off';
 
   it.each<[string, RequestListener, string]>([
@@ -144,8 +145,16 @@ describe('a url render', () => {
       (_, res) => res.setHeader('connection', 'close').write('{}', () => res.destroy()),
       CUT_OFF,
     ],
-    ['a large length', (_, res) => res.setHeader('content-length', 101).write('{'), tooLarge('101 bytes')],
-    ['a body that grows too large', (_, res) => res.write('x'.repeat(101)), tooLarge('at least 101 bytes')],
+    [
+      'a large length',
+      (_, res) => res.setHeader('content-length', 101).write('{'),
+      tooLarge('101 bytes'),
+    ],
+    [
+      'a body that grows too large',
+      (_, res) => res.write('x'.repeat(101)),
+      tooLarge('at least 101 bytes'),
+    ],
     [
       'a hang-up',
       (_, res) => res.destroy(),

@@ -1,5 +1,7 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { connectionsWithin } from '../../src/server/capacity.ts';
+import { connectionsWithin, usableMemory } from '../../src/server/capacity.ts';
 
 const MIB = 2 ** 20;
 
@@ -10,4 +12,17 @@ it.each([
   ['very few open files', 8192 * MIB, 1024, 256],
 ])('sizes the limit on connections for %s', (_name, memoryBytes, openFiles, expected) => {
   expect(connectionsWithin({ memoryBytes, openFiles })).toBe(expected);
+});
+
+it('the usable memory is within what ulimit -v leaves', () => {
+  const limit = (bytes: number | string) =>
+    execFileSync('prlimit', ['--pid', `${process.pid}`, `--as=${bytes}:`]);
+  const mapped = parseInt(readFileSync('/proc/self/status', 'utf8').split('VmSize:')[1]) * 1024;
+  limit(mapped + 2 ** 30);
+  try {
+    expect(usableMemory()).toBeGreaterThan(0);
+    expect(usableMemory()).toBeLessThan(2 ** 29);
+  } finally {
+    limit('unlimited');
+  }
 });

@@ -73,7 +73,8 @@ describe('the real thread', () => {
     const huge = tasks.composePayload(file('a.ign', `[${Array(1_900_000).fill('{}')}]`));
     await expect(huge).rejects.toMatchObject({
       code: 'InvalidConfig',
-      message: 'the configs take more than the limit of 64 MiB to read, because the server has only 128.0 MiB of memory',
+      message:
+        'the configs take more than the limit of 64 MiB to read, because the server has only 128.0 MiB of memory',
       permanent: true,
     });
     const small = await tasks.composePayload(file('a.ign', '{"ignition":{"version":"3.2.0"}}'));

@@ -78,7 +78,11 @@ export function checkFilesystem(filesystem: Filesystem, scope: Scope): void {
 export function checkLabel(owner: Labelled, maxBytes: number, scope: Scope): void {
   const bytes = Buffer.byteLength(owner.label ?? '');
   if (bytes <= maxBytes) return;
-  scope.error(locationOf(owner, 'label'), 'label-too-long', `must be at most ${maxBytes} bytes, not ${bytes}`);
+  scope.error(
+    locationOf(owner, 'label'),
+    'label-too-long',
+    `must be at most ${maxBytes} bytes, not ${bytes}`,
+  );
 }
 
 function checkPartition(partition: Partition, scope: Scope): void {

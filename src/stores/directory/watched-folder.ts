@@ -4,6 +4,7 @@ import { isAbsent } from '../../base/system-errors.ts';
 import type { Source } from '../../pools/source.ts';
 import { type ReadOptions, readPoolFolder } from './pool-folder.ts';
 import { StatSnapshot } from './stat-snapshot.ts';
+import { unloadIfLarge } from './unloaded-folder.ts';
 
 /** A change is accepted when two reads this far apart agree. */
 export const SETTLE_MS = 500;
@@ -26,6 +27,8 @@ export class WatchedFolder {
   #unconfirmed: { source: Source | undefined; readAt: number } | undefined;
   #watchers: FSWatcher[] = [];
   #closed = false;
+  /** This is no closure of `#read`, whose variables would keep the files in memory. */
+  readonly #readAgain = (): Promise<Source> => readPoolFolder(this.#options.path, this.#options);
 
   constructor(options: Options) {
     this.#options = options;
@@ -71,7 +74,7 @@ export class WatchedFolder {
     const isThere = await snapshot.stat(path).then(isPool, (error: unknown) => !isAbsent(error));
     const source = isThere ? await readPoolFolder(path, this.#options, snapshot) : undefined;
     this.#renewWatches();
-    return source;
+    return source && unloadIfLarge(source, this.#readAgain);
   }
 
   /**

@@ -50,7 +50,9 @@ describe('a folder of configs', () => {
     const dir = folder({ 'a.ign': '', 'b.ign': '', 'c.ign': '{}' });
     for (const name of ['a.ign', 'b.ign']) truncateSync(join(dir, name), MAX_CONFIG_BYTES);
     const { message } = Object(await readPoolFolder(dir));
-    expect(message).toBe("c.ign: takes the pool's files to 67108866 bytes, over the limit of 64 MiB");
+    expect(message).toBe(
+      "c.ign: takes the pool's files to 67108866 bytes, over the limit of 64 MiB",
+    );
   });
 
   it('is invalid if it is not there', async () => {
