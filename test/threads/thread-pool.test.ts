@@ -44,6 +44,7 @@ describe('an endless merge', () => {
   it('keeps a large task waiting for its heap, and lets a small one pass', async () => {
     const { tasks, merge, starts, quick } = withEndlessMerges(2 ** 30);
     const running = merge();
+    await expect.poll(() => starts[0]).toBe(1);
     const large = tasks.checkPayload([{ bytes: starts }, Buffer.alloc(19 * 2 ** 20)] as never);
     expect(await quick()).toBe('done');
     expect(starts[0]).toBe(2);
