@@ -70,7 +70,11 @@ const create = defineCommand({
       parse: count(),
     },
     hostname: { value: 'NAME', help: "The node's host name, for /etc/hostname", parse: text },
-    config: { value: 'FILE', help: "An Ignition config to merge over the pool's", parse: text },
+    config: {
+      value: 'FILE',
+      help: "An Ignition or Butane config to merge over the pool's",
+      parse: text,
+    },
     ...USER_DATA_FLAGS,
   },
   async run(settings, pool) {

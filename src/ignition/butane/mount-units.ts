@@ -33,7 +33,7 @@ function checkMountable(filesystem: Filesystem, isSwap: boolean, { spec, error }
   const pathAt = locationOf(filesystem, 'path');
   if (!format)
     error(locationOf(filesystem, 'format'), 'required', 'is required by with_mount_unit');
-  const isLimited = spec.isCoreOs && reaches(spec, '3.5.0');
+  const isLimited = spec.variant === 'fcos' && reaches(spec, '3.5.0');
   if (!path && !isSwap) error(pathAt, 'required', 'is required by with_mount_unit');
   else if (isLimited && path !== undefined && !/^\/(etc|var)(\/|$)/.test(path)) {
     const message = 'must be under /etc or /var for with_mount_unit, since the rest is read-only';

@@ -25,7 +25,8 @@ function checkNumber(partition: Partition, { device }: Disk, { spec, warn }: Con
   if (expected && number !== expected) {
     const message = `is the label of the image's partition ${expected}; give that number to reuse it`;
     warn(locationOf(partition, 'label'), 'reserved-label', message);
-  } else if (!number && device !== BOOT_DISK && reaches(spec, '3.5.0')) {
+  }
+  if (!number && device !== BOOT_DISK && spec.variant === 'fcos' && reaches(spec, '3.5.0')) {
     const message = 'is missing, so an existing partition is not reused; or set wipe_table';
     warn(locationOf(partition, 'number'), 'reuse-by-label', message);
   }

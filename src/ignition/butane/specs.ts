@@ -69,23 +69,25 @@ export function reaches({ ignition }: ButaneSpec, since: Spec): boolean {
 /** Finds the spec that a document's `variant` and `version` name, or reports why there is none. */
 export function specOf(document: SourceLocation, report: Report): ButaneSpec | undefined {
   const [variantAt, versionAt] = [document.at('variant'), document.at('version')];
-  const variant = textOf(variantAt.tree) ?? '';
+  const variant = exactText(document, 'variant') ?? '';
   const specs = BUTANE_SPECS.get(variant);
   if (!specs) {
     const known = `must be one of ${[...BUTANE_SPECS.keys()].join(', ')}`;
     const message = variant === 'rhcos' ? 'was removed from Butane; use openshift' : known;
-    report.error(
-      variantAt,
-      'unknown-variant',
-      variantAt.tree ? message : `is missing, and ${known}`,
-    );
+    report.error(variantAt, 'unknown-variant', variant ? message : `is missing, and ${known}`);
     return undefined;
   }
-  const spec = specs.find(({ version }) => version === textOf(versionAt.tree));
+  const spec = specs.find(({ version }) => version === exactText(document, 'version'));
   if (!spec) {
     const range = [...new Set([specs.at(0)?.version, specs.at(-1)?.version])].join(' to ');
     const message = `must be a stable ${variant} spec (${range}), with all three numbers`;
     report.error(versionAt, 'unknown-version', message);
   }
   return spec;
+}
+
+/** Butane's keys match only in their exact case, unlike those that `at` finds. */
+function exactText({ tree }: SourceLocation, wanted: string): string | undefined {
+  const members = tree?.kind === 'object' ? tree.members : [];
+  return textOf(members.find(({ key }) => key === wanted)?.value);
 }

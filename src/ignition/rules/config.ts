@@ -1,7 +1,7 @@
 import type { Report, Scope } from '../diagnostics.ts';
 import { CONFIG, type Config } from '../schema.ts';
 import { eachObject, type Fields, fieldsOf, type ObjectShape } from '../shape.ts';
-import { type Located, locationOf } from '../syntax/source-location.ts';
+import { type Located, locationOf, type SourceLocation } from '../syntax/source-location.ts';
 import { checkDisk, checkFilesystem, checkRaid } from './disks.ts';
 import { checkLuks } from './luks.ts';
 import { checkNodes } from './nodes.ts';
@@ -37,22 +37,25 @@ function checkSettings({ ignition }: Config, scope: Scope): void {
 }
 
 function checkDuplicates(shape: ObjectShape, fields: Fields, report: Report): void {
-  let keySpaces: Map<string, Map<string, string>> | undefined;
+  let keySpaces: Map<string, Map<string, SourceLocation>> | undefined;
   for (const [name, list] of fieldsOf(shape)) {
     const items = fields[name] as unknown[] | undefined;
     if (list.kind !== 'list' || !list.key || !items) continue;
-    const seen = keySpaces?.get(list.keySpace ?? name) ?? new Map<string, string>();
+    const seen = keySpaces?.get(list.keySpace ?? name) ?? new Map<string, SourceLocation>();
     (keySpaces ??= new Map()).set(list.keySpace ?? name, seen);
 
     for (const [index, item] of items.entries()) {
       const key = list.key(item as never);
+      const isText = typeof item === 'string';
+      const location = isText ? locationOf(fields, name, index) : locationOf(item as Located);
       const first = seen.get(key);
-      if (first === undefined) seen.set(key, `${name}[${index}]`);
-      else {
-        const isText = typeof item === 'string';
-        const location = isText ? locationOf(fields, name, index) : locationOf(item as Located);
-        report.error(location, 'duplicate', `is a duplicate of ${first}`);
-      }
+      if (first) report.error(location, 'duplicate', `is a duplicate of ${lastStep(first)}`);
+      else seen.set(key, location);
     }
   }
+}
+
+/** Names an entry as it was written, such as `files[2]`. Butane's sugar shifts the indexes. */
+function lastStep(location: SourceLocation): string {
+  return location.locate().path?.split('.').at(-1) ?? 'an earlier entry';
 }
