@@ -14,6 +14,8 @@ const IDLE_MS = 2000;
 const SLOW_TASK_MS = 1000;
 /** Reading a config takes up to about this many times its size. */
 const HEAP_PER_INPUT_BYTE = 50;
+/** Even the simplest config is copied about this often, mostly where no heap limit applies. */
+const COPIES_OF_INPUT = 10;
 
 export type BackgroundTasks = Deferred<Tasks>;
 
@@ -75,7 +77,9 @@ class ThreadPool {
 
   /** A task that exhausts a spare thread's heap runs again with the largest. */
   async run(request: TaskRequest, signal: AbortSignal | undefined): Promise<unknown> {
-    const expectedMb = (inputBytes(request.args) * HEAP_PER_INPUT_BYTE) / 2 ** 20;
+    const bytes = inputBytes(request.args);
+    if (bytes * COPIES_OF_INPUT > this.#memoryBytes) throw this.#tooLarge(bytes);
+    const expectedMb = (bytes * HEAP_PER_INPUT_BYTE) / 2 ** 20;
     let minHeapMb = Math.min(expectedMb, this.#largestHeapMb);
     for (;;) {
       const slot = await new Promise<Slot>((start) => {
@@ -131,6 +135,16 @@ class ThreadPool {
     this.#release(slot, thread);
     if ('error' in reply) throw new Error(reply.error);
     return reply.result;
+  }
+
+  #tooLarge(bytes: number): RenderError {
+    const [size, limit, memory] = [
+      bytes,
+      this.#memoryBytes / COPIES_OF_INPUT,
+      this.#memoryBytes,
+    ].map(formatSize);
+    const message = `the configs are ${size}, over the limit of ${limit} for a server with ${memory} of memory`;
+    return new RenderError('InvalidConfig', message, { permanent: true });
   }
 
   #outOfMemory(): RenderError {

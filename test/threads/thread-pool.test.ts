@@ -87,9 +87,18 @@ describe('the real thread', () => {
     ['after a value', 'a: b%c: d'],
     ['inside quotes', 'a: "b% c"'],
   ])('reads 31 MiB of blank lines %s within a small heap', async (_, text) => {
-    const tasks = backgroundTasks({ entry, memoryBytes: 256 * 2 ** 20 });
+    const tasks = backgroundTasks({ entry, memoryBytes: 320 * 2 ** 20 });
     const blank = file('a.yaml', text.replace('%', '\n'.repeat(31 * 2 ** 20)));
     expect((await tasks.composePayload(blank)).findings).toMatchObject([{ code: 'too-large' }]);
+  });
+
+  it('is not given configs whose copies alone would fill the memory', async () => {
+    const tasks = backgroundTasks({ entry, memoryBytes: 256 * 2 ** 20 });
+    await expect(tasks.checkPayload(Buffer.alloc(28 * 2 ** 20))).rejects.toMatchObject({
+      message:
+        'the configs are 28.0 MiB, over the limit of 25.6 MiB for a server with 256.0 MiB of memory',
+      permanent: true,
+    });
   });
 
   it('names the first of very many YAML mistakes', async () => {
