@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { PilotlightError } from '../base/errors.ts';
 import { KubeAuth } from './auth.ts';
 import type { Kind } from './kinds.ts';
 import { type ConfigSources, loadKubeConfig } from './kubeconfig.ts';
@@ -34,6 +35,11 @@ export async function connect({
   log,
   ...sources
 }: ConnectOptions): Promise<KubeClient> {
+  // `--namespace` is checked with the other flags, but `MY_NAMESPACE` is not one of them.
+  if (namespace.includes(',')) {
+    const message = `MY_NAMESPACE: expected the name of one namespace, but got ${JSON.stringify(namespace)}`;
+    throw new PilotlightError('BadSetting', message);
+  }
   const access = await loadKubeConfig(sources);
   const { server } = access;
   const transport = new Transport(server, new KubeAuth(access));

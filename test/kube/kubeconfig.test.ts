@@ -1,6 +1,8 @@
 import { delimiter, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { connect } from '../../src/kube/client.ts';
 import { loadKubeConfig } from '../../src/kube/kubeconfig.ts';
+import { captureLog } from '../support/log.ts';
 import { scratchDir, writeFiles } from '../support/scratch.ts';
 import { kubeconfigText } from './scripted-server.ts';
 
@@ -25,6 +27,12 @@ describe('finding the cluster', () => {
     const dir = files();
     const list = ['absent', 'second', 'first'].map((name) => join(dir, name)).join(delimiter);
     expect(await hostOf({ KUBECONFIG: list })).toBe('second.test');
+  });
+
+  it('refuses a list of namespaces', async () => {
+    await expect(connect({ env: {}, namespace: 'a,b', log: captureLog().log })).rejects.toThrow(
+      'MY_NAMESPACE: expected the name of one namespace',
+    );
   });
 
   it('says so when there is none, rather than guess', async () => {
