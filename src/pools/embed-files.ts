@@ -1,7 +1,8 @@
 import { posix } from 'node:path';
 import type { LocalFiles } from '../ignition/butane/local-files.ts';
 import type { LocalReferences } from '../ignition/butane/references.ts';
-import { type ConfigFile, isButaneName, stemOf } from '../ignition/folder.ts';
+import type { ConfigFile } from '../ignition/folder.ts';
+import { conversionsIn } from '../ignition/inputs/converted.ts';
 import { decodeText } from '../ignition/text.ts';
 import type { PoolReader } from './pool-reader.ts';
 
@@ -20,11 +21,8 @@ export async function embedLocalFiles(
   candidates: Candidate[],
   reader: PoolReader,
 ): Promise<{ files: ConfigFile[]; embedded: Set<string> }> {
-  const names = candidates.map(({ file }) => file.name);
-  const byStem = new Map(
-    names.filter((one) => !isButaneName(one)).map((one) => [stemOf(one), one]),
-  );
-  const convertedTo = (name: string) => (isButaneName(name) ? byStem.get(stemOf(name)) : undefined);
+  const conversions = conversionsIn(candidates.map(({ file }) => file));
+  const convertedTo = (name: string) => conversions.get(name)?.name;
 
   const embedded = new Set<string>();
   const files: ConfigFile[] = [];

@@ -102,3 +102,12 @@ it('gives another render key for any change of a tree or of the order of include
   expect(keys.size).toBe(changes.length);
   expect(keys).toContain(await keyNow());
 });
+
+it('does not take an embedded file of the same name for the converted config', async () => {
+  const { config, findings } = await repository({
+    'pools/worker/proxy.bu': embedding('proxy.yaml'),
+    'pools/worker/proxy.yaml': 'port: 80',
+  }).render();
+  expect(findings).toEqual([]);
+  expect(config.storage.files[0].contents.source).toBe(`data:;base64,${btoa('port: 80')}`);
+});

@@ -8,25 +8,6 @@ import { parseYaml } from '../syntax/yaml.ts';
 import { decodeText } from '../text.ts';
 
 export const BUTANE = 'this is Butane, which is read only as a document of a .bu or .yaml file';
-const VARIANT_LINE = /^variant:/m;
-
-/** Leaves out each Butane file that was converted to a config of the same name beside it. */
-export function withoutConverted(files: ConfigFile[], report: Report): ConfigFile[] {
-  const stemOf = ({ name }: ConfigFile) => name.replace(/\.\w+$/, '');
-  const configs = files.filter(({ name }) => !isButaneName(name));
-  const byStem = new Map(configs.map((file) => [stemOf(file), file]));
-
-  return files.filter((source) => {
-    const converted = isButaneName(source.name) ? byStem.get(stemOf(source)) : undefined;
-    if (!converted || VARIANT_LINE.test(decodeText(converted.bytes) ?? '')) return true;
-    if ((source.modifiedAtMs ?? 0) > (converted.modifiedAtMs ?? Infinity)) {
-      const advice = 'delete that file, or run `butane` again';
-      const message = `is newer than ${converted.name}, which is what is used; ${advice}`;
-      report.warn(SourceLocation.ofFile(source.name), 'butane-newer', message);
-    }
-    return false;
-  });
-}
 
 /** Parses a JSON or YAML file, in any supported encoding, and returns its non-empty documents. */
 export function readDocuments(config: ConfigFile, diagnostics: Diagnostics): SourceLocation[] {
@@ -61,7 +42,7 @@ function mistakenFormat(text: string, mustBeJson: boolean): [string, string] | u
   if (start.startsWith('```')) return ['markdown', 'remove the ``` lines around the config'];
   if (!mustBeJson || start.startsWith('{')) return undefined;
   if (start === '') return ['empty-file', 'the file is empty'];
-  if (VARIANT_LINE.test(text)) return ['butane', BUTANE];
+  if (/^variant:/m.test(text)) return ['butane', BUTANE];
   if (/^\w+:/m.test(text)) return ['invalid-json', 'this is YAML, not JSON: name the file .yaml'];
   return undefined;
 }

@@ -137,6 +137,7 @@ describe('where Butane works', () => {
   it.each([
     ['a byte order mark', 'a.bu', `\ufeff${text}`],
     ['CRLF', 'a.bu', text.replaceAll('\n', '\r\n')],
+    ['no final newline', 'a.bu', text.trimEnd()],
     ['UTF-16', 'a.bu', Buffer.from(`\ufeff${text}`, 'utf16le')],
     ['an upper-case extension', 'A.BU', text],
     ['the extension of YAML', 'a.yml', `---\n${text}`],
