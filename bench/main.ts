@@ -10,6 +10,7 @@ import { rotation } from './scenarios/rotation.ts';
 import { payloads } from './scenarios/payloads.ts';
 import { scale } from './scenarios/scale.ts';
 import { storm } from './scenarios/storm.ts';
+import { trees } from './scenarios/trees.ts';
 import { waiting } from './scenarios/waiting.ts';
 
 const SCENARIOS: Record<string, (fixture: Fixture) => Promise<void>> = {
@@ -20,6 +21,7 @@ const SCENARIOS: Record<string, (fixture: Fixture) => Promise<void>> = {
   scale,
   payloads,
   hostnames,
+  trees,
   'kube-pools': kubePools,
   'kube-unknown': kubeUnknown,
   rotation,

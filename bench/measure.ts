@@ -30,6 +30,12 @@ export function cpuMs({ pid }: Child): number {
   return nanoseconds.reduce((sum, time) => sum + time) / 1e6;
 }
 
+/** The CPU time of a process, with that of its threads that have ended. It is exact to 10 ms. */
+export function processCpuSeconds({ pid }: Child): number {
+  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ');
+  return (Number(fields[11]) + Number(fields[12])) / 100;
+}
+
 /** `VmRSS` is resident memory now, and `VmHWM` its peak. */
 export function memoryMiB({ pid }: Child, field: 'VmRSS' | 'VmHWM'): number {
   const status = readFileSync(`/proc/${pid}/status`, 'utf8');

@@ -6,6 +6,7 @@ import type { Finding } from './finding.ts';
 import type { ConfigFile } from './folder.ts';
 import { withoutConverted } from './inputs/converted.ts';
 import { readDocuments } from './inputs/files.ts';
+import { settleRepeatedArguments } from './inputs/kernel-arguments.ts';
 import { type Input, inputsIn } from './inputs/kinds.ts';
 import { overwriteByDefault, readMachineConfig } from './inputs/machine-config.ts';
 import { type RoleOptions, selectInputs } from './inputs/roles.ts';
@@ -77,6 +78,7 @@ export function composeConfigs(configs: Config[], diagnostics: Diagnostics): Con
   for (const config of configs) reportRemoteReferences(config, configs.length === 1, diagnostics);
   const merged = mergeConfigs(configs);
   overwriteByDefault(merged);
+  settleRepeatedArguments(merged, configs, diagnostics);
   checkMerged(merged, diagnostics);
   return merged;
 }

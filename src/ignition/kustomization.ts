@@ -41,8 +41,12 @@ export function readKustomization(
     if (isBlank(value) || RESOURCE_KEYS.includes(key) || ACCEPTED_KEYS.includes(key)) continue;
     const patches = PATCH_KEYS.includes(key) ? itemsOf(root.at(key)) : [];
     if (patches.length > 0 && patches.every(targetsAnotherKind)) continue;
-    const name = /^\w{1,40}$/.test(key) ? key : 'this key';
-    diagnostics.error(root.at(name), 'needs-kustomize', `${name} is not applied; ${ADVICE}`);
+    const isName = /^\w{1,40}$/.test(key);
+    diagnostics.error(
+      isName ? root.at(key) : root,
+      'needs-kustomize',
+      `only kustomize can apply ${isName ? key : 'this key'}; ${ADVICE}`,
+    );
   }
   const resources = RESOURCE_KEYS.flatMap((key) => resourcesAt(root.at(key), diagnostics));
   return { resources, edits: editsOf(root) };

@@ -1,25 +1,92 @@
+import { resolve } from 'node:path';
 import { type Finding, formatFinding } from '../../ignition/finding.ts';
+import { text, toggle } from '../../settings/values.ts';
 import { type CommandSpec, defineCommand } from '../command.ts';
-import { composeTarget, CONFIG_FLAGS, targetsOf } from '../config-paths.ts';
+import {
+  composeFiles,
+  composeTarget,
+  CONFIG_FLAGS,
+  type ConfigSettings,
+  looksLikePool,
+  poolsIn,
+  readConfigFiles,
+  type Target,
+  targetsOf,
+} from '../config-paths.ts';
 import { JSON_FLAG, print } from '../output.ts';
+import { checkManifests } from '../pool-manifests.ts';
 
 export const command: CommandSpec = defineCommand({
-  usage: 'validate <path...>',
-  summary: 'List the errors and warnings of a pool folder or config files',
-  examples: ['pools/*', '- < config.ign'],
-  flags: { ...CONFIG_FLAGS, ...JSON_FLAG },
+  usage: 'validate [path...]',
+  summary: 'List the errors and warnings of pools, config files or Kubernetes manifests',
+  examples: ['--strict pools', 'pools/worker', '- < manifests.yaml'],
+  flags: {
+    strict: toggle('Fail on warnings too'),
+    pools: {
+      value: 'DIR',
+      help: 'With no path, check each subfolder of DIR as a pool',
+      parse: text,
+    },
+    ...CONFIG_FLAGS,
+    ...JSON_FLAG,
+  },
   async run(settings, ...paths) {
-    const findings: Finding[] = [];
-    for (const target of await targetsOf(paths)) {
-      findings.push(...(await composeTarget(target, settings)).findings);
+    const { pools } = settings;
+    const targets = await targetsOf(paths.length === 0 && pools ? [pools] : paths);
+    const all: Finding[] = [];
+    for (const target of await expandPoolsFolder(targets, pools, settings)) {
+      if ('files' in target) all.push(...(await checkFiles(target.files, settings)));
+      else all.push(...(await composeTarget(target, settings)).findings);
     }
-    const valid = findings.every(({ severity }) => severity !== 'error');
+    // A file that several pools include has its findings listed once.
+    const findings = [...new Map(all.map((one) => [formatFinding(one), one])).values()];
+    // No edit of a url or pod pool could take away the warning that only a server can render it.
+    const fails = ({ severity, code }: Finding) =>
+      severity === 'error' || (settings.strict && code !== 'not-merged');
+    const valid = !findings.some(fails);
     const summary = `${valid ? 'Valid' : 'Not valid'}: ${summarize(findings)}`;
     if (settings.json) print(JSON.stringify({ valid, findings }));
     else for (const line of [...findings.map(formatFinding), summary]) print(line);
     return valid ? 0 : 1;
   },
 });
+
+/**
+ * Replaces a folder of pools with those pools. Among several folders, as in `pools/*`, one without
+ * configs is a broken pool, so only a lone folder is recognised by its contents.
+ */
+async function expandPoolsFolder(
+  targets: Target[],
+  poolsDir: string | undefined,
+  settings: ConfigSettings,
+): Promise<Target[]> {
+  const [folder, ...others] = targets.flatMap((one) => ('folder' in one ? one.folder : []));
+  if (folder === undefined || others.length > 0) return targets;
+  const isNamed = poolsDir !== undefined && resolve(poolsDir) === resolve(folder);
+  if (!isNamed && (await looksLikePool(folder))) return targets;
+  const pools = await poolsIn(folder, settings);
+  if (pools.length === 0) return targets;
+  return [...pools.map((pool) => ({ folder: pool })), ...targets.filter((one) => 'files' in one)];
+}
+
+/** Checks each pool Secret by itself, and merges all other configs as one pool. */
+async function checkFiles(paths: string[], settings: ConfigSettings): Promise<Finding[]> {
+  const { files, failures } = await readConfigFiles(paths);
+  const checked = files.map((file) => ({ file, manifests: checkManifests(file) }));
+  const ofPools = checked.flatMap(({ manifests }) => manifests?.findings ?? []);
+  const configs = checked
+    .filter(({ manifests }) => manifests?.hasBareConfigs ?? true)
+    .map(({ file }) => file);
+  const { findings } = await composeFiles(configs, failures, settings);
+  const withPools = checked.flatMap(({ file, manifests }) => (manifests ? file.name : []));
+  if (withPools.length === 0) return findings;
+  // Manifests are full of objects that are not configs, and a pool's Secret wraps one.
+  const isExpected = ({ code, file = '' }: Finding) =>
+    code === 'wrapped-config'
+      ? withPools.includes(file)
+      : ['kind-ignored', 'no-config'].includes(code);
+  return [...ofPools, ...findings.filter((finding) => !isExpected(finding))];
+}
 
 function summarize(findings: Finding[]): string {
   const counts = ['error', 'warning'].map((word) => {

@@ -4,6 +4,7 @@ import type { SourceLocation } from '../syntax/source-location.ts';
 import { childOf, textOf } from '../syntax/tree.ts';
 import { BUTANE } from './files.ts';
 import { NEEDS_OPENSHIFT, roleOf } from './machine-config.ts';
+import { wrappedKindIn } from './wrapped.ts';
 
 /** Kinds that OpenShift's controllers turn into files on a node. */
 const OPENSHIFT_KINDS = new Set([
@@ -69,14 +70,19 @@ export function inputsIn(
 function reportKind(kind: string, document: SourceLocation, report: Report): void {
   const location = document.at('kind');
   const wrapped = document.at('data', 'config');
+  const isName = /^[A-Za-z][A-Za-z\d]{0,62}$/.test(kind);
+  const heldKind = wrappedKindIn(document.tree);
   if (OPENSHIFT_KINDS.has(kind)) {
     report.error(location, 'needs-openshift', `${kind} ${NEEDS_OPENSHIFT}`);
   } else if (nearest(kind, ['MachineConfig'])) {
     report.error(location, 'unknown-kind', 'unknown kind; did you mean MachineConfig?');
   } else if (kind === 'ConfigMap' && textOf(wrapped.tree)?.includes('machineconfiguration.')) {
-    const message = 'a config inside a ConfigMap is not read; save it as a file of its own';
+    const message = `a ${heldKind ?? 'config'} inside a ConfigMap is not read; save it as a file of its own`;
     report.error(wrapped, 'wrapped-config', message);
-  } else if (/^[A-Za-z][A-Za-z\d]{0,62}$/.test(kind)) {
+  } else if (isName && heldKind) {
+    const message = `this ${kind} holds a ${heldKind}, which is not read; save it as a file of its own`;
+    report.error(location, 'wrapped-config', message);
+  } else if (isName) {
     const message = `${kind} adds nothing to a node's config, and is ignored`;
     report.warn(location, 'kind-ignored', message);
   } else report.error(location, 'unknown-kind', 'is not the name of a kind, such as MachineConfig');

@@ -5,8 +5,9 @@ import { readConfig } from '../read-config.ts';
 import type { Config } from '../schema.ts';
 import { boolean, list, type Shape, string, type Value } from '../shape.ts';
 import { NEWEST_SPEC } from '../spec.ts';
-import { LOCATION, type SourceLocation } from '../syntax/source-location.ts';
+import type { SourceLocation } from '../syntax/source-location.ts';
 import { foldKey, isBlank } from '../syntax/tree.ts';
+import { readKernelArguments } from './kernel-arguments.ts';
 
 export const NEEDS_OPENSHIFT = "can only be applied by OpenShift's own tools; use the pod renderer";
 
@@ -33,7 +34,7 @@ export function readMachineConfig(document: SourceLocation, diagnostics: Diagnos
   refuseOpenShiftFields(spec, diagnostics);
 
   const embedded = readEmbedded(spec.at('config'), diagnostics);
-  const configs = [embedded, readKernelArguments(spec, diagnostics)];
+  const configs = [embedded, readKernelArguments(document, diagnostics)];
   if (!configs.some(Boolean)) {
     const message = 'this MachineConfig has no spec.config and no spec.kernelArguments';
     diagnostics.warn(document, 'empty-machine-config', message);
@@ -61,21 +62,6 @@ function readEmbedded(location: SourceLocation, diagnostics: Diagnostics): Confi
     if (contents?.source !== undefined) contents[SELF_CONTAINED] = true;
   }
   return config;
-}
-
-function readKernelArguments(spec: SourceLocation, report: Report): Config | undefined {
-  const location = spec.at('kernelArguments');
-  const shouldExist = new Set<string>();
-  decode(list(string), location, NEWEST_SPEC, report)?.forEach((argument, index) => {
-    if (shouldExist.has(argument)) {
-      const message = 'is repeated, and Ignition sets an argument only once';
-      report.warn(location.at(index), 'repeated-argument', message);
-    }
-    if (argument) shouldExist.add(argument);
-  });
-  if (shouldExist.size === 0) return undefined;
-  const kernelArguments = { [LOCATION]: location, shouldExist: [...shouldExist] };
-  return { ignition: { version: '3.3.0' }, kernelArguments };
 }
 
 function refuseOpenShiftFields(spec: SourceLocation, report: Report): void {

@@ -1,11 +1,13 @@
 import { compareText } from '../../base/compare.ts';
 import type { Report } from '../diagnostics.ts';
+import { STANDARD_ROLES } from '../folder.ts';
 import type { Input } from './kinds.ts';
+import { checkRendered, renderedPoolOf, sortOutRendered } from './rendered.ts';
 
 export interface RoleOptions {
   /** Which MachineConfig roles to use. */
   roles?: string[];
-  /** If `roles` is unset and there are several, the folder's name selects among them. */
+  /** If `roles` is unset, the folder's name selects among several roles, and must not contradict one. */
   folderName?: string;
 }
 
@@ -13,7 +15,8 @@ export interface RoleOptions {
 const CONTROL_PLANE_ROLES = ['master', 'arbiter'];
 
 /** Returns the inputs that have a chosen role or no role, in merge order. */
-export function selectInputs(inputs: Input[], options: RoleOptions, report: Report): Input[] {
+export function selectInputs(all: Input[], options: RoleOptions, report: Report): Input[] {
+  const inputs = sortOutRendered(all, report);
   const present = new Set(inputs.flatMap(({ role }) => role ?? []));
   const chosen = chooseRoles(present, options, report);
   const selected = inputs.filter(({ role, location }) => {
@@ -22,10 +25,13 @@ export function selectInputs(inputs: Input[], options: RoleOptions, report: Repo
     return false;
   });
 
+  checkRendered(selected, options.roles?.length ? undefined : options.folderName, report);
+
+  const isLabelled = inputs.some((input) => input.role !== undefined && !renderedPoolOf(input));
   const names = new Set<string>();
   for (const { name, role, location } of selected.filter(({ kind }) => kind === 'machine-config')) {
     // A misspelt label would otherwise silently give one role's files to another.
-    if (role === undefined && present.size > 0) {
+    if (role === undefined && isLabelled) {
       const message = 'has no role label, unlike other MachineConfigs, so every role gets it';
       report.warn(location, 'role-missing', message);
     }
@@ -56,7 +62,10 @@ function chooseRoles(
     else if (absent.length > 0) report.warn(undefined, 'role-not-found', message);
     return new Set(roles);
   }
-  if (present.size <= 1) return present;
+  if (present.size <= 1) {
+    for (const role of present) checkOnlyRole(role, folderName, report);
+    return present;
+  }
   if (present.has(folderName)) {
     const isControlPlane = CONTROL_PLANE_ROLES.includes(folderName);
     return new Set(isControlPlane ? [folderName] : ['worker', folderName]);
@@ -64,4 +73,15 @@ function chooseRoles(
   const advice = 'set roles in pool.yaml, pass --roles, or name the folder after one';
   report.error(undefined, 'several-roles', `MachineConfigs have the roles ${listed}: ${advice}`);
   return present;
+}
+
+/** A folder that is named after a standard role should not hold only another role's configs. */
+function checkOnlyRole(role: string, folderName: string, report: Report): void {
+  if (role === folderName || !STANDARD_ROLES.includes(folderName)) return;
+  const message =
+    `the pool is named ${folderName}, but its MachineConfigs are for the role ${role}; ` +
+    `if that is meant, set roles: [${role}] in pool.yaml`;
+  // The nodes of a custom role are workers too.
+  const isCustomWorker = folderName === 'worker' && !STANDARD_ROLES.includes(role);
+  report[isCustomWorker ? 'warn' : 'error'](undefined, 'wrong-role', message);
 }

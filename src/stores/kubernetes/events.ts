@@ -13,7 +13,21 @@ export const POOL_DELETED: EventContent = {
 
 /** The Events to record for one of our writes to a token Secret. */
 export function eventsFor(before: ParsedSecret, after: ParsedSecret): EventContent[] {
-  return [tokenEvent(before, after), statusEvent(before, after)].flatMap((event) => event ?? []);
+  const changes = [tokenEvent(before, after), statusEvent(before, after)];
+  return [...changes.flatMap((event) => event ?? []), ...warningEvents(before, after)];
+}
+
+/** Events expire, so a warning is recorded again with each new input that still draws it. */
+function warningEvents(
+  { pool: before }: ParsedSecret,
+  { pool: after }: ParsedSecret,
+): EventContent[] {
+  if (!after.render || after.render.key === before.render?.key) return [];
+  return after.render.warnings.map((message) => ({
+    type: 'Warning',
+    reason: 'ConfigWarning',
+    message,
+  }));
 }
 
 function tokenEvent(

@@ -3,6 +3,7 @@ import { MAX_CONFIG_BYTES, mebibytes } from '../../ignition/limits.ts';
 import type { FailureTag } from '../../pools/failure-tag.ts';
 import type { Source } from '../../pools/source.ts';
 import { bytesAt, type Secret, textAt } from './secret.ts';
+import { unusedConfigKeys, unusedKeyWarning } from './unused-keys.ts';
 
 const HASH_KEYS = {
   pullSecret: 'pull-secret-hash',
@@ -20,7 +21,10 @@ const GZIP_IN_BASE64 = 'H4sI';
 
 /** Whether two versions of a token Secret have the same inputs for a render. */
 export function haveSameSource(a: Secret, b: Secret): boolean {
-  return SOURCE_KEYS.every((key) => a.data?.[key] === b.data?.[key]);
+  return (
+    SOURCE_KEYS.every((key) => a.data?.[key] === b.data?.[key]) &&
+    unusedConfigKeys(a).join() === unusedConfigKeys(b).join()
+  );
 }
 
 export function invalidSource(secret: Secret, message: string, tag?: FailureTag): Source {
@@ -49,7 +53,9 @@ export function sourceOf(secret: Secret): Source {
     return { kind: 'pod', release, config, osStream, createdAt, hashes };
   }
   if (config.length === 0) return invalidSource(secret, 'the Secret has no `config` or `release`');
-  return { kind: 'merge', files: [{ name: 'config', bytes: config }] };
+  const findings = unusedConfigKeys(secret).map(unusedKeyWarning);
+  const files = [{ name: 'config', bytes: config }];
+  return { kind: 'merge', files, ...(findings.length > 0 && { findings }) };
 }
 
 /** Whether the bytes are base64 of gzip. */

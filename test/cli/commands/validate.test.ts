@@ -1,10 +1,15 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
+import { CHART, helmAlone, valuesFlag } from '../../chart/helm.ts';
 import { ignition, withFiles } from '../../ignition/configs.ts';
+import { embedding } from '../../pools/repository.ts';
 import { cleanEnv, pilotlight, runCli } from '../../support/cli.ts';
 import { scratchDir, writeFiles } from '../../support/scratch.ts';
+import { ANNOTATIONS, packed } from '../../support/token-secret.ts';
 
 const GOOD = JSON.stringify(ignition());
+const WARNED = JSON.stringify(ignition({ extra: 1 }));
 const BAD = JSON.stringify(withFiles({ path: 'a' }));
 
 function validate(files: Record<string, string>, ...args: string[]) {
@@ -12,7 +17,7 @@ function validate(files: Record<string, string>, ...args: string[]) {
 }
 
 it('exits 0 when there are only warnings', async () => {
-  expect(await validate({ 'a.ign': JSON.stringify(ignition({ extra: 1 })) }, 'a.ign')).toEqual({
+  expect(await validate({ 'a.ign': WARNED }, 'a.ign')).toEqual({
     code: 0,
     stdout: 'a.ign:1:2: warning: extra: unknown key, ignored\nValid: 0 errors, 1 warning\n',
     stderr: '',
@@ -72,3 +77,79 @@ it.each([[[]], [['--json']]])(
     expect(stdout).toContain('a\\u001b\\u009b.ign');
   },
 );
+
+it('fails on a warning with --strict, but not on a pool that only a server renders', async () => {
+  const files = { 'a.ign': WARNED, 'remote/pool.yaml': 'url: https://mcs.example.test' };
+  const { code, stdout } = await validate(files, '--strict', '--json', 'a.ign');
+  expect([code, JSON.parse(stdout).valid]).toEqual([1, false]);
+  expect((await validate(files, '--strict', 'remote')).code).toBe(0);
+});
+
+it('checks every pool of a pools folder, and lists a shared finding once', async () => {
+  const files = {
+    'pools/README.md': '',
+    'pools/.git/a.json': '{',
+    'pools/a/pool.yaml': 'include: [../../shared]',
+    'pools/b/pool.yaml': 'include: [../../shared]',
+    'pools/c/a.ign': BAD,
+    'shared/a.ign': WARNED,
+  };
+  const stdout = [
+    'shared/a.ign:1:2: warning: extra: unknown key, ignored',
+    'pools/c/a.ign:1:30: error: storage.files[0].path: must start with /',
+    'Not valid: 1 error, 1 warning\n',
+  ].join('\n');
+  expect(await validate(files, 'pools')).toEqual({ code: 1, stdout, stderr: '' });
+  const withStray = { ...files, 'pools/renovate.json': '{}' };
+  expect(await validate(withStray, '--pools', 'pools')).toMatchObject({ stdout });
+});
+
+it('does not take one of several pools for a pools folder', async () => {
+  expect((await validate({ 'a/a.ign': GOOD, 'b/sub/a.ign': GOOD }, 'a', 'b')).code).toBe(1);
+});
+
+it("finds a single Butane file's local files beside it, or in --files-dir", async () => {
+  const files = { 'a/a.bu': embedding('x.json'), 'a/x.json': '{', 'b/other': '' };
+  expect((await validate(files, '--strict', 'a/a.bu', './a/x.json')).code).toBe(0);
+  expect((await validate(files, 'a/a.bu', '--files-dir', 'b')).stdout).toContain('does not exist');
+});
+
+it('passes the example pools with --strict', async () => {
+  const pools = fileURLToPath(new URL('../../../examples/pools', import.meta.url));
+  expect((await validate({}, '--strict', pools)).stdout).toBe('Valid: 0 errors, 0 warnings\n');
+});
+
+it('checks each pool Secret by itself, and points into the manifest', async () => {
+  const secret = (name: string, body: string) =>
+    `kind: Secret\nmetadata:\n  name: ${name}\n  annotations: { ${ANNOTATIONS.marker}: "true" }\n${body}`;
+  const manifests = [
+    secret('typed', `stringData:\n  config: |\n    # a comment\n    ${BAD}`),
+    secret('packed', `data:\n  config: ${btoa(packed(BAD))}`),
+    secret('extra', `stringData:\n  config: '${GOOD}'\n  more: '${GOOD}'`),
+    secret('plain', `data:\n  config: '${GOOD}'`),
+    secret('empty', 'data: {}'),
+    'kind: Deployment',
+  ];
+  const { stdout } = await validate({ 'a.yaml': manifests.join('\n---\n') }, 'a.yaml');
+  expect(stdout.trimEnd().split('\n')).toEqual([
+    'a.yaml:8:34: error: Secret typed > storage.files[0].path: must start with /',
+    expect.stringMatching(/^a.yaml:15:11: error: Secret packed > .* \(line 1 of config\)$/),
+    expect.stringMatching(/^a.yaml:23:9: warning: Secret extra: is left out/),
+    expect.stringMatching(/^a.yaml:30:11: error: data.config: is not base64/),
+    expect.stringMatching(/^a.yaml:32:1: error: Secret empty: the Secret has no `config`/),
+    'Not valid: 4 errors, 1 warning',
+  ]);
+});
+
+it('checks what helm template prints, on standard input', async () => {
+  const check = async (config: string) => {
+    const values = valuesFlag({ pools: { good: { config: GOOD }, other: { config } } });
+    const input = await helmAlone('template', 'pilotlight', CHART, values);
+    const [node, ...args] = pilotlight('validate', '--strict', '-');
+    return spawnSync(node, args, { input, env: cleanEnv(), encoding: 'utf8' });
+  };
+  const valid = await check('variant: fcos\nversion: 1.6.0');
+  expect(valid).toMatchObject({ status: 0, stdout: 'Valid: 0 errors, 0 warnings\n' });
+  const stdout = expect.stringMatching(/^stdin:\d+:\d+: error: Secret other > storage/);
+  expect(await check(BAD)).toMatchObject({ status: 1, stdout });
+});

@@ -74,6 +74,22 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('a token Secret',
     expect(JSON.stringify(await events()) + server.child.output).not.toMatch(/new-[01]|due-1/);
   });
 
+  it('gets a Warning Event for each warning about its config', async () => {
+    const { secrets, events, serve } = await newCluster(api());
+    await serve();
+    const warnings = async () =>
+      (await events())
+        .filter(({ type, reason }) => type === 'Warning' && reason === 'ConfigWarning')
+        .map(({ message }) => message);
+    const config = 'variant: fcos\nversion: 1.6.0\nextra: 1';
+    await secrets.create(tokenSecret('warned', { config }));
+    await expect.poll(warnings).toEqual([expect.stringMatching(/^config:3:1: warning: extra/)]);
+    await secrets.patch('warned', secretPatch({ second: saying('lost') }));
+    await expect
+      .poll(warnings)
+      .toContainEqual(expect.stringMatching(/^second: warning: is left out/));
+  });
+
   it('typed by hand is served, or its status says why not', async () => {
     const { secrets, data, serve } = await newCluster(api());
     const server = await serve();

@@ -1,0 +1,2 @@
+# Included configs merge first, so the files in this folder win.
+include: [../worker]
