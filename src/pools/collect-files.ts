@@ -10,6 +10,7 @@ import {
   SETTINGS_FILE,
   stemOf,
 } from '../ignition/folder.ts';
+import { conversionsIn } from '../ignition/inputs/converted.ts';
 import type { Inspection } from '../ignition/inspect.ts';
 import { MAX_DEPTH } from '../ignition/limits.ts';
 import { type Candidate, embedLocalFiles } from './embed-files.ts';
@@ -170,7 +171,9 @@ class Collector {
       return (await this.#reader.inspect(await this.#reader.config(name))).isNodeConfig;
     }
     // A Butane file shares the fate of the config that it was converted to.
-    const converted = siblings.find((one) => !isButaneName(one) && stemOf(one) === stemOf(name));
+    const namesakes = siblings.filter((one) => stemOf(one) === stemOf(name));
+    const files = await Promise.all(namesakes.map((one) => this.#reader.config(one)));
+    const converted = conversionsIn(files).get(name)?.name;
     return !converted || this.used.has(converted) || this.#needsNoListing(converted, []);
   }
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { ignitionOf, manifestOf, repository } from './repository.ts';
+import { embedding, ignitionOf, manifestOf, repository } from './repository.ts';
 
 const render = (...args: Parameters<typeof repository>) => repository(...args).render();
 const matching = (...patterns: RegExp[]) => patterns.map((one) => expect.stringMatching(one));
@@ -124,6 +124,14 @@ describe('a kustomization', () => {
     });
     expect(result.words).toEqual(['a', 'b', 'c']);
     expect(result.findings.filter((line) => !line.includes('is newer'))).toEqual([]);
+  });
+
+  it('leaves in a Butane file that embeds a file of its own name', async () => {
+    const { config, findings } = await kustomizing('resources: [a.yaml]', {
+      'pools/worker/proxy.bu': embedding('proxy.yaml'),
+      'pools/worker/proxy.yaml': 'port: 3128',
+    });
+    expect([config.storage.files[0].path, findings]).toEqual(['/etc/embedded', []]);
   });
 
   it.each([
