@@ -1,5 +1,4 @@
-import { renameHost } from '../../src/ignition/hostname.ts';
-import { overlayPayload } from '../../src/ignition/overlay.ts';
+import { overlayPayload } from '../../src/ignition/overlay/merge.ts';
 import { inParallel } from '../client.ts';
 import type { Fixture } from '../fixture.ts';
 import { costPerFetch, memoryMiB } from '../measure.ts';
@@ -28,7 +27,7 @@ export async function hostnames(fixture: Fixture): Promise<void> {
   const sample = Buffer.from(overlayPayload(payload, { hostname: 'sample' }).payload ?? []);
   const requests = tokens.map((token, node) => ({
     token,
-    body: renameHost(sample, 'sample', `node-${node}`),
+    body: Buffer.from(sample.toString().replace('data:,sample', `data:,node-${node}`)),
   }));
   const target = fixture.target(server.urls.nodes);
   const [{ cpuMs, perSecond }] = await costPerFetch([

@@ -1,27 +1,25 @@
-import { randomUUID } from 'node:crypto';
 import { hasCode } from '../base/errors.ts';
 import { WorkQueue } from '../base/work-queue.ts';
 import type { ConfigEngine } from '../ignition/engine.ts';
-import { renameHost } from '../ignition/hostname.ts';
 import { compareSpecs, type Spec } from '../ignition/spec.ts';
 import type { PoolIndex } from '../pools/pool-index.ts';
 import { type Render, servedRender } from '../pools/pool.ts';
 import type { PayloadStore } from '../pools/store.ts';
-import { BodyCache, type CachedBody, ENTRY_OVERHEAD_BYTES } from './body-cache.ts';
+import { BodyCache, type Cached, ENTRY_OVERHEAD_BYTES } from './body-cache.ts';
+import type { NodeBodies } from './node-bodies.ts';
 import {
-  addsOnlyHostname,
+  type BodyResult,
   gzipped,
   hasOwnContent,
   inSpec,
+  type NodeBodyResult,
   type NodeVariant,
   type Variant,
-  withNodeContent,
 } from './variants.ts';
 
-/** Bodies made for one node are used once or twice, so they get little room, and not for long. */
+/** A body that is merged in full for one node is used once or twice, so it is not kept for long. */
 const NODE_BODIES_BYTES = 8 * 1024 * 1024;
 const NODE_BODIES_TTL_MS = 60_000;
-const PLACEHOLDER_HOSTNAME = randomUUID();
 
 export interface CacheOptions {
   store: { index: PoolIndex; payloads: Pick<PayloadStore, 'read'> };
@@ -38,6 +36,7 @@ export class PayloadCache {
   readonly #options: CacheOptions;
   readonly #shared: BodyCache;
   readonly #perNode: BodyCache;
+  #nodeBodies: NodeBodies | undefined;
   readonly #reading = new Set<string>();
 
   constructor(options: CacheOptions) {
@@ -56,21 +55,20 @@ export class PayloadCache {
     return this.#reading.has(digest);
   }
 
-  /** Rejects if the store cannot give the payload. */
-  get(render: Render, { spec, gzip = false, node }: Variant = {}): CachedBody {
-    if (node && hasOwnContent(node)) return this.#nodeBody(render, node, spec, gzip);
-    // A node's own config may raise the spec, so only a shared body is known in advance to fit.
+  /** Returns the body that a pool's nodes share. Rejects if the store cannot give the payload. */
+  get(render: Render, { spec, gzip = false }: Variant = {}): Cached<BodyResult> {
     const olderSpec = spec && compareSpecs(spec, render.spec) < 0 ? spec : undefined;
     return this.#sharedBody(render, olderSpec, gzip);
   }
 
-  /** Returns the payload with a placeholder host name, validated once for every real host name. */
-  hostnameTemplate(render: Render, spec?: Spec): CachedBody {
-    const { engine } = this.#options;
-    return this.#shared.getOrBuild(`${render.digest} ${spec ?? ''} template`, async () => {
-      if (spec) return inSpec(engine, await this.hostnameTemplate(render), spec);
-      return withNodeContent(engine, await this.get(render), { hostname: PLACEHOLDER_HOSTNAME });
-    });
+  /** Returns what one node is sent, which is the shared body if it has no content of its own. */
+  forNode(render: Render, variant: NodeVariant): Cached<NodeBodyResult> {
+    if (variant.machine ?? variant.extra ?? hasOwnContent(variant.node)) {
+      if (this.#nodeBodies) return this.#nodeBodies.get(render, variant);
+      return this.#loadNodeBodies().then((bodies) => bodies.get(render, variant));
+    }
+    const body = this.get(render, variant);
+    return body instanceof Promise ? body.then(inOneChunk) : inOneChunk(body);
   }
 
   /**
@@ -100,7 +98,7 @@ export class PayloadCache {
     });
   }
 
-  #sharedBody(render: Render, spec: Spec | undefined, gzip: boolean): CachedBody {
+  #sharedBody(render: Render, spec: Spec | undefined, gzip: boolean): Cached<BodyResult> {
     const { digest, hasKernelArguments } = render;
     return this.#shared.getOrBuild(`${digest} ${spec ?? ''} ${gzip ? 'gzip' : ''}`, async () => {
       if (gzip) return gzipped(await this.get(render, { spec }));
@@ -109,19 +107,15 @@ export class PayloadCache {
     });
   }
 
-  #nodeBody(render: Render, node: NodeVariant, spec: Spec | undefined, gzip: boolean): CachedBody {
-    const { engine } = this.#options;
-    const key = `${render.digest} ${node.digest} ${spec ?? ''} ${gzip ? 'gzip' : ''}`;
-    return this.#perNode.getOrBuild(key, async () => {
-      if (gzip) return gzipped(await this.get(render, { node, spec }));
-      if (addsOnlyHostname(node)) {
-        const body = await this.hostnameTemplate(render, spec);
-        if (!('bytes' in body)) return body;
-        return { ...body, bytes: renameHost(body.bytes, PLACEHOLDER_HOSTNAME, node.hostname) };
-      }
-      if (spec) return inSpec(engine, await this.get(render, { node }), spec);
-      return withNodeContent(engine, await this.get(render), node);
-    });
+  /** The parsers and rules take memory, so this thread loads them only when a node needs them. */
+  async #loadNodeBodies(): Promise<NodeBodies> {
+    const { NodeBodies } = await import('./node-bodies.ts');
+    return (this.#nodeBodies ??= new NodeBodies({
+      engine: this.#options.engine,
+      shared: this.#shared,
+      perNode: this.#perNode,
+      payloadOf: (render) => this.get(render),
+    }));
   }
 
   async #read(digest: string): Promise<Buffer> {
@@ -143,4 +137,9 @@ export class PayloadCache {
       if (key.startsWith(digest)) this.#shared.delete(key);
     }
   }
+}
+
+function inOneChunk(body: BodyResult): NodeBodyResult {
+  if (!('bytes' in body)) return body;
+  return { chunks: [body.bytes], ownBytes: 0, hasKernelArguments: body.hasKernelArguments };
 }

@@ -8,7 +8,7 @@ export const WAIT_REASONS = {
   'token-shared': 'Several pools have this token, so it is served for none.',
   'store-unavailable': 'The store cannot be read or written just now.',
   'spec-too-old': "This pool's payload cannot be expressed in the Ignition spec that you accept.",
-  'node-config-conflict': "This node token's own config does not fit the pool's payload.",
+  'node-config-conflict': "This node's own config does not fit the pool's payload.",
   'second-fetch-needed':
     'The payload has kernel arguments, so the node would reboot and fetch again, which this single-use token does not allow.',
   'use-pending': 'The last use of this token is counted, but may yet be given back.',
@@ -37,7 +37,7 @@ export const OUTCOMES = ['served', 'waiting', 'refused'] as const;
 
 /** The answer to one request. `binding` says whose token it was, if that is known. */
 export type Decision =
-  | { outcome: 'served'; binding: TokenBinding; bytes: Buffer }
+  | { outcome: 'served'; binding: TokenBinding; chunks: Buffer[] }
   /** `detail` is for operators only. */
   | { outcome: 'waiting'; binding?: TokenBinding | undefined; reason: WaitReason; detail?: string }
   | { outcome: 'refused'; binding?: TokenBinding | undefined; reason: RefusalReason };

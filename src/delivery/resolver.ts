@@ -9,7 +9,6 @@ import type { TokenService } from '../tokens/service.ts';
 import type { PayloadCache } from './cache.ts';
 import type { Decision, WaitReason } from './decision.ts';
 import { HeldRequests } from './held-requests.ts';
-import { hasOwnContent } from './variants.ts';
 
 /** Ignition gives up on a response after 10 s, so no step may take a request past this. */
 const DEADLINE_MS = 8000;
@@ -123,11 +122,10 @@ export class PayloadResolver {
       return waiting(binding, 'spec-too-old', 'the client reads no spec 3');
 
     const node = binding.kind === 'node' ? binding.token : undefined;
-    const ownBytes = hasOwnContent(node) ? render.bytes : 0;
     // A full server must say so before it builds a body or spends a use of the token.
-    if (!request.reserve(ownBytes)) return waiting(binding, 'overloaded');
+    if (!request.reserve(0)) return waiting(binding, 'overloaded');
     const spec = request.spec === 'any' ? undefined : request.spec;
-    let body = cache.get(render, { spec, gzip: request.gzip, node });
+    let body = cache.forNode(render, { spec, gzip: request.gzip, node });
     if (body instanceof Promise) {
       const built = await withDeadline(deadline, body, () =>
         cache.isReading(render) ? storeTimedOut() : undefined,
@@ -138,11 +136,12 @@ export class PayloadResolver {
       if (tokens.authenticate(request.credential).state !== 'live')
         return this.#decide(request, deadline);
     }
-    if (!('bytes' in body)) return waiting(binding, body.reason, body.detail);
+    if (!('chunks' in body)) return waiting(binding, body.reason, body.detail);
+    if (!request.reserve(body.ownBytes)) return waiting(binding, 'overloaded');
 
     if (node?.maxUses === 1 && body.hasKernelArguments)
       return waiting(binding, 'second-fetch-needed');
-    const served: Decision = { outcome: 'served', binding, bytes: body.bytes };
+    const served: Decision = { outcome: 'served', binding, chunks: body.chunks };
     if (node?.maxUses === undefined || !request.wantsBody || request.gone()) return served;
     return (await this.#spendUse(binding, request, deadline)) ?? served;
   }

@@ -1,21 +1,34 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { asBuffer, type ConfigEngine, errorLine } from '../ignition/engine.ts';
-import { isHostname } from '../ignition/hostname.ts';
+import type { ConfigFile } from '../ignition/folder.ts';
 import { compareSpecs, type Spec } from '../ignition/spec.ts';
+import type { Variables } from '../ignition/templates/placeholders.ts';
 import type { NodeToken } from '../pools/token-records.ts';
+import type { Extra } from './slots.ts';
 
 const compress = promisify(gzip);
 
 export type NodeContent = Pick<NodeToken, 'hostname' | 'config'>;
-export type NodeVariant = NodeContent & Pick<NodeToken, 'digest'>;
 
 /** The form in which one request needs a payload. */
 export interface Variant {
   /** The newest spec that the client reads, if it says. */
   spec?: Spec | undefined;
   gzip?: boolean;
-  node?: NodeVariant | undefined;
+}
+
+export interface MachineContent {
+  name: string;
+  variables: Variables;
+  templates: { digest: string; files: ConfigFile[] };
+}
+
+/** A variant, and whatever one node gets on top of the payload. */
+export interface NodeVariant extends Variant {
+  node?: NodeContent | undefined;
+  machine?: MachineContent | undefined;
+  extra?: Extra | undefined;
 }
 
 export interface Body {
@@ -24,28 +37,26 @@ export interface Body {
   hasKernelArguments: boolean;
 }
 
-/** A body, or why the payload cannot take that form. Each step below passes a failure on. */
-export type BodyResult = Body | { reason: 'spec-too-old' | 'node-config-conflict'; detail: string };
+/** What one node is sent. */
+export interface NodeBody {
+  chunks: Buffer[];
+  /** How many of the bytes are held in memory for this node alone. */
+  ownBytes: number;
+  hasKernelArguments: boolean;
+}
+
+/** Why a payload cannot take some form. Each step below passes this on. */
+export interface Unservable {
+  reason: 'spec-too-old' | 'node-config-conflict';
+  detail: string;
+}
+
+export type BodyResult = Body | Unservable;
+export type NodeBodyResult = NodeBody | Unservable;
 
 /** Says whether the node gets a body of its own in place of its pool's. */
 export function hasOwnContent(node: NodeContent | undefined): boolean {
   return (node?.hostname ?? node?.config) !== undefined;
-}
-
-export function addsOnlyHostname(node: NodeContent): node is { hostname: string } {
-  return node.config === undefined && isHostname(node.hostname ?? '');
-}
-
-export async function withNodeContent(
-  engine: ConfigEngine,
-  body: BodyResult,
-  { hostname, config }: NodeContent,
-): Promise<BodyResult> {
-  if (!('bytes' in body)) return body;
-  const overlay = { hostname, config };
-  const { payload, summary, findings } = await engine.overlayPayload(body.bytes, overlay);
-  if (!payload || !summary) return { reason: 'node-config-conflict', detail: errorLine(findings) };
-  return { ...summary, bytes: asBuffer(payload) };
 }
 
 export async function inSpec(

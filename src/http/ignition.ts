@@ -38,7 +38,7 @@ type Compression = 'none' | 'file' | 'encoding';
 interface Answer {
   status: number;
   headers: OutgoingHttpHeaders;
-  body: Buffer | string;
+  body: Buffer[] | string;
 }
 
 export function ignitionRoutes(app: FastifyInstance, options: IgnitionRouteOptions): void {
@@ -124,7 +124,7 @@ async function answer(
   response.once('close', () => report(complete));
   response.writeHead(status, {
     'cache-control': 'no-store',
-    'content-length': Buffer.byteLength(body),
+    'content-length': byteLength(body),
     ...(decision.binding && {
       [USES_HEADER]: isLimited(decision.binding) ? 'limited' : 'unlimited',
     }),
@@ -132,7 +132,7 @@ async function answer(
     ...extra,
   });
   if (decision.outcome === 'served' && method === 'GET') {
-    bodyWriter.send(response, decision.bytes, {
+    bodyWriter.send(response, decision.chunks, {
       onSlice: permit.progress,
       onComplete: () => (complete = true),
     });
@@ -140,7 +140,12 @@ async function answer(
   }
   // A response also "finishes" when its write fails, and the socket is then destroyed.
   response.prependListener('finish', () => (complete = !socket.destroyed && !socket.errored));
-  response.end(body);
+  response.end(typeof body === 'string' ? body : undefined);
+}
+
+function byteLength(body: Answer['body']): number {
+  if (typeof body === 'string') return Buffer.byteLength(body);
+  return body.reduce((sum, chunk) => sum + chunk.length, 0);
 }
 
 /** Truncates by copying, since a slice would keep the whole header alive in the node record. */
@@ -177,7 +182,7 @@ function answerTo(
       'content-type': compression === 'file' ? 'application/gzip' : 'application/json',
       ...(compression === 'encoding' && { 'content-encoding': 'gzip' }),
     };
-    return { status: 200, headers, body: decision.bytes };
+    return { status: 200, headers, body: decision.chunks };
   }
   const waiting = decision.outcome === 'waiting';
   const line = waiting ? WAIT_REASONS[decision.reason] : REFUSAL_REASONS[decision.reason];

@@ -15,7 +15,7 @@ import { checkMerged, writePayload } from './payload.ts';
 import { readConfig, replacementOf } from './read-config.ts';
 import type { Config } from './schema.ts';
 import type { Spec } from './spec.ts';
-import { locationOf } from './syntax/source-location.ts';
+import { locationOf, type SourceLocation } from './syntax/source-location.ts';
 
 export interface ComposeOptions extends RoleOptions {
   /** Findings from gathering the files. They are reported with the rest, and an error counts. */
@@ -46,24 +46,42 @@ export function readFiles(
   diagnostics: Diagnostics,
 ): Config[] {
   const sorted = withoutConverted(files, diagnostics).sort((a, b) => compareText(a.name, b.name));
-  const inputs = sorted.flatMap((file) => {
-    const roots = readDocuments(file, diagnostics).flatMap((root) =>
-      isButane(root, file) ? (translateButane(root, file.local, diagnostics) ?? []) : root,
-    );
-    return roots
-      .flatMap((root) => inputsIn(root, posix.basename(file.name), diagnostics))
-      .map((input) => placeInput(input, file));
-  });
-  const configs = selectInputs(inputs, options, diagnostics).flatMap(({ kind, location }) =>
-    kind === 'machine-config'
-      ? readMachineConfig(location, diagnostics)
-      : (readConfig(location, { diagnostics, as: 'input' }) ?? []),
+  const inputs = sorted.flatMap((file) =>
+    inputsOfFile(file, readDocuments(file, diagnostics), diagnostics),
   );
+  const configs = readInputs(inputs, options, diagnostics);
   if (configs.length === 0 && !diagnostics.failed) {
     const message = 'there is no Ignition config or MachineConfig with anything to serve';
     diagnostics.error(undefined, 'no-config', message);
   }
   return configs;
+}
+
+/** Finds the inputs in a file's documents, and translates those that are Butane. */
+export function inputsOfFile(
+  file: ConfigFile,
+  documents: SourceLocation[],
+  diagnostics: Diagnostics,
+): Input[] {
+  return documents
+    .flatMap((root) =>
+      isButane(root, file) ? (translateButane(root, file.local, diagnostics) ?? []) : root,
+    )
+    .flatMap((root) => inputsIn(root, posix.basename(file.name), diagnostics))
+    .map((input) => placeInput(input, file));
+}
+
+/** Reads and validates the inputs of the chosen roles, and returns them in merge order. */
+export function readInputs(
+  inputs: Input[],
+  options: RoleOptions,
+  diagnostics: Diagnostics,
+): Config[] {
+  return selectInputs(inputs, options, diagnostics).flatMap(({ kind, location }) =>
+    kind === 'machine-config'
+      ? readMachineConfig(location, diagnostics)
+      : (readConfig(location, { diagnostics, as: 'input' }) ?? []),
+  );
 }
 
 /** Applies what an input takes from the way that its file was included. */

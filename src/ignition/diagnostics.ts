@@ -33,6 +33,21 @@ export class Diagnostics implements Report {
     return this.#counts.error > 0;
   }
 
+  get errors(): number {
+    return this.#counts.error;
+  }
+
+  get isOverBudget(): boolean {
+    return this.budget.values < 0 || this.budget.expandedBytes < 0;
+  }
+
+  /** Reports a budget that is overspent, unless an error has said so or makes it moot. */
+  requireBudget(): void {
+    if (this.isOverBudget && !this.failed) {
+      this.error(undefined, 'too-large', 'the configs are over the size limits together');
+    }
+  }
+
   /** Takes over a finding from an earlier step. */
   add(finding: Finding): void {
     if (this.#counts[finding.severity]++ < MAX_LISTED) this.#listed.push(finding);

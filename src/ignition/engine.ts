@@ -2,7 +2,9 @@ import type { checkPayload } from './check.ts';
 import type { composePayload } from './compose.ts';
 import { type Finding, formatFinding } from './finding.ts';
 import type { lowerPayload } from './lower.ts';
-import type { overlayPayload } from './overlay.ts';
+import type { checkNodes } from './overlay/check-nodes.ts';
+import type { overlayPayload } from './overlay/merge.ts';
+import type { indexPayload } from './overlay/payload-index.ts';
 
 /** Makes each function of `T` asynchronous. An extra `AbortSignal` argument cancels the call. */
 export type Deferred<T> = {
@@ -17,6 +19,8 @@ export type ConfigEngine = Deferred<{
   checkPayload: typeof checkPayload;
   lowerPayload: typeof lowerPayload;
   overlayPayload: typeof overlayPayload;
+  indexPayload: typeof indexPayload;
+  checkNodes: typeof checkNodes;
 }>;
 
 const ERRORS_SHOWN = 5;

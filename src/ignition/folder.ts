@@ -23,6 +23,8 @@ export interface ConfigFile {
   /** Each include is a layer. Layers merge in rising order from 0, the default; names order the rest. */
   layer?: number;
   edits?: MetadataEdits;
+  /** The roles in the pool's settings. A template carries them, since it is stored without those. */
+  roles?: string[];
 }
 
 /** Whether a file in a pool's folder is one of its configs, or a Butane source of one. */
@@ -42,6 +44,11 @@ export function isPoolName(folderName: string): boolean {
 
 export function isKustomizationName(fileName: string): boolean {
   return /^(kustomization\.ya?ml|Kustomization)$/.test(fileName);
+}
+
+/** A template has the format of the config that this name would be. */
+export function withoutTemplateSuffix(path: string): string {
+  return path.replace(/\.tpl$/i, '');
 }
 
 /** The path without its extension, which a Butane file shares with the config made from it. */

@@ -12,12 +12,3 @@ export function isHostname(text: string): boolean {
 export function hostnameSource(hostname: string): string {
   return encodeDataUrl(`${hostname}\n`);
 }
-
-/** Replaces the host name `from`, which must occur only once in the payload, with a valid `to`. */
-export function renameHost(payload: Buffer, from: string, to: string): Buffer {
-  const old = hostnameSource(from);
-  const at = payload.lastIndexOf(old);
-  if (at < 0) throw new Error('the payload lacks the host name that was put in it');
-  const [before, after] = [payload.subarray(0, at), payload.subarray(at + old.length)];
-  return Buffer.concat([before, Buffer.from(hostnameSource(to)), after]);
-}

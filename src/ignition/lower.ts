@@ -30,13 +30,16 @@ export function lowerPayload(bytes: Uint8Array, spec: Spec): Lowered {
   let payload: Uint8Array | undefined;
   if (config && !diagnostics.failed) {
     const isOldEnough = compareSpecs(config.ignition.version, spec) <= 0;
-    payload = isOldEnough ? bytes : writePayload(lower(config, spec, diagnostics), diagnostics);
+    payload = isOldEnough
+      ? bytes
+      : writePayload(lowerConfig(config, spec, diagnostics), diagnostics);
   }
   const findings = diagnostics.findings().filter(({ severity }) => severity === 'error');
   return payload ? { payload, findings } : { findings };
 }
 
-function lower(original: Config, spec: Spec, diagnostics: Diagnostics): Config {
+/** Returns a valid config in an older spec, and reports each field that would be lost. */
+export function lowerConfig(original: Config, spec: Spec, diagnostics: Diagnostics): Config {
   const report = errorsOnly(diagnostics, `so the payload cannot be lowered to ${spec}`);
   const config = mergeConfigs([original]);
   const { files = [], directories = [] } = config.storage ?? {};

@@ -32,11 +32,16 @@ export function checkMerged(config: Config, diagnostics: Diagnostics): void {
 /** Serializes a merged config. Returns undefined after any error, or if it is too large. */
 export function writePayload(config: Config, diagnostics: Diagnostics): Uint8Array | undefined {
   if (diagnostics.failed) return undefined;
-  const bytes = new TextEncoder().encode(printable(JSON.stringify(config)));
+  const bytes = new TextEncoder().encode(serialize(config));
   if (bytes.length <= MAX_CONFIG_BYTES) return bytes;
   const message = `the payload is ${overLimit(bytes.length, MAX_CONFIG_BYTES)}`;
   diagnostics.error(undefined, 'too-large', message);
   return undefined;
+}
+
+/** Writes a config, or a part of one, as it stands in a payload. */
+export function serialize(value: unknown): string {
+  return printable(JSON.stringify(value));
 }
 
 export function summarize({ ignition, kernelArguments = {} }: Config): Summary {

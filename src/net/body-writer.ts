@@ -19,7 +19,7 @@ export interface Progress {
 export class BodyWriter {
   #largeSliceDownloads = 0;
 
-  send(response: ServerResponse, body: Buffer, { onSlice, onComplete }: Progress): void {
+  send(response: ServerResponse, chunks: Buffer[], { onSlice, onComplete }: Progress): void {
     const { socket } = response;
     // A pipelined response has no socket yet, and may never emit the `close` that lowers the count.
     const large = socket !== null && this.#largeSliceDownloads < MAX_LARGE_SLICE_DOWNLOADS;
@@ -28,12 +28,14 @@ export class BodyWriter {
       response.once('close', () => this.#largeSliceDownloads--);
     }
     const sliceBytes = large ? LARGE_SLICE_BYTES : RECORD_BYTES;
-    let sent = 0;
+    const slices = slicesOf(chunks, sliceBytes);
     const next = (error?: Error | null): void => {
       if (error ?? response.req.socket.destroyed) return;
       onSlice();
-      if (sent < body.length) {
-        response.write(body.subarray(sent, (sent += sliceBytes)), next);
+      const { value: slice } = slices.next();
+      if (slice) {
+        // A response holds back the writes of one tick, so a slice goes out in one piece.
+        for (const piece of slice) response.write(piece, piece === slice.at(-1) ? next : undefined);
       } else {
         onComplete();
         // This waits for the last slice, since a connection whose response has ended may be evicted.
@@ -42,4 +44,22 @@ export class BodyWriter {
     };
     next();
   }
+}
+
+/** Cuts and groups chunks, without copying, so that each slice but the last has `sliceBytes`. */
+function* slicesOf(chunks: Buffer[], sliceBytes: number): Generator<Buffer[], undefined> {
+  let slice: Buffer[] = [];
+  let room = sliceBytes;
+  for (const chunk of chunks) {
+    for (let at = 0; at < chunk.length;) {
+      const piece = chunk.subarray(at, at + room);
+      slice.push(piece);
+      at += piece.length;
+      room -= piece.length;
+      if (room > 0) continue;
+      yield slice;
+      [slice, room] = [[], sliceBytes];
+    }
+  }
+  if (slice.length > 0) yield slice;
 }

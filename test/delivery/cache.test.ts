@@ -53,40 +53,6 @@ it('reads a payload that does not fit from the store, and renders nothing', asyn
   expect(fixture.attempts).toHaveLength(1);
 });
 
-it('holds a bounded number of bytes, however many nodes have content of their own', async () => {
-  const { cache, render } = await rendered(configWith({ '/big': 'x'.repeat(750_000) }));
-  for (let index = 0; index < 30; index++) {
-    const node = { digest: `token-${index}`, hostname: `node-${index}` };
-    expect(`${((await cache.get(render, { node })) as Body).bytes}`).toContain('/etc/hostname');
-  }
-  expect(cache.bytes).toBeLessThan(11 * render.bytes);
-});
-
-it('validates a payload once for all host names, and gives the bytes of a full merge', async () => {
-  const config = configWith({ '/etc/hostname': 'pool', '/z': 'z' }, '3.4.0');
-  const { options, render } = await rendered(config);
-  let merges = 0;
-  const counting: typeof engine = {
-    ...engine,
-    overlayPayload: (...args) => (merges++, engine.overlayPayload(...args)),
-  };
-  const cache = new PayloadCache({ ...options, engine: counting });
-  const shared = ((await cache.get(render)) as Body).bytes;
-
-  for (const hostname of ['a', 'Node-2.example.test', `${'x'.repeat(62)}.y`]) {
-    const node = { digest: `token of ${hostname}`, hostname };
-    const { payload } = await engine.overlayPayload(shared, { hostname });
-    const older = await engine.lowerPayload(payload, '3.2.0');
-    const bytesFor = async (spec?: '3.2.0') =>
-      ((await cache.get(render, { node, spec })) as Body).bytes;
-    expect(await bytesFor()).toEqual(Buffer.from(payload));
-    expect(await bytesFor('3.2.0')).toEqual(Buffer.from(older.payload));
-  }
-  expect(merges).toBe(1);
-  const bad = await cache.get(render, { node: { digest: 'bad', hostname: 'no"name' } });
-  expect(bad).toMatchObject({ reason: 'node-config-conflict' });
-});
-
 it('has a lost payload rendered again', async () => {
   const { fixture, cache, render } = await rendered(saying('back'));
   await fixture.store.payloads.delete(render.digest);

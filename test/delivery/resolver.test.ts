@@ -56,7 +56,9 @@ function setUp(pool: Partial<Pool> = {}, options = {}) {
       ...{ credential: 'secret', spec: 'any', gzip: false, hold: false, wantsBody: true },
       ...{ reserve: () => true, gone: () => false, onHeld() {}, ...request },
     });
-    return 'bytes' in decision ? `${decision.bytes}` : `${decision.outcome} ${decision.reason}`;
+    return 'chunks' in decision
+      ? `${Buffer.concat(decision.chunks)}`
+      : `${decision.outcome} ${decision.reason}`;
   };
   const addNodeToken = (maxUses: number) =>
     index.putNodeToken({

@@ -4,7 +4,7 @@ import { stringify } from 'yaml';
 import { checkPayload } from '../../src/ignition/check.ts';
 import { type Finding, formatFinding } from '../../src/ignition/finding.ts';
 import { lowerPayload } from '../../src/ignition/lower.ts';
-import { overlayPayload } from '../../src/ignition/overlay.ts';
+import { overlayPayload } from '../../src/ignition/overlay/merge.ts';
 import { clientSpec, SPECS } from '../../src/ignition/spec.ts';
 import { configs, runs } from './arbitraries.ts';
 import { bytesOf, compose, listed, machineConfig } from './configs.ts';

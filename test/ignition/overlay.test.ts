@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { overlayPayload, type Overlay } from '../../src/ignition/overlay.ts';
+import type { Overlay } from '../../src/ignition/overlay/fragment.ts';
+import { overlayPayload } from '../../src/ignition/overlay/merge.ts';
 import { bytesOf, gzipped, hashed, ignition, listed, parse, withFiles } from './configs.ts';
 
 function overlay(base: object | undefined, options: Overlay) {

@@ -2,7 +2,9 @@ import { checkPayload } from '../../src/ignition/check.ts';
 import { composePayload } from '../../src/ignition/compose.ts';
 import type { ConfigEngine } from '../../src/ignition/engine.ts';
 import { lowerPayload } from '../../src/ignition/lower.ts';
-import { overlayPayload } from '../../src/ignition/overlay.ts';
+import { checkNodes } from '../../src/ignition/overlay/check-nodes.ts';
+import { overlayPayload } from '../../src/ignition/overlay/merge.ts';
+import { indexPayload } from '../../src/ignition/overlay/payload-index.ts';
 
 /** The real config engine, on the test's own thread. */
 export const engine: ConfigEngine = {
@@ -10,4 +12,6 @@ export const engine: ConfigEngine = {
   checkPayload: async (...args) => checkPayload(...args),
   lowerPayload: async (...args) => lowerPayload(...args),
   overlayPayload: async (...args) => overlayPayload(...args),
+  indexPayload: async (...args) => indexPayload(...args),
+  checkNodes: async (...args) => checkNodes(...args),
 };

@@ -1,6 +1,6 @@
 import { PilotlightError } from '../../base/errors.ts';
 import type { PayloadCache } from '../../delivery/cache.ts';
-import { addsOnlyHostname, hasOwnContent } from '../../delivery/variants.ts';
+import { hasOwnContent } from '../../delivery/variants.ts';
 import { type ConfigEngine, errorLine, warningLines } from '../../ignition/engine.ts';
 import { userData } from '../../ignition/user-data.ts';
 import type { Gather } from '../../nodes/observations.ts';
@@ -153,9 +153,13 @@ async function validateNodeToken(
   const render = servedRender(pool);
   let hasKernelArguments = render?.hasKernelArguments;
   let warnings: string[] = [];
-  const usesTemplate = render && addsOnlyHostname({ hostname, config });
-  const knownValid = usesTemplate && 'bytes' in (await cache.hostnameTemplate(render));
-  if (!knownValid && hasOwnContent({ hostname, config })) {
+  // A host name can bring errors but no warnings, so a body that can be made says all.
+  const body =
+    render &&
+    hostname &&
+    config === undefined &&
+    (await cache.forNode(render, { node: { hostname } }));
+  if (hasOwnContent({ hostname, config }) && !(body && 'chunks' in body)) {
     const base = render && (await cache.get(render));
     const bytes = base && 'bytes' in base ? base.bytes : undefined;
     const { summary, findings } = await engine.overlayPayload(bytes, { hostname, config });

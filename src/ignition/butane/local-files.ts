@@ -36,3 +36,6 @@ export function localPath(written: string): string | undefined {
   const path = posix.join('.', written, '.');
   return path === '..' || path.startsWith('../') ? undefined : path;
 }
+
+/** The Butane keys whose values are paths in the files directory. */
+export const LOCAL_KEYS = new Set(['local', 'contents_local', 'ssh_authorized_keys_local']);

@@ -2,15 +2,14 @@ import { Diagnostics } from '../diagnostics.ts';
 import type { ConfigFile } from '../folder.ts';
 import { readDocuments } from '../inputs/files.ts';
 import { childOf, textOf, type Tree } from '../syntax/tree.ts';
-import { localPath } from './local-files.ts';
+import { hasMarker, parseTemplate } from '../templates/parse.ts';
+import { LOCAL_KEYS, localPath } from './local-files.ts';
 
 /** Paths below the files directory: normalized, sorted and without repeats. `.` is its root. */
 export interface LocalReferences {
   files: string[];
   trees: string[];
 }
-
-const LOCAL_KEYS = new Set(['local', 'contents_local', 'ssh_authorized_keys_local']);
 
 /**
  * Lists what the Butane documents in a file embed. Any other file, and one that cannot be parsed,
@@ -25,11 +24,15 @@ export function localReferences(file: ConfigFile): LocalReferences {
       for (const member of tree.members) visit(member.value, member.key, paths);
     } else if (LOCAL_KEYS.has(key)) {
       const written = textOf(tree);
-      const path = written ? localPath(written) : undefined;
+      const path = written && !hasMarker(written) ? localPath(written) : undefined;
       if (path !== undefined) paths.add(path);
     }
   };
-  for (const { tree } of readDocuments(file, new Diagnostics())) {
+  const diagnostics = new Diagnostics();
+  const documents = /\.tpl$/i.test(file.name)
+    ? (parseTemplate(file, diagnostics)?.documents ?? [])
+    : readDocuments(file, diagnostics).map(({ tree }) => tree);
+  for (const tree of documents) {
     if (tree && childOf(tree, 'variant')) visit(tree, '', found.files);
   }
   return { files: [...found.files].sort(), trees: [...found.trees].sort() };

@@ -1,5 +1,5 @@
 import type { Diagnostics, Report } from '../diagnostics.ts';
-import { type ConfigFile, isButaneName } from '../folder.ts';
+import { type ConfigFile, isButaneName, withoutTemplateSuffix } from '../folder.ts';
 import { fitsLimit, parseDocuments } from '../syntax/documents.ts';
 import { parseJson } from '../syntax/json.ts';
 import { SourceLocation, SourceText } from '../syntax/source-location.ts';
@@ -11,36 +11,47 @@ export const BUTANE = 'this is Butane, which is read only as a document of a .bu
 
 /** Parses a JSON or YAML file, in any supported encoding, and returns its non-empty documents. */
 export function readDocuments(config: ConfigFile, diagnostics: Diagnostics): SourceLocation[] {
-  const { name, bytes } = config;
-  const file = SourceLocation.ofFile(name);
-  if (!fitsLimit(bytes, file, diagnostics)) return [];
+  const text = readText(config, diagnostics);
+  return text === undefined ? [] : parseText(text, config.name, diagnostics);
+}
+
+/** Decodes a file, with line feeds for line ends. Returns undefined after an error. */
+export function readText({ name, bytes }: ConfigFile, report: Report): string | undefined {
+  if (!fitsLimit(bytes, SourceLocation.ofFile(name), report)) return undefined;
   // Concatenated files have byte order marks at the starts of lines.
   const text = decodeText(bytes)?.replace(/\r\n?/g, '\n').replaceAll('\n\ufeff', '\n');
-  if (text === undefined) {
-    reportEncoding(name, bytes, diagnostics);
-    return [];
-  }
+  if (text === undefined) reportEncoding(name, bytes, report);
+  return text;
+}
 
-  const mustBeJson = /\.(ign|json)$/i.test(name);
-  const mistake = mistakenFormat(text, mustBeJson);
+export function mustBeJson(fileName: string): boolean {
+  return /\.(ign|json)$/i.test(fileName);
+}
+
+/** Parses the text of the file `name`, and returns its non-empty documents. */
+export function parseText(text: string, name: string, diagnostics: Diagnostics): SourceLocation[] {
+  const file = SourceLocation.ofFile(name);
+  const configName = withoutTemplateSuffix(name);
+  const isJson = mustBeJson(configName);
+  const mistake = mistakenFormat(text, isJson);
   if (mistake) {
     diagnostics.error(file, ...mistake);
     return [];
   }
 
   const documents = parseDocuments(new SourceText(text, name), diagnostics, () =>
-    mustBeJson ? [parseJson(text, diagnostics.budget)] : parseEither(text, name, diagnostics),
+    isJson ? [parseJson(text, diagnostics.budget)] : parseEither(text, configName, diagnostics),
   );
-  const filled = documents?.filter(({ tree }) => mustBeJson || tree?.kind !== 'null');
+  const filled = documents?.filter(({ tree }) => isJson || tree?.kind !== 'null');
   if (filled?.length === 0) diagnostics.warn(file, 'empty-file', 'the file holds no document');
   return filled ?? [];
 }
 
 /** Recognises a file in the wrong format, for which a syntax error would be misleading. */
-function mistakenFormat(text: string, mustBeJson: boolean): [string, string] | undefined {
+function mistakenFormat(text: string, isJson: boolean): [string, string] | undefined {
   const start = text.trimStart();
   if (start.startsWith('```')) return ['markdown', 'remove the ``` lines around the config'];
-  if (!mustBeJson || start.startsWith('{')) return undefined;
+  if (!isJson || start.startsWith('{')) return undefined;
   if (start === '') return ['empty-file', 'the file is empty'];
   if (/^variant:/m.test(text)) return ['butane', BUTANE];
   if (/^\w+:/m.test(text)) return ['invalid-json', 'this is YAML, not JSON: name the file .yaml'];

@@ -35,7 +35,7 @@ export function checkNodes(storage: Storage, scope: Scope): void {
   for (const link of links) {
     const location = locationOf(link, 'target');
     if (!link.target) scope.error(location, 'required', 'is required');
-    else if (link.hard && directoryPaths.has(posix.resolve('/', link.path ?? '', link.target))) {
+    else if (link.hard && directoryPaths.has(hardLinkTarget(link))) {
       scope.error(location, 'hard-link-to-directory', 'a hard link cannot point at a directory');
     }
   }
@@ -43,6 +43,11 @@ export function checkNodes(storage: Storage, scope: Scope): void {
     const message = 'lies under a link that the config makes; use the path that the link points at';
     scope.error(locationOf(node, 'path'), 'path-under-link', message);
   }
+}
+
+/** The path that Ignition looks for among the directories when it validates a hard link. */
+export function hardLinkTarget({ path = '', target = '' }: Node & { target?: string }): string {
+  return posix.resolve('/', path, target);
 }
 
 export function checkPath(path: string | undefined, location: SourceLocation, scope: Scope): void {

@@ -16,14 +16,13 @@ export function checkUnits({ systemd, storage }: Config, scope: Scope): void {
       scope.error(locationOf(unit, 'name'), 'unknown-unit-type', message);
     }
     checkContents(unit, scope);
-    if (unit.contents) written.add(`/etc/systemd/system/${name}`);
+    for (const path of unitPaths(unit)) written.add(path);
 
     for (const dropin of dropins) {
       if (!dropin.name?.endsWith('.conf')) {
         scope.error(locationOf(dropin, 'name'), 'dropin-not-conf', 'must end in .conf');
       }
       checkContents(dropin, scope);
-      if (dropin.contents) written.add(`/etc/systemd/system/${name}.d/${dropin.name ?? ''}`);
     }
   }
 
@@ -33,6 +32,16 @@ export function checkUnits({ systemd, storage }: Config, scope: Scope): void {
       scope.error(locationOf(node, 'path'), 'path-of-unit', message);
     }
   }
+}
+
+/** The paths that a unit and its drop-ins are written to. */
+export function unitPaths({ name = '', contents, dropins = [] }: Unit): string[] {
+  const path = `/etc/systemd/system/${name}`;
+  const written = dropins.filter((dropin) => dropin.contents);
+  return [
+    ...(contents ? [path] : []),
+    ...written.map((dropin) => `${path}.d/${dropin.name ?? ''}`),
+  ];
 }
 
 function checkContents(unit: Unit, scope: Scope): void {

@@ -39,7 +39,12 @@ export function decodeDataUrl(url: string): Buffer | undefined {
 }
 
 export function encodeDataUrl(text: string): string {
-  return `data:,${encodeURIComponent(text)}`;
+  return `data:,${percentEncode(text)}`;
+}
+
+/** The detour through UTF-8 replaces a lone surrogate, on which `encodeURIComponent` throws. */
+export function percentEncode(text: string): string {
+  return encodeURIComponent(Buffer.from(text).toString());
 }
 
 function split(url: string): { data: string; isBase64: boolean } | undefined {

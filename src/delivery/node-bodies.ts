@@ -1,0 +1,164 @@
+import { LRUCache } from 'lru-cache';
+import { digestOf } from '../base/digest.ts';
+import { KeyedMutex } from '../base/keyed-mutex.ts';
+import { asBuffer, type ConfigEngine, errorLine } from '../ignition/engine.ts';
+import type { ConfigFile } from '../ignition/folder.ts';
+import type { Overlay } from '../ignition/overlay/fragment.ts';
+import type { PayloadIndex } from '../ignition/overlay/payload-index.ts';
+import { Splice } from '../ignition/overlay/splice.ts';
+import { compareSpecs, type Spec } from '../ignition/spec.ts';
+import { TemplateSet } from '../ignition/templates/template-set.ts';
+import type { Render } from '../pools/pool.ts';
+import { assemble, type Layout, partsAroundSlots } from './assemble.ts';
+import type { BodyCache, Cached } from './body-cache.ts';
+import {
+  type BodyResult,
+  hasOwnContent,
+  inSpec,
+  type NodeBodyResult,
+  type NodeVariant,
+  type Unservable,
+} from './variants.ts';
+
+/** A splice runs on the thread that answers requests, so a larger one is left to the full merge. */
+const MAX_SPLICE_BYTES = 128 * 1024;
+const PARSED_TEMPLATES_BYTES = 16 * MAX_SPLICE_BYTES;
+/** About what an index holds in memory for each entry of the payload. */
+const INDEX_ENTRY_BYTES = 200;
+
+export interface NodeBodyOptions {
+  engine: ConfigEngine;
+  shared: BodyCache;
+  perNode: BodyCache;
+  payloadOf: (render: Render) => Cached<BodyResult>;
+}
+
+interface Indexed {
+  index: PayloadIndex | undefined;
+  key: string;
+  size: number;
+}
+
+/** Makes the bodies of nodes that get more than their pool's payload. */
+export class NodeBodies {
+  readonly #options: NodeBodyOptions;
+  readonly #templates = new LRUCache<string, TemplateSet>({ maxSize: PARSED_TEMPLATES_BYTES });
+  readonly #fullMerges = new KeyedMutex();
+
+  constructor(options: NodeBodyOptions) {
+    this.#options = options;
+  }
+
+  get(render: Render, variant: NodeVariant): Cached<NodeBodyResult> {
+    const { spec, gzip = false, node, machine, extra } = variant;
+    const build = async (): Promise<Layout | Unservable> =>
+      (await this.#splice(render, variant)) ?? this.#mergeFully(render, variant);
+    const finish = (layout: Layout | Unservable): Cached<NodeBodyResult> => {
+      if ('parts' in layout) return assemble(layout, gzip, extra);
+      return machine ? { ...layout, detail: `${machine.name}: ${layout.detail}` } : layout;
+    };
+    if (machine || hasOwnContent(node)) return build().then(finish);
+
+    // Every node with the pool's own token has the same layout.
+    const key = `${render.digest} ${spec ?? ''} extra ${extra?.id ?? ''}`;
+    const layout = this.#options.shared.getOrBuild(key, build);
+    return layout instanceof Promise ? layout.then(finish) : finish(layout);
+  }
+
+  /** Resolves to undefined if only the full merge can tell what the node gets. */
+  async #splice(render: Render, variant: NodeVariant): Promise<Layout | Unservable | undefined> {
+    const overlay = overlayOf(variant);
+    const templates = variant.machine && this.#parsed(variant.machine.templates);
+    if ((variant.machine && !templates) || textLength(overlay) > MAX_SPLICE_BYTES) return undefined;
+    const splice = new Splice(overlay, templates, MAX_SPLICE_BYTES);
+    const spec = compareSpecs(splice.spec, render.spec) > 0 ? splice.spec : render.spec;
+    const olderSpec = variant.spec && compareSpecs(variant.spec, spec) < 0 && variant.spec;
+
+    const { index, key } = await this.#indexed(render, spec);
+    const lowered = index && olderSpec ? await this.#indexed(render, spec, olderSpec) : undefined;
+    if (!index || (lowered && !lowered.index)) return undefined;
+    const result = splice.apply(index, lowered?.index);
+    if (!result) return undefined;
+    if (!result.spliced) {
+      const reason = result.isTooNew ? 'spec-too-old' : 'node-config-conflict';
+      return { reason, detail: errorLine(result.findings) };
+    }
+    const { parts, hasKernelArguments } = result.spliced;
+    const source = asBuffer((lowered?.index ?? index).bytes);
+    const cache = this.#options.shared;
+    return { source, parts, hasKernelArguments, key: lowered?.key ?? key, cache, isShared: true };
+  }
+
+  #indexed(render: Render, spec: Spec, loweredTo?: Spec): Cached<Indexed> {
+    const { engine, shared, payloadOf } = this.#options;
+    const key = `${render.digest} ${spec} index ${loweredTo ?? ''}`;
+    return shared.getOrBuild(key, async () => {
+      const body = await payloadOf(render);
+      const index =
+        'bytes' in body ? await engine.indexPayload(body.bytes, { spec, loweredTo }) : undefined;
+      if (!index) return { index, key, size: 0 };
+      if ('bytes' in body && body.bytes.equals(index.bytes)) index.bytes = body.bytes;
+      const entries = index.lists.reduce((sum, { starts }) => sum + starts.length, 0);
+      return { index, key, size: index.bytes.length + entries * INDEX_ENTRY_BYTES };
+    });
+  }
+
+  /** Returns undefined for templates that are too large to be parsed on this thread. */
+  #parsed({ digest, files }: { digest: string; files: ConfigFile[] }): TemplateSet | undefined {
+    let templates = this.#templates.get(digest);
+    if (templates) return templates;
+    const size = files.reduce((sum, { bytes }) => sum + bytes.length, 1);
+    if (size > MAX_SPLICE_BYTES) return undefined;
+    this.#templates.set(digest, (templates = new TemplateSet(files)), { size });
+    return templates;
+  }
+
+  #mergeFully(render: Render, variant: NodeVariant): Cached<Layout | Unservable> {
+    const { engine, perNode: cache, payloadOf } = this.#options;
+    const { spec, machine } = variant;
+    const overlay = overlayOf(variant);
+    const content = digestOf(JSON.stringify([overlay, machine?.templates.digest]));
+    const key = `${render.digest} ${spec ?? ''} ${content}`;
+
+    const merge = async (base: Buffer): Promise<BodyResult> => {
+      const files = machine?.templates.files ?? [];
+      const { payload, summary, findings } = await engine.overlayPayload(base, overlay, files);
+      if (!payload || !summary)
+        return { reason: 'node-config-conflict', detail: errorLine(findings) };
+      const body = { ...summary, bytes: asBuffer(payload) };
+      return spec ? inSpec(engine, body, spec) : body;
+    };
+    return cache.getOrBuild(key, async () => {
+      const base = await payloadOf(render);
+      if (!('bytes' in base)) return base;
+      // Full merges enter the threads' queue one at a time, so a render waits for one at most.
+      const body = await this.#fullMerges.runExclusive('', () => merge(base.bytes));
+      if (!('bytes' in body)) return body;
+      const { bytes: source, hasKernelArguments } = body;
+      const parts = partsAroundSlots(source);
+      return {
+        source,
+        parts,
+        hasKernelArguments,
+        key,
+        cache,
+        isShared: false,
+        size: source.length,
+      };
+    });
+  }
+}
+
+function overlayOf({ node, machine, extra }: NodeVariant): Overlay {
+  return {
+    hostname: node?.hostname,
+    config: node?.config,
+    machine: machine && { name: machine.name, variables: machine.variables },
+    extra: extra?.config,
+  };
+}
+
+function textLength({ config = '', extra = '', machine }: Overlay): number {
+  const values = Object.values(machine?.variables ?? {});
+  return values.reduce((sum, value) => sum + value.length, config.length + extra.length);
+}

@@ -1,0 +1,29 @@
+import type { Finding } from '../finding.ts';
+import type { ConfigFile } from '../folder.ts';
+import { MAX_CONFIG_BYTES } from '../limits.ts';
+import type { Spec } from '../spec.ts';
+import { TemplateSet } from '../templates/template-set.ts';
+import type { Overlay } from './fragment.ts';
+import { overlayPayload } from './merge.ts';
+import { indexPayload, type PayloadIndex } from './payload-index.ts';
+import { Splice } from './splice.ts';
+
+const MAX_SPLICE_BYTES = MAX_CONFIG_BYTES / 8;
+
+/** Returns the findings about each overlay. The payload and the templates are read once for all. */
+export function checkNodes(
+  payload: Uint8Array,
+  templateFiles: ConfigFile[],
+  overlays: Overlay[],
+): Finding[][] {
+  const templates = new TemplateSet(templateFiles);
+  const indexes = new Map<Spec, PayloadIndex | undefined>();
+  return overlays.map((overlay) => {
+    const splice = new Splice(overlay, templates, MAX_SPLICE_BYTES);
+    const { spec } = splice;
+    if (!indexes.has(spec)) indexes.set(spec, indexPayload(payload, { spec }));
+    const index = indexes.get(spec);
+    return ((index && splice.apply(index)) ?? overlayPayload(payload, overlay, templateFiles))
+      .findings;
+  });
+}
