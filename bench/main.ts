@@ -4,6 +4,7 @@ import { Fixture, IMAGE_ENV } from './fixture.ts';
 import { cpu } from './scenarios/cpu.ts';
 import { hostnames } from './scenarios/hostnames.ts';
 import { idle } from './scenarios/idle.ts';
+import { inventory } from './scenarios/inventory.ts';
 import { kubePools } from './scenarios/kube-pools.ts';
 import { kubeUnknown } from './scenarios/kube-unknown.ts';
 import { rotation } from './scenarios/rotation.ts';
@@ -22,6 +23,7 @@ const SCENARIOS: Record<string, (fixture: Fixture) => Promise<void>> = {
   payloads,
   hostnames,
   trees,
+  inventory,
   'kube-pools': kubePools,
   'kube-unknown': kubeUnknown,
   rotation,

@@ -17,8 +17,17 @@ publicUrl: ''
 #   worker:
 #     config: { ignition: { version: 3.2.0 } }  # as an object or as text
 #     release: ''                               # a release image, for the pod renderer
+#     templates: { 50-network.bu.tpl: '…' }     # for the pool's machines, as text
 #     annotations: {}
 pools: {}
+
+# The inventory of machines. Give one of the first three: --set-file machines.csv=machines.csv
+machines:
+  csv: ''
+  yaml: ''
+  existingConfigMap: ''
+  # The inventory's key in that ConfigMap. A name that ends in .yaml is read as YAML.
+  key: machines.csv
 
 # More flags of `pilotlight serve`, without their dashes: { log-level: debug, trust-proxy: true }
 flags: {}

@@ -10,9 +10,11 @@ const COMMANDS = Object.entries({
   validate: () => import('./commands/validate.ts'),
   status: () => import('./commands/status.ts'),
   nodes: () => import('./commands/nodes.ts'),
+  machines: () => import('./commands/machines.ts'),
   doctor: () => import('./commands/doctor.ts'),
   'user-data': () => import('./commands/user-data.ts'),
   pool: () => import('./commands/pool.ts'),
+  machine: () => import('./commands/machine.ts'),
   token: () => import('./commands/token.ts'),
 });
 

@@ -9,6 +9,8 @@ export const WAIT_REASONS = {
   'store-unavailable': 'The store cannot be read or written just now.',
   'spec-too-old': "This pool's payload cannot be expressed in the Ignition spec that you accept.",
   'node-config-conflict': "This node's own config does not fit the pool's payload.",
+  'machine-missing': 'This machine is not in the inventory.',
+  'machine-config-failed': "This machine's config cannot be made; `pilotlight machines` says why.",
   'second-fetch-needed':
     'The payload has kernel arguments, so the node would reboot and fetch again, which this single-use token does not allow.',
   'use-pending': 'The last use of this token is counted, but may yet be given back.',

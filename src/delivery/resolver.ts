@@ -1,14 +1,17 @@
 import { hasCode, messageOf, PilotlightError } from '../base/errors.ts';
 import type { Spec } from '../ignition/spec.ts';
+import type { TemplateStore } from '../machines/template-store.ts';
 import type { TokenBinding } from '../pools/pool-index.ts';
 import { servedRender } from '../pools/pool.ts';
 import type { Store } from '../pools/store.ts';
+import type { MachineToken } from '../pools/token-records.ts';
 import { bindingState, type TokenCheck } from '../tokens/binding.ts';
-import { awaitsClaims } from '../tokens/node-token.ts';
+import { awaitsClaims, nodeTokenState } from '../tokens/node-token.ts';
 import type { TokenService } from '../tokens/service.ts';
 import type { PayloadCache } from './cache.ts';
 import type { Decision, WaitReason } from './decision.ts';
 import { HeldRequests } from './held-requests.ts';
+import { machineBody } from './machine-body.ts';
 
 /** Ignition gives up on a response after 10 s, so no step may take a request past this. */
 const DEADLINE_MS = 8000;
@@ -38,6 +41,7 @@ export interface ResolverOptions {
   store: Pick<Store, 'index' | 'sync'>;
   tokens: TokenService;
   cache: PayloadCache;
+  templates: TemplateStore;
   holdMs: number;
   /** Whether a refusal ends the node's boot, and so must not rest on an index that may lag. */
   refusalIsFinal: boolean;
@@ -85,7 +89,11 @@ export class PayloadResolver {
 
   #isCurrent(binding: TokenBinding): boolean {
     const { index } = this.#options.store;
-    if (binding.kind === 'node' && index.nodeToken(binding.digest) !== binding.token) return false;
+    if (binding.kind === 'node') {
+      const { digest, token, machine } = binding;
+      if ((index.nodeToken(digest) ?? index.machines.token(digest)) !== token) return false;
+      if (machine && index.machines.get(machine.name) !== machine) return false;
+    }
     return index.pool(binding.pool.name) === binding.pool;
   }
 
@@ -112,7 +120,7 @@ export class PayloadResolver {
     request: PayloadRequest,
     deadline: number,
   ): Promise<Decision> {
-    const { tokens, cache } = this.#options;
+    const { tokens, cache, templates } = this.#options;
     const { failure, source } = binding.pool;
     const render = servedRender(binding.pool);
     if (source.kind === 'missing') return waiting(binding, 'pool-missing');
@@ -122,10 +130,13 @@ export class PayloadResolver {
       return waiting(binding, 'spec-too-old', 'the client reads no spec 3');
 
     const node = binding.kind === 'node' ? binding.token : undefined;
+    const machine = binding.kind === 'node' ? binding.machine : undefined;
     // A full server must say so before it builds a body or spends a use of the token.
     if (!request.reserve(0)) return waiting(binding, 'overloaded');
-    const spec = request.spec === 'any' ? undefined : request.spec;
-    let body = cache.forNode(render, { spec, gzip: request.gzip, node });
+    const form = { spec: request.spec === 'any' ? undefined : request.spec, gzip: request.gzip };
+    let body = machine
+      ? machineBody(cache, render, machine, templates.get(binding.pool, render), form)
+      : cache.forNode(render, { ...form, node });
     if (body instanceof Promise) {
       const built = await withDeadline(deadline, body, () =>
         cache.isReading(render) ? storeTimedOut() : undefined,
@@ -136,7 +147,10 @@ export class PayloadResolver {
       if (tokens.authenticate(request.credential).state !== 'live')
         return this.#decide(request, deadline);
     }
-    if (!('chunks' in body)) return waiting(binding, body.reason, body.detail);
+    if (!('chunks' in body)) {
+      const isMachineError = machine && body.reason === 'node-config-conflict';
+      return waiting(binding, isMachineError ? 'machine-config-failed' : body.reason, body.detail);
+    }
     if (!request.reserve(body.ownBytes)) return waiting(binding, 'overloaded');
 
     if (node?.maxUses === 1 && body.hasKernelArguments)
@@ -168,7 +182,9 @@ export class PayloadResolver {
   }
 
   /** Refuses a token that does not work, unless waiting may still cure that. */
-  #denial({ state, binding }: Exclude<TokenCheck, { state: 'live' }>): Decision {
+  #denial(check: Exclude<TokenCheck, { state: 'live' }>): Decision {
+    if (check.state === 'unbound') return this.#unboundDenial(check.token);
+    const { state, binding } = check;
     if (state === 'shared') return waiting(binding, 'token-shared');
     if (state === 'spent' && binding?.kind === 'node' && awaitsClaims(binding.token)) {
       return waiting(binding, 'use-pending');
@@ -178,6 +194,16 @@ export class PayloadResolver {
       if (mayBeLive) return waiting(binding, 'clock-in-doubt');
     }
     return { outcome: 'refused', binding, reason: `token-${state}` };
+  }
+
+  /** A machine that has left the inventory, or whose pool is gone, may come back. */
+  #unboundDenial(token: MachineToken): Decision {
+    const { store, tokens } = this.#options;
+    const state = nodeTokenState(token, tokens.clock.earliest());
+    if (state !== 'live' && !awaitsClaims(token))
+      return { outcome: 'refused', reason: `token-${state}` };
+    const reason = store.index.machines.get(token.machine) ? 'pool-missing' : 'machine-missing';
+    return waiting(undefined, reason, `machine ${token.machine}`);
   }
 }
 

@@ -28,7 +28,11 @@ const WARNINGS_SHOWN = 20;
 
 /** Formats the first few errors as one line. */
 export function errorLine(findings: Finding[]): string {
-  return formatFirst(findings, 'error', ERRORS_SHOWN).join('; ');
+  return errorLines(findings).join('; ');
+}
+
+export function errorLines(findings: Finding[]): string[] {
+  return formatFirst(findings, 'error', ERRORS_SHOWN);
 }
 
 export function warningLines(findings: Finding[]): string[] {

@@ -37,6 +37,11 @@ export function belongsToPool(fileName: string): boolean {
   return isConfig && !isHiddenOrBackup && !/^(pool\.ya?ml$|readme\.)/i.test(fileName);
 }
 
+/** Whether a file in a pool's folder is a template, which only machines get. */
+export function isTemplateName(fileName: string): boolean {
+  return /^[^.#~].*\.tpl$/i.test(fileName);
+}
+
 /** Whether a folder of this name can be a pool, or hold configs, rather than belong to a tool. */
 export function isPoolName(folderName: string): boolean {
   return !folderName.startsWith('.') && folderName !== 'lost+found';

@@ -6,6 +6,7 @@ import {
   type ConfigFile,
   isButaneName,
   isKustomizationName,
+  isTemplateName,
   type MetadataEdits,
   SETTINGS_FILE,
   stemOf,
@@ -22,6 +23,7 @@ const MAX_RESOURCES = 10_000;
 
 export interface CollectedFiles {
   files: ConfigFile[];
+  templates: ConfigFile[];
   /** What is wrong with the layout, and which configs it leaves out. */
   findings: Finding[];
 }
@@ -43,12 +45,25 @@ export async function collectFiles(
   reader: PoolReader,
   settings: FolderSettings,
 ): Promise<CollectedFiles> {
+  const { roles } = settings;
   const collector = new Collector(reader);
   await collector.addFolder('.', settings, { chain: [], layer: 0 });
   const { files, embedded } = await embedLocalFiles([...collector.candidates.values()], reader);
   const used = new Set([...collector.used, ...embedded]);
   const warnings = await unusedFileWarnings(collector.passedOver, used, reader);
-  return { files, findings: [...collector.findings, ...warnings] };
+  const isTemplate = ({ name }: ConfigFile): boolean => isTemplateName(posix.basename(name));
+  return {
+    files: files.filter((file) => !isTemplate(file)),
+    templates: files.filter(isTemplate).map((file) => ({ ...file, ...(roles && { roles }) })),
+    findings: [...collector.findings, ...warnings],
+  };
+}
+
+/** Reads the templates that lie directly in a folder, which is all that a url pool can have. */
+export async function collectTemplates(reader: PoolReader): Promise<ConfigFile[]> {
+  const collector = new Collector(reader);
+  await collector.addTemplates('.', { chain: [], layer: 0 });
+  return (await embedLocalFiles([...collector.candidates.values()], reader)).files;
 }
 
 class Collector {
@@ -92,10 +107,19 @@ class Collector {
         await this.#add(name, context);
       else this.passedOver.push({ name, isFolder: false });
     }
-    if (names.length === 0 && folder !== '.' && !settings.include?.length) {
+    const templates = await this.addTemplates(folder, context);
+    if (names.length + templates === 0 && folder !== '.' && !settings.include?.length) {
       const message = 'is included, but has no config directly in it';
       this.findings.push({ severity: 'warning', code: 'empty-include', message, file: folder });
     }
+  }
+
+  /** Resolves to the number of templates in the folder. */
+  async addTemplates(folder: string, context: Context): Promise<number> {
+    const entries = await this.#reader.list(folder);
+    const templates = entries.filter(({ name, isFolder }) => !isFolder && isTemplateName(name));
+    for (const { name } of templates) await this.#add(posix.join(folder, name), context);
+    return templates.length;
   }
 
   async #include(path: string, context: Context): Promise<void> {

@@ -1,15 +1,23 @@
 import { digestOf } from '../base/digest.ts';
+import { MachineIndex } from './machine-index.ts';
+import type { Machine } from './machine.ts';
 import type { Pool } from './pool.ts';
-import { isRevoked, type NodeToken, type PreviousToken } from './token-records.ts';
+import {
+  isRevoked,
+  type MachineToken,
+  type NodeToken,
+  type PreviousToken,
+} from './token-records.ts';
 
 /** Ties a token, known by its digest, to a pool that has or had it. */
 export type TokenBinding = { pool: Pool; digest: string } & (
   | { kind: 'current' }
   | { kind: 'previous'; token: PreviousToken }
-  | { kind: 'node'; token: NodeToken }
+  | { kind: 'node'; token: NodeToken; machine?: undefined }
+  | { kind: 'node'; token: MachineToken; machine: Machine }
 );
 
-/** Called after a pool or one of its tokens changed. `before` is the pool as it was. */
+/** Called after a pool, or one of its tokens or machines, changed. `before` is the pool as it was. */
 export type PoolListener = (name: string, before: Pool | undefined) => void;
 
 /** Returns the tokens that a pool's nodes share: the current and previous ones, each once. */
@@ -32,6 +40,7 @@ export function sharedBindings(pool: Pool): TokenBinding[] {
  * Only the store writes to it.
  */
 export class PoolIndex {
+  readonly machines = new MachineIndex((name) => this.#notify(name, this.#pools.get(name)));
   readonly #pools = new Map<string, Pool>();
   readonly #shared = new Map<string, TokenBinding[]>();
   readonly #nodeTokens = new Map<string, NodeToken>();
@@ -60,18 +69,23 @@ export class PoolIndex {
   bindings(digest: string): readonly TokenBinding[] {
     const shared = this.#shared.get(digest) ?? [];
     const token = this.#nodeTokens.get(digest);
-    const pool = token && this.#pools.get(token.pool);
-    if (!token || pool?.uid !== token.poolUid) return shared;
+    if (!token) return shared.length > 0 ? shared : this.#machineBindings(digest);
+    const pool = this.#pools.get(token.pool);
+    if (pool?.uid !== token.poolUid) return shared;
     return [...shared, { kind: 'node', pool, digest, token }];
   }
 
-  /** Returns every token that a pool has or lately had: current, previous, then node tokens. */
+  /** Returns every token that a pool has or lately had: current, previous, node, then machine tokens. */
   bindingsOf(pool: Pool): TokenBinding[] {
     const nodeBindings = this.nodeTokens(pool.name)
       .filter((token) => token.poolUid === pool.uid)
       .sort((a, b) => b.issuedAt - a.issuedAt)
       .map((token): TokenBinding => ({ kind: 'node', pool, digest: token.digest, token }));
-    return [...sharedBindings(pool), ...nodeBindings];
+    const machineBindings = this.machines
+      .ofPool(pool.name)
+      .flatMap(({ name }) => this.machines.tokens(name))
+      .flatMap(({ digest }) => this.#machineBindings(digest));
+    return [...sharedBindings(pool), ...nodeBindings, ...machineBindings];
   }
 
   /** Listeners run synchronously and must not throw. */
@@ -104,6 +118,14 @@ export class PoolIndex {
     ofPool?.delete(digest);
     if (ofPool?.size === 0) this.#nodeTokensByPool.delete(token.pool);
     this.#notify(token.pool, this.#pools.get(token.pool));
+  }
+
+  /** A machine's token is bound only while the machine is in the inventory and its pool exists. */
+  #machineBindings(digest: string): TokenBinding[] {
+    const token = this.machines.token(digest);
+    const machine = token && this.machines.get(token.machine);
+    const pool = machine && this.#pools.get(machine.pool);
+    return token && machine && pool ? [{ kind: 'node', pool, digest, token, machine }] : [];
   }
 
   #replacePool(name: string, pool: Pool | undefined): void {

@@ -12,6 +12,7 @@ export interface FolderEntry {
 export interface FolderSettings {
   include?: string[];
   filesDir?: string;
+  roles?: string[];
 }
 
 /**

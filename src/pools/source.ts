@@ -5,7 +5,12 @@ import type { FailureTag } from './failure-tag.ts';
 export const RENDERERS = ['merge', 'url', 'pod'] as const;
 export type RendererName = (typeof RENDERERS)[number];
 
-export interface MergeSource {
+interface WithTemplates {
+  /** The `.tpl` files, which are filled in for each machine. They are no part of the payload. */
+  templates?: ConfigFile[];
+}
+
+export interface MergeSource extends WithTemplates {
   kind: 'merge';
   files: ConfigFile[];
   roles?: string[];
@@ -16,7 +21,7 @@ export interface MergeSource {
 }
 
 /** A merge source whose files are left in the store, since they would double a payload's memory. */
-export interface UnloadedSource {
+export interface UnloadedSource extends WithTemplates {
   kind: 'unloaded';
   /** The render key that the files had when they were last read. */
   key: string;
@@ -24,7 +29,7 @@ export interface UnloadedSource {
   load(): Promise<Source>;
 }
 
-export interface UrlSource {
+export interface UrlSource extends WithTemplates {
   kind: 'url';
   url: string;
   /** PEM certificates to trust in place of the system's. */
@@ -32,7 +37,7 @@ export interface UrlSource {
   refreshMs: number;
 }
 
-export interface PodSource {
+export interface PodSource extends WithTemplates {
   kind: 'pod';
   /** The release image's pull spec. */
   release: string;

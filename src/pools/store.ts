@@ -22,6 +22,8 @@ export interface Store {
   readonly pools: PoolStore;
   readonly nodeTokens: NodeTokenStore;
   readonly payloads: PayloadStore;
+  /** Holds bytes that are no payload, such as templates. Its garbage is collected separately. */
+  readonly blobs: PayloadStore;
   readonly credentials: CredentialStore;
   readonly collections: Collections;
   readonly leadership: Leadership;

@@ -22,12 +22,23 @@ export interface Keyring {
   previous: PreviousToken[];
 }
 
-/** A token for one node, or a few. Only its digest is ever stored. */
-export interface NodeToken {
-  digest: string;
+/** A token for one node, or a few. */
+export interface NodeToken extends OwnToken {
   pool: string;
   /** The token ends with its pool, even if another pool takes the name. */
   poolUid: string;
+}
+
+/** A token for one machine, which gets whatever the inventory says at the time of the request. */
+export interface MachineToken extends OwnToken {
+  machine: string;
+  /** Whether the machine took the token at network boot, in its install window. */
+  fromWindow?: boolean | undefined;
+}
+
+/** A token that a pool's nodes do not share. Only its digest is ever stored. */
+export interface OwnToken {
+  digest: string;
   issuedAt: number;
   expiresAt?: number | undefined;
   maxUses?: number | undefined;

@@ -1,15 +1,22 @@
+import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
-import { ignoreNotFound, messageOf } from '../base/errors.ts';
+import { hasCode, ignoreNotFound, messageOf } from '../base/errors.ts';
 import { WorkQueue } from '../base/work-queue.ts';
 import type { ConfigEngine } from '../ignition/engine.ts';
-import type { Failure, Pool, PoolRecord, Render } from '../pools/pool.ts';
+import {
+  type Failure,
+  latestRender,
+  type Pool,
+  type PoolRecord,
+  type Render,
+} from '../pools/pool.ts';
 import { type RendererName, rendererOf } from '../pools/source.ts';
 import type { Store } from '../pools/store.ts';
 import { type Outcome, RenderAttempt, type TimedStage } from './attempt.ts';
 import { RenderJob } from './job.ts';
 import type { RenderPlanner } from './planner.ts';
-import { changesToPublish } from './publish.ts';
+import { changesToPublish, type PublishGate, refusedResult } from './publish.ts';
 
 const LOCAL_CONCURRENCY = 4;
 const POOLS_LOGGED = 5;
@@ -38,6 +45,8 @@ export interface RenderControllerOptions {
   timeoutMs: number;
   concurrency: number;
   onAttempt: (report: AttemptReport) => void;
+  /** Without a gate, every valid render is published. */
+  gate?: PublishGate;
 }
 
 /**
@@ -76,6 +85,7 @@ export class RenderController {
     };
     store.index.subscribe((name) => this.#reconcile(name), this.#signal);
     planner.subscribe(reconcileAll, this.#signal);
+    this.#options.gate?.subscribe(reconcileAll);
     this.#signal.addEventListener('abort', () => {
       for (const job of this.#jobs.values()) job.attempt?.cancel();
     });
@@ -194,13 +204,27 @@ export class RenderController {
   }
 
   async #publish(name: string): Promise<void> {
-    const { store, planner } = this.#options;
-    const changesFor = (pool: Pool): Partial<PoolRecord> | undefined => {
-      const job = this.#jobOfPool.get(name);
-      const current = job?.plan.key === planner.planFor(pool)?.key && !this.#signal.aborted;
-      return job && current ? changesToPublish(job.result, pool) : undefined;
+    const { store, planner, gate } = this.#options;
+    const [pool, job] = [store.index.pool(name), this.#jobOfPool.get(name)];
+    if (!pool || !job) return;
+    const { render } = job.result;
+    const changesFor = (stored: Pool, refusal?: Failure): Partial<PoolRecord> | undefined => {
+      // A job that has rendered again meanwhile queues the pool again.
+      const isSame = this.#jobOfPool.get(name) === job && job.result.render === render;
+      if (!isSame || job.plan.key !== planner.planFor(stored)?.key || this.#signal.aborted) return;
+      return changesToPublish(refusal ? refusedResult(job.result, refusal) : job.result, stored);
     };
-    const pool = store.index.pool(name);
-    if (pool && changesFor(pool)) await store.pools.update(name, changesFor).catch(ignoreNotFound);
+    const write = async (refusal?: Failure): Promise<void> => {
+      if (!changesFor(store.index.pool(name) ?? pool, refusal)) return;
+      await store.pools.update(name, (stored) => changesFor(stored, refusal)).catch(ignoreNotFound);
+    };
+
+    const next = changesFor(pool)?.render;
+    if (!gate || !next || isDeepStrictEqual(next, latestRender(pool))) return write();
+    await gate.admit(pool, next, write).catch((error: unknown) => {
+      if (!hasCode(error, 'PayloadLost')) throw error;
+      job.force();
+      this.#schedule(job);
+    });
   }
 }

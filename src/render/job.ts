@@ -98,6 +98,11 @@ export class RenderJob {
     if (!this.#render || (isNewer && this.#state.kind === 'untried')) this.#render = render;
   }
 
+  /** Starts another attempt at once, because the stored payload of this input is gone. */
+  force(): void {
+    this.#forced = true;
+  }
+
   noteWaitingNode(): void {
     if (this.#state.kind === 'failed') this.#state.nodeIsWaiting = true;
   }

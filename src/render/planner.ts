@@ -4,6 +4,7 @@ import { taggedKey } from '../pools/failure-tag.ts';
 import type { PoolIndex } from '../pools/pool-index.ts';
 import type { Failure, Pool } from '../pools/pool.ts';
 import type { MergeSource, PodSource, Source, UrlSource } from '../pools/source.ts';
+import { keyWithTemplates, templatesOfSource } from '../pools/templates.ts';
 import { liveBindings } from '../tokens/binding.ts';
 import { type Plan, type Renderer, RenderError, renderKey } from './renderer.ts';
 import { unloadedPlan } from './unloaded-plan.ts';
@@ -41,7 +42,7 @@ export class RenderPlanner {
     const problem = pool.tokenProblem ?? this.#sharedTokenProblem(pool);
     if (problem) return failingPlan('token', invalid(problem));
 
-    const plan = this.#bySource.get(source) ?? this.#plan(source);
+    const plan = this.#bySource.get(source) ?? withTemplates(this.#plan(source), source);
     this.#bySource.set(source, plan);
     return plan;
   }
@@ -85,6 +86,11 @@ export class RenderPlanner {
 export function failureOfInvalid(message: string): Failure {
   const error = invalid(message);
   return { key: failingPlan('input', error).key, code: error.code, stage: 'input', message };
+}
+
+function withTemplates(plan: Plan, source: Source): Plan {
+  const key = keyWithTemplates(plan.key, templatesOfSource(source));
+  return key === plan.key ? plan : { ...plan, key };
 }
 
 function invalid(message: string): RenderError {

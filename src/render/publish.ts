@@ -3,6 +3,7 @@ import {
   type Failure,
   latestRender,
   pendingRequest,
+  type Pool,
   type PoolRecord,
   type Render,
 } from '../pools/pool.ts';
@@ -15,6 +16,22 @@ export interface JobResult {
   failure: Failure | undefined;
   /** The id of the render request that the last success answered, by pool name. */
   answered: ReadonlyMap<string, string>;
+}
+
+/** Decides whether a pool may move on to a new render. */
+export interface PublishGate {
+  /**
+   * Calls `write` once, with the failure to publish in place of a render that is refused. Rejects
+   * with `PayloadLost` if the render must be made again.
+   */
+  admit(pool: Pool, render: Render, write: (refusal?: Failure) => Promise<void>): Promise<void>;
+  /** `listener` is called when a refused render may be admitted although no pool has changed. */
+  subscribe(listener: () => void): void;
+}
+
+/** Returns a job's result as it is for a pool whose gate has refused the render. */
+export function refusedResult(result: JobResult, refusal: Failure): JobResult {
+  return { ...result, state: 'failed', render: undefined, failure: result.failure ?? refusal };
 }
 
 /** Returns what must be written for `pool` to show `result`, or undefined if it already does. */

@@ -1,11 +1,12 @@
 import { setMaxListeners } from 'node:events';
+import type { MachineService } from '../machines/service.ts';
 import type { Store } from '../pools/store.ts';
 import { RenderController, type RenderControllerOptions } from '../render/controller.ts';
 import { PayloadGc } from '../render/payload-gc.ts';
 import { runTokenController, type TokenControllerOptions } from '../tokens/controller.ts';
 
 export type LeaderOptions = RenderControllerOptions &
-  TokenControllerOptions & { store: Pick<Store, 'leadership'> };
+  TokenControllerOptions & { store: Pick<Store, 'leadership'>; machines?: MachineService };
 
 /** Runs what only the elected replica does: rendering, token rotation and expiry, and payload GC. */
 export class Leader {
@@ -23,13 +24,15 @@ export class Leader {
 
   /** Resolves once `signal` has aborted and everything has been cleaned up. */
   async run(signal: AbortSignal): Promise<void> {
-    const { store, planner, log } = this.#options;
+    const { store, planner, machines, log } = this.#options;
     for await (const term of store.leadership.terms(signal)) {
       if (term.aborted) continue;
       setMaxListeners(0, term);
-      this.#renderController = new RenderController(this.#options, term);
+      const { gate, ended } = machines?.lead(term) ?? {};
+      this.#renderController = new RenderController({ ...this.#options, gate }, term);
       await Promise.all([
         this.#renderController.run(),
+        ended,
         planner.runAsLeader(term),
         runTokenController(this.#options, term),
         new PayloadGc(store, log).run(term),

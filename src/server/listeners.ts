@@ -1,8 +1,10 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { isLoopback } from '../base/host.ts';
+import { allTokenRoutes } from '../http/admin/all-tokens.ts';
 import { adminApi } from '../http/admin/api.ts';
 import { Authenticator } from '../http/admin/authenticator.ts';
 import { adminTokenLogin } from '../http/admin/login.ts';
+import { machineRoutes } from '../http/admin/machines.ts';
 import { nodeRoutes } from '../http/admin/nodes.ts';
 import { openApi } from '../http/admin/openapi.ts';
 import { pageRoutes } from '../http/admin/page.ts';
@@ -92,6 +94,8 @@ export function adminListener(settings: Settings, tenant: Tenant, parts: AdminPa
   const routes = [
     ...poolRoutes(tenant),
     ...tokenRoutes({ ...tenant, endpoint: parts.endpoint }),
+    ...allTokenRoutes({ ...tenant, endpoint: parts.endpoint }),
+    ...machineRoutes({ ...tenant, endpoint: parts.endpoint }),
     ...nodeRoutes(gather),
   ];
   adminApi(listener.app, {

@@ -69,7 +69,7 @@ async function run(
   const adminToken = await adminTokenSource(settings, store);
   const tls = await setUpTls(settings, store.credentials, shared, stopping);
   const { certificate } = tls;
-  const tenant = startTenant(settings, backend, shared, stopping);
+  const tenant = await startTenant(settings, backend, shared, stopping);
   addGauges(tenant, stopping);
 
   const nodes = nodeListener(settings, tenant, certificate, notReady);

@@ -2,6 +2,7 @@ import { pause } from '../base/wait.ts';
 import { PayloadCache } from '../delivery/cache.ts';
 import { PayloadResolver } from '../delivery/resolver.ts';
 import type { ConfigEngine } from '../ignition/engine.ts';
+import type { MachineService } from '../machines/service.ts';
 import { gatherer } from '../net/peer-client.ts';
 import { DOCTOR_USER_AGENT, type NodeEvent, type RequestEvent } from '../nodes/events.ts';
 import { type Gather, Observations } from '../nodes/observations.ts';
@@ -14,6 +15,7 @@ import type { Settings } from '../settings/serve.ts';
 import { TokenService } from '../tokens/service.ts';
 import type { Backend } from './backend.ts';
 import { Leader } from './leader.ts';
+import { openMachines } from './machines.ts';
 import type { Shared } from './shared.ts';
 
 const POLL_REPLICAS_EVERY_MS = 10_000;
@@ -25,6 +27,7 @@ export interface Tenant extends Shared {
   leader: Leader;
   planner: RenderPlanner;
   tokens: TokenService;
+  machines: MachineService;
   cache: PayloadCache;
   resolver: PayloadResolver;
   observations: Observations;
@@ -39,16 +42,17 @@ export interface Tenant extends Shared {
  * Builds the tenant of an open backend and starts its background work. When `stopping` aborts, it
  * stops rendering and holding requests, but still serves the payloads that exist.
  */
-export function startTenant(
+export async function startTenant(
   settings: Settings,
   { store, pod, replicas }: Backend,
   shared: Shared,
   stopping: AbortSignal,
-): Tenant {
+): Promise<Tenant> {
   const { tasks: engine, metrics, log } = shared;
   const { index } = store;
 
   const tokens = new TokenService(store, () => metrics.noteRotation());
+  const machines = await openMachines(settings, { store, tokens }, shared, stopping);
   const renderers = { merge: mergeRenderer(engine), url: urlRenderer(), pod };
   const planner = new RenderPlanner(index, renderers, stopping);
   const onPayloadLost = lostPayloadHandler(store, log);
@@ -69,11 +73,13 @@ export function startTenant(
     rotateEveryMs: settings.rotateEvery,
     onAttempt: (report) => metrics.noteRenderAttempt(report),
     tokens,
+    machines,
   });
   const resolver = new PayloadResolver(
     {
-      store,
+      store: { index, sync: () => tokens.machines.sync() },
       tokens,
+      templates: machines.templates,
       cache,
       holdMs: settings.hold,
       refusalIsFinal: settings.unknownToken === 'refuse',
@@ -104,10 +110,11 @@ export function startTenant(
   const stopped = Promise.all([
     leader.run(stopping),
     cache.preload(stopping),
+    machines.run(stopping),
     replicas && pollWaitingNodes(leader, gather, stopping),
   ]);
   const parts = { store, engine, leader, planner, tokens, cache, resolver, observations, gather };
-  return { ...shared, ...parts, onRequest, onFailedHandshake, stopped };
+  return { ...shared, ...parts, machines, onRequest, onFailedHandshake, stopped };
 }
 
 /** Tells the render controller about nodes that wait at other replicas, while this one leads. */

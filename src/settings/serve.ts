@@ -21,6 +21,11 @@ const DAY_MS = 86_400_000;
 export const SERVE_FLAGS = {
   ...grouped('Store', {
     pools: { value: 'DIR', help: 'Serve each subfolder of DIR as a pool', parse: text },
+    machines: {
+      value: 'FILE',
+      help: 'The inventory of machines, in CSV or YAML; by default machines.csv or machines.yaml in --pools',
+      parse: text,
+    },
     ...INCLUDE_ROOT_FLAG,
     stateDir: {
       value: 'DIR',

@@ -53,6 +53,10 @@ export const REASON_ADVICE: Record<Reason, string> = {
     'Check that the store takes writes. If the replica that counted the use was killed, make another token.',
   'clock-in-doubt':
     "Check the server's clock. If it is right, the token has expired: give the node new user data.",
+  'machine-missing':
+    "Put the machine's row back in the inventory. The node then continues by itself.",
+  'machine-config-failed':
+    "Fix the machine's row or the pool's template. The node then continues by itself.",
   'second-fetch-needed':
     'Create a new node token with --max-uses 2, or remove the kernel arguments.',
   overloaded: 'The node retries by itself. If this persists, add replicas or memory.',

@@ -1,4 +1,5 @@
 import type { PoolIndex, TokenBinding } from '../pools/pool-index.ts';
+import type { MachineToken } from '../pools/token-records.ts';
 import { previousState } from './keyring.ts';
 import { nodeTokenState } from './node-token.ts';
 import type { TokenState } from './token.ts';
@@ -6,7 +7,9 @@ import type { TokenState } from './token.ts';
 /** Only a `live` token is served. A `shared` one is live in several pools, and served for none. */
 export type TokenCheck =
   | { state: 'live'; binding: TokenBinding }
-  | { state: Exclude<TokenState, 'live'> | 'shared' | 'unknown'; binding?: TokenBinding };
+  | { state: Exclude<TokenState, 'live'> | 'shared' | 'unknown'; binding?: TokenBinding }
+  /** The token's machine has left the inventory, or its pool is gone. */
+  | { state: 'unbound'; token: MachineToken; binding?: undefined };
 
 export function bindingState(binding: TokenBinding, now: number): TokenState {
   if (now >= (binding.pool.expiresAt ?? Infinity)) return 'expired';
@@ -24,5 +27,7 @@ export function checkToken(index: PoolIndex, digest: string): TokenCheck {
   const [live, other] = liveBindings(index, digest, now);
   if (live) return { state: other ? 'shared' : 'live', binding: live };
   const [ended] = index.bindings(digest);
-  return ended ? { state: bindingState(ended, now), binding: ended } : { state: 'unknown' };
+  if (ended) return { state: bindingState(ended, now), binding: ended };
+  const token = index.machines.token(digest);
+  return token ? { state: 'unbound', token } : { state: 'unknown' };
 }

@@ -9,14 +9,18 @@ import type { NodeToken } from '../pools/token-records.ts';
 import { checkToken, type TokenCheck } from './binding.ts';
 import { CheckedClock } from './clock.ts';
 import { revoke, rotate } from './keyring.ts';
+import { MachineTokens } from './machine-tokens.ts';
 import { revokeNodeToken } from './node-token.ts';
 import { type MintedToken, mintToken, tokenId } from './token.ts';
-import { UseCounter } from './use-counter.ts';
+import { type UpdateToken, UseCounter } from './use-counter.ts';
 
 const REFRESH_TIMEOUT_MS = 3000;
 const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
 
-export type TokenStore = Pick<Store, 'index' | 'pools' | 'nodeTokens' | 'sync' | 'now'>;
+export type TokenStore = Pick<
+  Store,
+  'index' | 'pools' | 'nodeTokens' | 'collections' | 'sync' | 'now'
+>;
 export type NodeTokenOptions = Pick<NodeToken, 'maxUses' | 'hostname' | 'config'> & {
   ttlMs?: number | undefined;
 };
@@ -25,12 +29,19 @@ export type NodeTokenOptions = Pick<NodeToken, 'maxUses' | 'hostname' | 'config'
 export class TokenService {
   readonly clock: CheckedClock;
   readonly uses: UseCounter;
+  readonly machines: MachineTokens;
   readonly #store: TokenStore;
   readonly #onRotation: () => void;
 
+  readonly updateOwn: UpdateToken = (digest, change) =>
+    this.#store.index.machines.token(digest)
+      ? this.machines.update(digest, change)
+      : this.#store.nodeTokens.update(digest, change);
+
   constructor(store: TokenStore, onRotation: () => void) {
     this.clock = new CheckedClock(() => store.now?.());
-    this.uses = new UseCounter(store.nodeTokens);
+    this.uses = new UseCounter({ update: this.updateOwn });
+    this.machines = new MachineTokens(store);
     this.#store = store;
     this.#onRotation = onRotation;
   }
@@ -93,7 +104,7 @@ export class TokenService {
   /** Ends a token for good. Idempotent. Revoking the current token returns its replacement's id. */
   async revoke({ kind, pool, digest }: TokenBinding): Promise<string | undefined> {
     if (kind === 'node') {
-      await this.#store.nodeTokens.update(digest, (token) => revokeNodeToken(token, Date.now()));
+      await this.updateOwn(digest, (token) => revokeNodeToken(token, Date.now()));
       return undefined;
     }
     const replacement = mintToken();

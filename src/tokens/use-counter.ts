@@ -1,12 +1,17 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs } from '../base/retry.ts';
-import type { NodeTokenStore } from '../pools/store.ts';
-import type { NodeToken } from '../pools/token-records.ts';
+import type { OwnToken } from '../pools/token-records.ts';
 import { confirmClaim, openClaim, refundClaim } from './node-token.ts';
 
 /** Ignition retries every 5 s, so a slower retry here would keep a node waiting. */
 const RETRY_CAP_MS = 5000;
+
+/** Changes a node token or a machine's, under the rules of `NodeTokenStore.update`. */
+export type UpdateToken = (
+  digest: string,
+  change: <T extends OwnToken>(token: T) => T | undefined,
+) => Promise<OwnToken | undefined>;
 
 /** One request's claim on a use of a token. */
 export interface UseClaim {
@@ -22,10 +27,10 @@ export interface UseClaim {
  * no other closes it, and a token is never served more often than it allows.
  */
 export class UseCounter {
-  readonly #tokens: Pick<NodeTokenStore, 'update'>;
+  readonly #tokens: { update: UpdateToken };
   readonly #closing = new Set<Promise<void>>();
 
-  constructor(tokens: Pick<NodeTokenStore, 'update'>) {
+  constructor(tokens: { update: UpdateToken }) {
     this.#tokens = tokens;
   }
 
@@ -59,10 +64,7 @@ export class UseCounter {
     await Promise.all(this.#closing);
   }
 
-  async #updateUntilStored(
-    digest: string,
-    change: (token: NodeToken) => NodeToken | undefined,
-  ): Promise<void> {
+  async #updateUntilStored(digest: string, change: Parameters<UpdateToken>[1]): Promise<void> {
     for (let failures = 1; ; failures++) {
       try {
         await this.#tokens.update(digest, change);

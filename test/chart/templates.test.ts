@@ -17,6 +17,7 @@ const PUBLIC_URL = 'https://boot.example.test';
 const CERT_MANAGER = { enabled: true, issuerRef: { kind: 'ClusterIssuer', name: 'ours' } };
 const EVERYTHING = {
   publicUrl: PUBLIC_URL,
+  machines: { csv: 'name,pool\n' },
   pools: { worker: { config: { ignition: { version: '3.2.0' } } } },
   tls: { certManager: CERT_MANAGER },
   admin: { existingSecret: 'admin', rbacLogin: true },
@@ -63,6 +64,22 @@ describe.skipIf(!(await findPrograms('helm')))('the chart', () => {
     expect(Object.keys(SERVE_FLAGS).map(flagName)).toEqual(
       expect.arrayContaining(flags.map((flag) => flag.split('=')[0])),
     );
+  });
+
+  it('mounts an inventory from the values or from a ConfigMap, and stores templates', async () => {
+    const sourcesOf = (objects: Objects) => podOf(objects).spec.volumes[0].projected.sources;
+    const csv = 'name,pool,rack\r\nw-1,worker,007\r\n';
+    const worker = { config: '{}', templates: { 'a.ign.tpl': '{{ .rack }}' } };
+    const inline = await render({ machines: { csv }, pools: { worker } });
+    expect(dataOf(inline['Secret/pilotlight-machines'])).toEqual({ 'machines.csv': csv });
+    expect(dataOf(inline['Secret/worker'])).toMatchObject(worker.templates);
+    expect(argsOf(inline)).toContain('--machines=/etc/pilotlight/machines/machines.csv');
+    const items = [{ key: 'machines.csv', path: 'machines/machines.csv' }];
+    expect(sourcesOf(inline)).toEqual([{ secret: { name: 'pilotlight-machines', items } }]);
+
+    const own = await render({ machines: { existingConfigMap: 'ours' } });
+    expect(sourcesOf(own)).toEqual([{ configMap: { name: 'ours', items } }]);
+    await expect(render({ machines: { csv, yaml: '[]' } })).rejects.toThrow('give only one');
   });
 
   it('passes on variables to the server, and variables and volumes to render pods', async () => {

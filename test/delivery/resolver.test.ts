@@ -3,6 +3,7 @@ import { digestOf } from '../../src/base/digest.ts';
 import { PilotlightError } from '../../src/base/errors.ts';
 import { PayloadCache } from '../../src/delivery/cache.ts';
 import { type PayloadRequest, PayloadResolver } from '../../src/delivery/resolver.ts';
+import { TemplateStore } from '../../src/machines/template-store.ts';
 import { PoolIndex } from '../../src/pools/pool-index.ts';
 import type { Pool, Render } from '../../src/pools/pool.ts';
 import type { NodeToken } from '../../src/pools/token-records.ts';
@@ -48,7 +49,7 @@ function setUp(pool: Partial<Pool> = {}, options = {}) {
   const cache = new PayloadCache({ store, engine, maxBytes: 2 ** 20 });
   const defaults = { holdMs: 100_000, refusalIsFinal: true, onWaiting() {} };
   const resolver = new PayloadResolver(
-    { store, tokens, cache, ...defaults, ...options },
+    { store, tokens, cache, templates: new TemplateStore(store.payloads), ...defaults, ...options },
     closing.signal,
   );
   const ask = async (request: Partial<PayloadRequest> = {}) => {

@@ -218,6 +218,19 @@ export function describeStoreContract(makeHarness: () => Promise<StoreHarness> |
     });
   });
 
+  it('keeps a blob apart from the payloads, even from one with the same bytes', async () => {
+    const { store, reopen } = await start();
+    const [both, blobOnly] = [Buffer.from('{}'), Buffer.from('[]')];
+    await store.payloads.put(digestOf(both), both);
+    for (const bytes of [both, blobOnly]) await store.blobs.put(digestOf(bytes), bytes);
+    const again = await reopen();
+    expect(await again.payloads.list()).toEqual([digestOf(both)]);
+    await again.payloads.delete(digestOf(both));
+    await again.blobs.delete(digestOf(blobOnly));
+    expect(await again.blobs.list()).toEqual([digestOf(both)]);
+    expect(await again.blobs.read(digestOf(both))).toEqual(both);
+  });
+
   describe('payloads', () => {
     it.each([20, 5_000_000])('keeps %i incompressible bytes across a restart', async (size) => {
       const { store, reopen } = await start();

@@ -8,11 +8,16 @@ export function configWith(files: Record<string, string>, version = '3.2.0', res
   return JSON.stringify({ ignition: { version }, storage: { files: entries }, ...rest });
 }
 
-/** The files that a payload made by `configWith` would write. */
+/** The files that a payload would write, if none is compressed. */
 export function filesIn(payload: string | Buffer): Record<string, string> {
   const files: { path: string; contents: { source: string } }[] = JSON.parse(`${payload}`).storage
     .files;
-  const decode = (source: string) => Buffer.from(source.split(',')[1], 'base64').toString();
+  const decode = (source: string) => {
+    const [type, data] = source.split(/,(.*)/s);
+    return type.endsWith(';base64')
+      ? Buffer.from(data, 'base64').toString()
+      : decodeURIComponent(data);
+  };
   return Object.fromEntries(files.map(({ path, contents }) => [path, decode(contents.source)]));
 }
 

@@ -105,3 +105,13 @@ securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
 resources: {{- toYaml .Values.resources | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
+
+{{/* The name of the inventory's file, which gives its format. Empty if there is no inventory. */}}
+{{- define "pilotlight.inventoryFile" -}}
+{{- with .Values.machines }}
+{{- if .existingConfigMap }}{{ .key | default "machines.csv" }}
+{{- else if .yaml }}machines.yaml
+{{- else if .csv }}machines.csv
+{{- end }}
+{{- end }}
+{{- end }}

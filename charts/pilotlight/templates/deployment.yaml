@@ -3,7 +3,8 @@
 {{- $tlsSecret := include "pilotlight.tlsSecret" . }}
 {{- $ca := include "pilotlight.ca" . | fromYaml }}
 {{- $renderSettings := include (print .Template.BasePath "/configmap.yaml") . | fromYaml | dig "data" dict }}
-{{- $hasFiles := or $tlsSecret .Values.admin.existingSecret $renderSettings }}
+{{- $inventory := include "pilotlight.inventoryFile" . }}
+{{- $hasFiles := or $inventory $tlsSecret .Values.admin.existingSecret $renderSettings }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "pilotlight.metadata" . | nindent 2 }}
@@ -62,6 +63,9 @@ spec:
             {{- end }}
             {{- if .Values.admin.rbacLogin }}
             - --rbac-login
+            {{- end }}
+            {{- with $inventory }}
+            - --machines=/etc/pilotlight/machines/{{ . }}
             {{- end }}
             {{- range $file, $_ := $renderSettings }}
             - --{{ trimSuffix ".yaml" $file }}=/etc/pilotlight/{{ $file }}
@@ -123,6 +127,11 @@ spec:
               - secret:
                   name: {{ quote . }}
                   items: [{ key: token, path: admin-token }]
+              {{- end }}
+              {{- with $inventory }}
+              - {{ $.Values.machines.existingConfigMap | empty | ternary "secret" "configMap" }}:
+                  name: {{ $.Values.machines.existingConfigMap | default (printf "%s-machines" $name) | quote }}
+                  items: [{ key: {{ quote . }}, path: {{ printf "machines/%s" . | quote }} }]
               {{- end }}
               {{- if $renderSettings }}
               - configMap: { name: {{ $name }} }

@@ -25,4 +25,7 @@ data:
   {{- with $pool.release }}
   release: {{ b64enc . | quote }}
   {{- end }}
+  {{- range $file, $text := $pool.templates }}
+  {{ quote $file }}: {{ b64enc $text | quote }}
+  {{- end }}
 {{- end }}

@@ -90,6 +90,10 @@ function printPools(list: PoolList): void {
     if (failure) notes.unshift(`  ${failure.code} in stage ${failure.stage}: ${failure.message}`);
     if (notes.length > 0) print('', `${name}:`, ...notes);
   }
+  if (list.inventoryProblems) {
+    print('', 'The inventory is not in force as it was saved:');
+    print(...list.inventoryProblems.map((line) => `  ${line}`));
+  }
   const advice = list.pools.flatMap(({ state, failure, payload, nodesWaiting }) => {
     if (state === 'missing') return [`  missing: ${POOL_MISSING_ADVICE}`];
     return [

@@ -3,11 +3,11 @@ import { digestOf } from '../../base/digest.ts';
 import { formatDuration } from '../../base/duration.ts';
 import { PilotlightError } from '../../base/errors.ts';
 import { causeOf } from '../../base/system-errors.ts';
-import type { MintedView, TokenList } from '../../http/admin/schemas.ts';
+import type { TokenList, TokenView } from '../../http/admin/schemas.ts';
 import { decodeText } from '../../ignition/text.ts';
-import { count, duration, text, toggle } from '../../settings/values.ts';
+import { duration, text, toggle } from '../../settings/values.ts';
 import { tokenId } from '../../tokens/token.ts';
-import { type ApiCall, callApi } from '../api/client.ts';
+import { callApi } from '../api/client.ts';
 import { CLIENT_FLAGS } from '../api/connection.ts';
 import { type CommandGroup, defineCommand } from '../command.ts';
 import {
@@ -19,22 +19,23 @@ import {
   relativeTime,
   warnIfPartial,
 } from '../output.ts';
-import { USER_DATA_FLAGS, userDataCall, type UserDataSettings, userDataText } from './user-data.ts';
+import { LIMIT_FLAGS, limitsOf, mint, printMinted } from './minting.ts';
+import { USER_DATA_FLAGS } from './user-data.ts';
 
 const TOKEN_ID = /^[\da-f]{12}$/;
 
 const list = defineCommand({
-  usage: 'list <pool>',
-  summary: "List a pool's tokens, and when each was last used",
+  usage: 'list [pool]',
+  summary: 'List the tokens of one pool or of all, and when each was last used',
   examples: ['worker --all'],
   flags: {
     all: toggle('Also list expired, revoked and spent tokens'),
     ...JSON_FLAG,
     ...CLIENT_FLAGS,
   },
-  async run(settings, pool) {
+  async run(settings, pool?: string) {
     const query = { all: settings.all };
-    const list = await callApi<TokenList>(settings, { path: ['pools', pool, 'tokens'], query });
+    const list = await callApi<TokenList>(settings, { path: tokensPath(pool), query });
     if (settings.json) {
       printJson(list);
       return;
@@ -42,12 +43,16 @@ const list = defineCommand({
     warnIfPartial(list);
     printTable(list.tokens, {
       ID: (token) => token.id,
+      ...(pool === undefined && { POOL: (token: TokenView) => token.pool }),
       KIND: (token) => token.kind,
       STATE: (token) => token.state,
       ISSUED: (token) => relativeTime(token.issuedAt),
       ENDS: (token) => relativeTime(token.expiresAt),
       USES: ({ uses = 0, maxUses }) => maxUses && `${uses}/${maxUses}`,
       HOSTNAME: (token) => token.hostname,
+      ...(list.tokens.some(({ machine }) => machine) && {
+        MACHINE: (token: TokenView) => token.machine,
+      }),
       'LAST USED': (token) => relativeTime(token.lastUsedAt),
       FROM: (token) => token.lastUsedFrom,
     });
@@ -59,16 +64,7 @@ const create = defineCommand({
   summary: 'Create a node token, and print its user data',
   examples: ['worker --ttl 1h --max-uses 2 --hostname web-1 > web-1.ign'],
   flags: {
-    ttl: {
-      value: 'DURATION',
-      help: 'How long the token works, such as 90s or 1h30m; by default until it is revoked',
-      parse: duration({ minMs: 1000 }),
-    },
-    maxUses: {
-      value: 'N',
-      help: 'How many times the token may fetch the payload; by default unlimited',
-      parse: count(),
-    },
+    ...LIMIT_FLAGS,
     hostname: { value: 'NAME', help: "The node's host name, for /etc/hostname", parse: text },
     config: {
       value: 'FILE',
@@ -79,13 +75,9 @@ const create = defineCommand({
   },
   async run(settings, pool) {
     const { ttl, maxUses, hostname, config } = settings;
-    const body = {
-      ttlSeconds: ttl && Math.ceil(ttl / 1000),
-      maxUses,
-      hostname,
-      config: config && (await readConfig(config)),
-    };
-    const names = { ttlSeconds: '--ttl', maxUses: '--max-uses', hostname: '--hostname', config };
+    const limits = limitsOf(settings);
+    const body = { ...limits.body, hostname, config: config && (await readConfig(config)) };
+    const names = { ...limits.names, hostname: '--hostname', config };
     const minted = await mint(settings, { path: ['pools', pool, 'tokens'], body, names });
     printStderr(`Created node token ${minted.id}. It is shown only this once.`);
     printMinted(minted, settings, (ttl ?? maxUses) !== undefined);
@@ -117,14 +109,15 @@ const rotate = defineCommand({
 });
 
 const revoke = defineCommand({
-  usage: 'revoke <pool> <id>',
-  summary: 'Revoke a token, given its id or the token itself',
-  examples: ['worker 1802740f0c64'],
+  usage: 'revoke <pool-or-id> [id]',
+  summary: 'Revoke a token, given its id or the token itself; the pool is optional',
+  examples: ['1802740f0c64', 'worker 1802740f0c64'],
   flags: { ...JSON_FLAG, ...CLIENT_FLAGS },
-  async run(settings, pool, idOrToken) {
+  async run(settings, first, second?: string) {
+    const [pool, idOrToken] = second === undefined ? [undefined, first] : [first, second];
     // Whoever finds a leaked token has the token and not its id, so both are accepted.
     const id = TOKEN_ID.test(idOrToken) ? idOrToken : tokenId(digestOf(idOrToken));
-    await callApi(settings, { method: 'DELETE', path: ['pools', pool, 'tokens', id] });
+    await callApi(settings, { method: 'DELETE', path: [...tokensPath(pool), id] });
     if (settings.json) printJson({ id });
     else print(`Token ${id} is revoked.`);
   },
@@ -136,14 +129,8 @@ export const command: CommandGroup = {
   subcommands: [list, create, rotate, revoke],
 };
 
-function mint(settings: UserDataSettings, call: ApiCall): Promise<MintedView> {
-  return callApi(settings, userDataCall(settings, { ...call, method: 'POST' }));
-}
-
-function printMinted(minted: MintedView, settings: UserDataSettings, limited = false): void {
-  const output = userDataText(minted.userData, settings, limited);
-  if (!settings.json) print(output);
-  else printJson({ ...minted, kernelArgument: settings.format === 'karg' ? output : undefined });
+function tokensPath(pool: string | undefined): string[] {
+  return pool === undefined ? ['tokens'] : ['pools', pool, 'tokens'];
 }
 
 async function readConfig(file: string): Promise<string> {

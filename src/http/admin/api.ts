@@ -25,6 +25,7 @@ interface AuditEntry {
   address: string;
   who?: string;
   pool?: string | undefined;
+  machine?: string;
   tokenId?: string;
 }
 
@@ -60,7 +61,7 @@ function addRoute(
     log.info({ action: route.action, ...entry, pool, status, result }, 'audit');
   };
 
-  app.route<{ Params: { pool?: string; id?: string }; Body: string | undefined }>({
+  app.route<{ Params: { pool?: string; id?: string; name?: string }; Body: string | undefined }>({
     method: route.method,
     url: API_PREFIX + route.path,
     bodyLimit: BODY_LIMIT_BYTES,
@@ -81,12 +82,17 @@ function addRoute(
 
     async handler(request, reply) {
       const warnings: string[] = [];
+      const entry = entries.get(request);
+      const note = (fields: Partial<AuditEntry>): void =>
+        void Object.assign(entry ?? {}, fields, { pool: fields.pool ?? entry?.pool });
       const answer = await route.handle({
         pool: request.params.pool ?? '',
         id: request.params.id ?? '',
+        name: request.params.name ?? '',
         query: parsePart(route.query ?? NO_FIELDS, 'query', { ...(request.query as object) }),
         body: parsePart(route.body ?? NO_FIELDS, 'body', parseJson(request.body)),
-        noteToken: (tokenId) => Object.assign(entries.get(request) ?? {}, { tokenId }),
+        noteToken: (tokenId, pool) => note({ tokenId, pool }),
+        noteMachine: ({ name, pool }) => note({ machine: name, pool }),
         warn: (line) => warnings.push(asHeaderValue(line)),
       });
       audit(request, route.status, 'done');

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { compareText } from '../../base/compare.ts';
 import { PilotlightError } from '../../base/errors.ts';
+import type { MachineService } from '../../machines/service.ts';
 import { mergeEntries } from '../../nodes/node-record.ts';
 import type { Gather } from '../../nodes/observations.ts';
 import { findPool } from '../../pools/find-pool.ts';
@@ -16,20 +17,28 @@ export interface PoolRouteOptions {
   store: Pick<Store, 'index' | 'pools' | 'payloads' | 'sync'>;
   planner: RenderPlanner;
   gather: Gather;
+  machines: MachineService;
 }
 
-export function poolRoutes({ store, planner, gather }: PoolRouteOptions): Route[] {
+export function poolRoutes({ store, planner, gather, machines }: PoolRouteOptions): Route[] {
   const isMissing = (pool: Pool): boolean => pool.source.kind === 'missing';
 
   /** Asks the replicas about one pool or all, and returns a function that describes a pool. */
   async function gatherStatus(name?: string) {
+    await machines.settled();
     const [renders, nodes] = await Promise.all([gather('progress', name), gather('waiting', name)]);
     const progress = new Map(renders.items.map((item) => [item.pool, item]));
     const waiting = new Map<string | undefined, number>();
     for (const { pool } of mergeEntries(nodes.items))
       waiting.set(pool, (waiting.get(pool) ?? 0) + 1);
     const describe = (pool: Pool): PoolView =>
-      poolView(pool, planner.planFor(pool), progress.get(pool.name), waiting.get(pool.name) ?? 0);
+      poolView(
+        pool,
+        planner.planFor(pool),
+        progress.get(pool.name),
+        waiting.get(pool.name) ?? 0,
+        machines.report.warnings(pool.name),
+      );
     return { describe, partial: renders.partial ?? nodes.partial };
   }
 
@@ -51,7 +60,11 @@ export function poolRoutes({ store, planner, gather }: PoolRouteOptions): Route[
       async handle() {
         const { describe, partial } = await gatherStatus();
         const pools = store.index.pools().sort((a, b) => compareText(a.name, b.name));
-        return { pools: pools.map(describe), partial };
+        return {
+          pools: pools.map(describe),
+          inventoryProblems: machines.inventory.problems(),
+          partial,
+        };
       },
     }),
     route({

@@ -9,10 +9,13 @@ export interface Call<Query, Body> {
   /** Path parameters; empty where the path has none. */
   pool: string;
   id: string;
+  name: string;
   query: Query;
   body: Body;
   /** Names the token that the call concerned, for the audit log. */
-  noteToken: (id: string) => void;
+  noteToken: (id: string, pool?: string) => void;
+  /** Names the machine that the call concerned, for the audit log. */
+  noteMachine: (machine: { name: string; pool?: string }) => void;
   /** Adds a `Pilotlight-Warning` header to the answer. */
   warn: (line: string) => void;
 }

@@ -70,11 +70,23 @@ export const poolSchema = z.object({
 });
 export type PoolView = z.output<typeof poolSchema>;
 
-export const poolListSchema = z.object({ pools: z.array(poolSchema), partial });
+export const poolListSchema = z.object({
+  pools: z.array(poolSchema),
+  inventoryProblems: z
+    .array(z.string())
+    .optional()
+    .describe("Why the inventory's latest edit, or a row of it, is not in force."),
+  partial,
+});
 export type PoolList = z.output<typeof poolListSchema>;
 
 const tokenSchema = z.object({
   id: z.string(),
+  pool: z
+    .string()
+    .optional()
+    .describe('Only in the list of all tokens, and absent if a machine has no pool.'),
+  machine: z.string().optional().describe('The machine that a node token follows.'),
   kind: z.enum(['current', 'previous', 'node']),
   state: z.enum(['live', 'expired', 'revoked', 'spent']),
   issuedAt: time.optional(),

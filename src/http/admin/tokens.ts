@@ -5,6 +5,7 @@ import { type ConfigEngine, errorLine, warningLines } from '../../ignition/engin
 import { userData } from '../../ignition/user-data.ts';
 import type { Gather } from '../../nodes/observations.ts';
 import { findPool } from '../../pools/find-pool.ts';
+import type { TokenBinding } from '../../pools/pool-index.ts';
 import { type Pool, servedRender } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
 import type { NodeTokenOptions, TokenService } from '../../tokens/service.ts';
@@ -30,19 +31,7 @@ export interface TokenRouteOptions {
 }
 
 export function tokenRoutes(options: TokenRouteOptions): Route[] {
-  const { store, tokens, gather, endpoint } = options;
-
-  function withUserData(
-    minted: MintedToken,
-    call: Call<schemas.UserDataQuery, unknown>,
-  ): schemas.MintedView {
-    const { url, ca, warnings } = endpoint();
-    const { compress, noProxy, ...proxies } = call.query;
-    const proxy = { ...proxies, noProxy: noProxy?.split(',').map((host) => host.trim()) };
-    call.noteToken(minted.id);
-    warnings.forEach(call.warn);
-    return { ...minted, userData: { ...userData({ url, ca, compress, proxy, ...minted }) } };
-  }
+  const { store, tokens, endpoint } = options;
 
   return [
     route({
@@ -59,7 +48,8 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
         if (!(await tokens.refresh(call.pool))) {
           call.warn('the store cannot be read just now, so this token may have been replaced');
         }
-        return withUserData(tokens.current(await findPool(store, call.pool)), call).userData;
+        return withUserData(tokens.current(await findPool(store, call.pool)), call, endpoint())
+          .userData;
       },
     }),
     route({
@@ -73,12 +63,7 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       answer: schemas.tokenListSchema,
       async handle({ pool, query }) {
         const bindings = store.index.bindingsOf(await findPool(store, pool));
-        const { items, partial } = await gather('lastUses', pool);
-        const latest = new Map(items.sort((a, b) => a.at - b.at).map((use) => [use.tokenId, use]));
-        const listed = bindings
-          .map((binding) => tokenView(binding, latest.get(tokenId(binding.digest))))
-          .filter(({ state }) => query.all || state === 'live');
-        return { tokens: listed, partial };
+        return listTokens(bindings, { ...query, pool }, options);
       },
     }),
     route({
@@ -93,7 +78,7 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       answer: schemas.mintedSchema,
       async handle(call) {
         const { minted } = await tokens.rotate(call.pool, call.body.graceSeconds * 1000);
-        return withUserData(minted, call);
+        return withUserData(minted, call, endpoint());
       },
     }),
     route({
@@ -115,7 +100,7 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
         };
         const pool = await findPool(store, call.pool);
         (await validateNodeToken(requested, pool, options)).forEach(call.warn);
-        return withUserData(await tokens.createNodeToken(pool, requested), call);
+        return withUserData(await tokens.createNodeToken(pool, requested), call, endpoint());
       },
     }),
     route({
@@ -125,15 +110,51 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       path: '/pools/:pool/tokens/:id',
       access: 'manage',
       status: 204,
-      async handle({ pool, id, noteToken, warn }) {
-        const binding = await tokens.find(pool, id);
-        noteToken(id);
-        const successor = await tokens.revoke(binding);
-        if (successor === undefined) return;
-        warn(`that was the current token, and ${successor} replaces it; hand out new user data`);
+      async handle(call) {
+        await revokeBinding(await tokens.find(call.pool, call.id), call, tokens);
       },
     }),
   ];
+}
+
+export function withUserData(
+  minted: MintedToken,
+  call: Call<schemas.UserDataQuery, unknown>,
+  { url, ca, warnings }: Endpoint,
+): schemas.MintedView {
+  const { compress, noProxy, ...proxies } = call.query;
+  const proxy = { ...proxies, noProxy: noProxy?.split(',').map((host) => host.trim()) };
+  call.noteToken(minted.id);
+  warnings.forEach(call.warn);
+  return { ...minted, userData: { ...userData({ url, ca, compress, proxy, ...minted }) } };
+}
+
+export async function listTokens(
+  bindings: TokenBinding[],
+  { all, pool }: { all: boolean; pool?: string },
+  { gather }: TokenRouteOptions,
+): Promise<schemas.TokenList> {
+  const { items, partial } = await gather('lastUses', pool);
+  const latest = new Map(items.sort((a, b) => a.at - b.at).map((use) => [use.tokenId, use]));
+  const listed = bindings
+    .map((binding) => ({
+      ...tokenView(binding, latest.get(tokenId(binding.digest))),
+      pool: pool === undefined ? binding.pool.name : undefined,
+    }))
+    .filter(({ state }) => all || state === 'live');
+  return { tokens: listed, partial };
+}
+
+export async function revokeBinding(
+  binding: TokenBinding,
+  { noteToken, noteMachine, warn }: Call<unknown, unknown>,
+  tokens: TokenService,
+): Promise<void> {
+  noteToken(tokenId(binding.digest), binding.pool.name);
+  if (binding.kind === 'node' && binding.machine) noteMachine(binding.machine);
+  const successor = await tokens.revoke(binding);
+  if (successor === undefined) return;
+  warn(`that was the current token, and ${successor} replaces it; hand out new user data`);
 }
 
 function configText(config: object): string {
@@ -171,11 +192,13 @@ async function validateNodeToken(
     hasKernelArguments = summary.hasKernelArguments;
     warnings = warningLines(findings);
   }
-  if (maxUses === 1 && hasKernelArguments) {
-    throw new PilotlightError(
-      'BadRequest',
-      'maxUses: 1 is too few, because a config with kernelArguments makes the host reboot and fetch again; allow 2',
-    );
-  }
+  if (maxUses === 1 && hasKernelArguments) refuseSingleUse();
   return warnings;
+}
+
+export function refuseSingleUse(): never {
+  throw new PilotlightError(
+    'BadRequest',
+    'maxUses: 1 is too few, because a config with kernelArguments makes the host reboot and fetch again; allow 2',
+  );
 }

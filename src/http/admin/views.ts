@@ -2,11 +2,13 @@ import type { LastUse } from '../../nodes/observations.ts';
 import type { TokenBinding } from '../../pools/pool-index.ts';
 import { type Pool, servedRender } from '../../pools/pool.ts';
 import { rendererOf } from '../../pools/source.ts';
+import type { MachineToken } from '../../pools/token-records.ts';
 import type { RenderProgress } from '../../render/controller.ts';
 import { poolState } from '../../render/pool-state.ts';
 import type { Plan } from '../../render/renderer.ts';
 import { failureAdvice } from '../../telemetry/advice.ts';
 import { bindingState } from '../../tokens/binding.ts';
+import { nodeTokenState } from '../../tokens/node-token.ts';
 import { tokenId } from '../../tokens/token.ts';
 import type { PoolView, TokenView } from './schemas.ts';
 
@@ -15,6 +17,7 @@ export function poolView(
   plan: Plan | undefined,
   progress: RenderProgress | undefined,
   nodesWaiting: number,
+  nodeWarnings: string[] = [],
 ): PoolView {
   const { name, source } = pool;
   const render = servedRender(pool);
@@ -30,7 +33,7 @@ export function poolView(
       bytes: render.bytes,
       spec: render.spec,
       renderedAt: iso(render.renderedAt),
-      warnings: render.warnings,
+      warnings: [...nodeWarnings, ...render.warnings],
     },
     stage: running?.name ?? (progress?.queued ? 'queued' : undefined),
     stages: progress?.stages.map((stage) => ({
@@ -58,6 +61,7 @@ export function tokenView(binding: TokenBinding, lastUse: LastUse | undefined): 
   );
   return {
     id: tokenId(binding.digest),
+    machine: binding.kind === 'node' ? binding.machine?.name : undefined,
     kind: binding.kind,
     state: bindingState(binding, Date.now()),
     issuedAt: iso((record ?? binding.pool.keyring.current)?.issuedAt),
@@ -68,6 +72,21 @@ export function tokenView(binding: TokenBinding, lastUse: LastUse | undefined): 
     hasConfig: node && node.config !== undefined,
     lastUsedAt: iso(lastUse?.at),
     lastUsedFrom: lastUse?.address,
+  };
+}
+
+/** Describes the token of a machine that has no pool. */
+export function unboundTokenView(token: MachineToken): TokenView {
+  const { digest, machine, maxUses, uses } = token;
+  return {
+    id: tokenId(digest),
+    machine,
+    kind: 'node',
+    state: nodeTokenState(token, Date.now()),
+    issuedAt: iso(token.issuedAt),
+    expiresAt: iso(token.ended?.at ?? token.expiresAt),
+    maxUses,
+    uses: maxUses && uses,
   };
 }
 

@@ -5,22 +5,22 @@ import type { PayloadStore } from '../../pools/store.ts';
 import { DIGEST } from '../records.ts';
 import type { StateDirectory } from './state-directory.ts';
 
-const FOLDER = 'payloads';
-
-/** Stores payloads as they are served, each in a file named after its digest. */
+/** Stores payloads as they are served, or blobs, each in a file named after its digest. */
 export class PayloadFiles implements PayloadStore {
   readonly #state: StateDirectory;
+  readonly #folder: string;
 
-  constructor(state: StateDirectory) {
+  constructor(state: StateDirectory, folder: 'payloads' | 'blobs' = 'payloads') {
+    this.#folder = folder;
     this.#state = state;
   }
 
   async put(digest: string, bytes: Buffer): Promise<void> {
-    await this.#state.write(fileOf(digest), bytes);
+    await this.#state.write(this.#fileOf(digest), bytes);
   }
 
   async read(digest: string): Promise<Buffer> {
-    const file = fileOf(digest);
+    const file = this.#fileOf(digest);
     const bytes = await this.#state.read(file).catch((error: unknown) => {
       // EIO counts as a lost payload, so that a new copy is written to other disk blocks.
       if (!(error instanceof Error && hasErrno(error.cause, 'EIO'))) throw error;
@@ -32,15 +32,15 @@ export class PayloadFiles implements PayloadStore {
   }
 
   async list(): Promise<string[]> {
-    return (await this.#state.list(FOLDER)).filter((name) => DIGEST.test(name));
+    return (await this.#state.list(this.#folder)).filter((name) => DIGEST.test(name));
   }
 
   async delete(digest: string): Promise<void> {
-    await this.#state.remove(fileOf(digest));
+    await this.#state.remove(this.#fileOf(digest));
   }
-}
 
-function fileOf(digest: string): string {
-  if (!DIGEST.test(digest)) throw new TypeError('a payload is named by its SHA-256 in hex');
-  return `${FOLDER}/${digest}`;
+  #fileOf(digest: string): string {
+    if (!DIGEST.test(digest)) throw new TypeError('a payload is named by its SHA-256 in hex');
+    return `${this.#folder}/${digest}`;
+  }
 }

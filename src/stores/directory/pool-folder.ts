@@ -1,6 +1,6 @@
 import { basename, dirname, resolve } from 'node:path';
 import { messageOf } from '../../base/errors.ts';
-import { collectFiles } from '../../pools/collect-files.ts';
+import { collectFiles, collectTemplates } from '../../pools/collect-files.ts';
 import type { RendererName, Source } from '../../pools/source.ts';
 import { FolderReader, type Inspect } from './folder-reader.ts';
 import { PoolFiles } from './pool-files.ts';
@@ -30,15 +30,18 @@ export async function readPoolFolder(
     if (settings.kind === 'invalid') return settings;
     renderer = settings.kind;
     if (settings.kind === 'url') {
-      const { caFile, ...source } = settings;
+      const { caFile, ...rest } = settings;
+      const templates = await collectTemplates(reader);
+      const source = { ...rest, ...(templates.length > 0 && { templates }) };
       return caFile === undefined ? source : { ...source, ca: await reader.certificates(caFile) };
     }
-    const { files, findings } = await collectFiles(reader, settings);
+    const { files, templates, findings } = await collectFiles(reader, settings);
     return {
       kind: 'merge',
       files,
       folderName: basename(resolve(dir)),
       ...(settings.roles && { roles: settings.roles }),
+      ...(templates.length > 0 && { templates }),
       ...(findings.length > 0 && { findings }),
     };
   } catch (error) {

@@ -11,7 +11,7 @@ import { isLocked, type Lock, takeLock } from './lock.ts';
 const LOCK = '.lock';
 const DRAFTS = '.drafts';
 const OWN_NAMES =
-  /^(\.lock|\.drafts|state\.json|admin-token|tls|records|node-tokens|payloads|collection-.+)$/;
+  /^(\.lock|\.drafts|state\.json|admin-token|tls|records|node-tokens|payloads|blobs|collection-.+)$/;
 const UNWRITABLE = ['EROFS', 'ENOSPC', 'EDQUOT', 'EACCES', 'EPERM'];
 const IN_USE = 'the state directory is in use by another Pilotlight server';
 

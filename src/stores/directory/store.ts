@@ -37,6 +37,7 @@ export class DirectoryStore implements Store {
   readonly pools: PoolRecords;
   readonly nodeTokens: NodeTokenRecords;
   readonly payloads: PayloadFiles;
+  readonly blobs: PayloadFiles;
   readonly credentials: Credentials;
   readonly collections: CollectionFolders;
   readonly leadership = { terms: soleTerm };
@@ -62,6 +63,7 @@ export class DirectoryStore implements Store {
     );
     this.nodeTokens = new NodeTokenRecords(this.#state, this.index, log, this.pools.damage);
     this.payloads = new PayloadFiles(this.#state);
+    this.blobs = new PayloadFiles(this.#state, 'blobs');
     this.collections = new CollectionFolders(this.#state, log);
     this.credentials = new Credentials(this.#state, () => {
       if (this.#inherited) log.warn('new CA made; earlier user data does not trust it');

@@ -8,17 +8,19 @@ const MAX_KEPT_BYTES = 32 * 1024;
 /** Drops the files of a large merge source, which `read` gives again. Other sources stay whole. */
 export function unloadIfLarge(source: Source, read: () => Promise<Source>): Source {
   if (source.kind !== 'merge' || sizeOf(source.files) <= MAX_KEPT_BYTES) return source;
-  return new UnloadedFolder(mergeKey(source), read);
+  return new UnloadedFolder(mergeKey(source), read, source.templates);
 }
 
-/** The reader is private, so that two of these are deeply equal if their keys are. */
+/** The reader is private, so that two of these are deeply equal if their keys and templates are. */
 class UnloadedFolder implements UnloadedSource {
   readonly kind = 'unloaded';
   readonly key: string;
+  readonly templates: ConfigFile[] | undefined;
   readonly #read: () => Promise<Source>;
 
-  constructor(key: string, read: () => Promise<Source>) {
+  constructor(key: string, read: () => Promise<Source>, templates?: ConfigFile[]) {
     this.key = key;
+    this.templates = templates;
     this.#read = read;
   }
 

@@ -4,8 +4,12 @@ import { type KubeObject, PREFIX } from '../../kube/objects.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { KIND_LABEL, type Metadata, type Secret } from './secret.ts';
 
-/** A label is too short for a whole digest, so the annotation of the same name has that. */
-export const PAYLOAD = `${PREFIX}payload`;
+/**
+ * The parts of both have `kind: payload`, which keeps them out of every server's watch of Secrets.
+ * A blob lacks a payload's label and annotation, so no server collects it as one.
+ */
+export type PartKind = 'payload' | 'blob';
+const PART_KINDS: PartKind[] = ['payload', 'blob'];
 const ALL_PARTS = `${KIND_LABEL}=payload`;
 
 /**
@@ -16,7 +20,7 @@ export class PayloadIndex {
   readonly #api: Resource<Secret>;
   readonly #informer: Informer<Secret>;
   readonly #parts = new Map<string, KubeObject>();
-  /** The names of the parts, by the value of their `PAYLOAD` label. */
+  /** The names of the parts, by the selector that finds them. */
   readonly #names = new Map<string, Set<string>>();
 
   constructor(api: Resource<Secret>, log: Logger) {
@@ -37,10 +41,10 @@ export class PayloadIndex {
     return this.#informer.start(signal);
   }
 
-  /** The parts with this `PAYLOAD` label, or undefined while the watch is down. */
-  partsOf(label: string): KubeObject[] | undefined {
+  /** The parts that a selector such as `pilotlight.dev/payload=DIGEST` finds, or undefined while the watch is down. */
+  partsOf(selector: string): KubeObject[] | undefined {
     if (!this.#informer.connected) return undefined;
-    return [...(this.#names.get(label) ?? [])].flatMap((name) => this.#parts.get(name) ?? []);
+    return [...(this.#names.get(selector) ?? [])].flatMap((name) => this.#parts.get(name) ?? []);
   }
 
   async allParts(): Promise<KubeObject[]> {
@@ -59,16 +63,21 @@ export class PayloadIndex {
   }
 
   #add({ name, uid, resourceVersion, labels, annotations }: Metadata): void {
-    const label = labels?.[PAYLOAD] ?? '';
+    const label = selectorFor(labels);
     this.#parts.set(name, { metadata: { name, uid, resourceVersion, labels, annotations } });
     this.#names.set(label, (this.#names.get(label) ?? new Set<string>()).add(name));
   }
 
   #remove(name: string): void {
-    const label = this.#parts.get(name)?.metadata.labels?.[PAYLOAD] ?? '';
+    const label = selectorFor(this.#parts.get(name)?.metadata.labels);
     const names = this.#names.get(label);
     this.#parts.delete(name);
     names?.delete(name);
     if (names?.size === 0) this.#names.delete(label);
   }
+}
+
+function selectorFor(labels: Metadata['labels'] = {}): string {
+  const key = PART_KINDS.map((kind) => PREFIX + kind).find((one) => one in labels);
+  return key ? `${key}=${labels[key] ?? ''}` : '';
 }

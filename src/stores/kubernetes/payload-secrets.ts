@@ -5,11 +5,11 @@ import { PilotlightError } from '../../base/errors.ts';
 import { KeyedMutex } from '../../base/keyed-mutex.ts';
 import { MAX_CONFIG_BYTES } from '../../ignition/limits.ts';
 import { ignoreStatus } from '../../kube/errors.ts';
-import type { KubeObject } from '../../kube/objects.ts';
+import { type KubeObject, PREFIX } from '../../kube/objects.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { PayloadStore } from '../../pools/store.ts';
 import { DIGEST, RECORD_FORMATS } from '../records.ts';
-import { PAYLOAD, type PayloadIndex } from './payload-index.ts';
+import type { PartKind, PayloadIndex } from './payload-index.ts';
 import { bytesAt, FORMAT_ANNOTATION, ownSecret, patchFor, type Secret } from './secret.ts';
 
 const compress = promisify(gzip);
@@ -18,19 +18,24 @@ const decompress = promisify(gunzip);
 const PART_BYTES = 1_000_000;
 const PART_KEY = 'part';
 const SHORT_DIGEST_LENGTH = 32;
-const NAME = /^(pilotlight-payload-\w+-\w+)-(\d+)$/;
+const NAME = /^(pilotlight-\w+-\w+-\w+)-(\d+)$/;
 const TIMEOUT_MS = 30_000;
 
 /**
- * Payloads, gzipped and split over Secrets. Two builds of zlib may pack one payload differently,
+ * Payloads or blobs, gzipped and split over Secrets. Two builds of zlib may pack one payload differently,
  * so a part's name also has a digest of the gzip bytes, which keeps the copies apart.
  */
 export class PayloadSecrets implements PayloadStore {
   readonly #api: Resource<Secret>;
   readonly #index: PayloadIndex;
+  readonly #kind: PartKind;
+  /** A label is too short for a whole digest, so the annotation of the same name has that. */
+  readonly #label: string;
   readonly #mutex = new KeyedMutex();
 
-  constructor(api: Resource<Secret>, index: PayloadIndex) {
+  constructor(api: Resource<Secret>, index: PayloadIndex, kind: PartKind = 'payload') {
+    this.#kind = kind;
+    this.#label = PREFIX + kind;
     this.#api = api;
     this.#index = index;
   }
@@ -38,12 +43,12 @@ export class PayloadSecrets implements PayloadStore {
   put(digest: string, bytes: Buffer): Promise<void> {
     return this.#mutex.runExclusive(digest, async () => {
       // If the index is behind, the worst outcome is a second copy.
-      const isNew = this.#index.partsOf(shorten(digest))?.length === 0;
+      const isNew = this.#index.partsOf(this.#selectorOf(digest))?.length === 0;
       const { parts: present, bytes: stored } = isNew ? { parts: [] } : await this.#load(digest);
       if (stored) return;
       refuseIfNewer(present, digest);
       const packed = await compress(bytes);
-      const copy = `pilotlight-payload-${shorten(digest)}-${digestOf(packed).slice(0, 8)}`;
+      const copy = `pilotlight-${this.#kind}-${shorten(digest)}-${digestOf(packed).slice(0, 8)}`;
       for (let index = 0; index * PART_BYTES < packed.length; index++) {
         const name = `${copy}-${index}`;
         const part = packed.subarray(index * PART_BYTES, (index + 1) * PART_BYTES);
@@ -58,7 +63,7 @@ export class PayloadSecrets implements PayloadStore {
     const { parts, bytes } = await this.#load(digest);
     if (bytes) return bytes;
     refuseIfNewer(parts, digest);
-    const message = `the Secrets of payload ${digest.slice(0, 12)} are gone or damaged`;
+    const message = `the Secrets of ${this.#kind} ${digest.slice(0, 12)} are gone or damaged`;
     throw new PilotlightError('PayloadLost', message);
   }
 
@@ -69,30 +74,36 @@ export class PayloadSecrets implements PayloadStore {
 
   async list(): Promise<string[]> {
     const parts = await this.#index.allParts();
-    const digests = parts.map((part) => (isNewerFormat(part) ? '' : digestIn(part)));
+    const digests = parts.map((part) =>
+      isNewerFormat(part) ? '' : (part.metadata.annotations?.[this.#label] ?? ''),
+    );
     return [...new Set(digests)].filter((digest) => DIGEST.test(digest));
   }
 
   delete(digest: string): Promise<void> {
     return this.#mutex.runExclusive(digest, async () => {
       const parts =
-        this.#index.partsOf(shorten(digest)) ??
-        (await this.#api.listMetadata({ labelSelector: selectorOf(digest) })).items;
+        this.#index.partsOf(this.#selectorOf(digest)) ??
+        (await this.#api.listMetadata({ labelSelector: this.#selectorOf(digest) })).items;
       for (const part of parts) if (!isNewerFormat(part)) await this.#deletePart(part);
     });
+  }
+
+  #selectorOf(digest: string): string {
+    return `${this.#label}=${shorten(digest)}`;
   }
 
   /** The index may be behind, so only a list can show that no copy is readable. */
   async #load(digest: string): Promise<{ parts: Secret[]; bytes?: Buffer }> {
     const options = { timeoutMs: TIMEOUT_MS };
     const indexed: Secret[] = [];
-    for (const { metadata } of this.#index.partsOf(shorten(digest)) ?? []) {
+    for (const { metadata } of this.#index.partsOf(this.#selectorOf(digest)) ?? []) {
       const part = await this.#api.get(metadata.name, options);
-      if (part?.metadata.labels?.[PAYLOAD] === shorten(digest)) indexed.push(part);
+      if (part?.metadata.labels?.[this.#label] === shorten(digest)) indexed.push(part);
     }
     const bytes = await assemble(indexed, digest);
     if (bytes) return { parts: indexed, bytes };
-    const { items } = await this.#api.list({ ...options, labelSelector: selectorOf(digest) });
+    const { items } = await this.#api.list({ ...options, labelSelector: this.#selectorOf(digest) });
     return { parts: items, bytes: await assemble(items, digest) };
   }
 
@@ -105,8 +116,8 @@ export class PayloadSecrets implements PayloadStore {
 
   async #putPart(digest: string, name: string, part: Buffer, known?: Secret): Promise<void> {
     const options = { timeoutMs: TIMEOUT_MS };
-    const edits = { annotations: { [PAYLOAD]: digest }, data: { [PART_KEY]: part } };
-    const fresh = ownSecret('payload', name, edits, { [PAYLOAD]: shorten(digest) });
+    const edits = { annotations: { [this.#label]: digest }, data: { [PART_KEY]: part } };
+    const fresh = ownSecret('payload', name, edits, { [this.#label]: shorten(digest) });
     const create = async (): Promise<true> => {
       this.#index.offer(await this.#api.create(fresh, options));
       return true;
@@ -116,7 +127,7 @@ export class PayloadSecrets implements PayloadStore {
     // Another writer created the part, or it is damaged, perhaps only in the label that selects it.
     const present = known ?? (await this.#api.get(name, options));
     if (present) refuseIfNewer([present], digest);
-    const found = present?.metadata.labels?.[PAYLOAD] === shorten(digest);
+    const found = present?.metadata.labels?.[this.#label] === shorten(digest);
     if (found && !patchFor(present, edits)) return;
     if (present) await this.#deletePart(present);
     await create();
@@ -150,14 +161,6 @@ function refuseIfNewer(parts: Secret[], digest: string): void {
 
 function shorten(digest: string): string {
   return digest.slice(0, SHORT_DIGEST_LENGTH);
-}
-
-function selectorOf(digest: string): string {
-  return `${PAYLOAD}=${shorten(digest)}`;
-}
-
-function digestIn({ metadata }: KubeObject): string {
-  return metadata.annotations?.[PAYLOAD] ?? '';
 }
 
 function isNewerFormat({ metadata }: KubeObject): boolean {

@@ -1,4 +1,5 @@
 import { gunzipSync } from 'node:zlib';
+import { type ConfigFile, isTemplateName } from '../../ignition/folder.ts';
 import { MAX_CONFIG_BYTES, mebibytes } from '../../ignition/limits.ts';
 import type { FailureTag } from '../../pools/failure-tag.ts';
 import type { Source } from '../../pools/source.ts';
@@ -21,8 +22,9 @@ const GZIP_IN_BASE64 = 'H4sI';
 
 /** Whether two versions of a token Secret have the same inputs for a render. */
 export function haveSameSource(a: Secret, b: Secret): boolean {
+  const keys = [...SOURCE_KEYS, ...templateKeys(a), ...templateKeys(b)];
   return (
-    SOURCE_KEYS.every((key) => a.data?.[key] === b.data?.[key]) &&
+    keys.every((key) => a.data?.[key] === b.data?.[key]) &&
     unusedConfigKeys(a).join() === unusedConfigKeys(b).join()
   );
 }
@@ -44,18 +46,32 @@ export function sourceOf(secret: Secret): Source {
   }
 
   const release = textAt(secret, 'release');
+  const templates = templatesIn(secret);
   if (release) {
     const hashes = Object.fromEntries(
       Object.entries(HASH_KEYS).map(([input, key]) => [input, textAt(secret, key)]),
     );
     const createdAt = Date.parse(secret.metadata.creationTimestamp ?? '') || 0;
     const osStream = textAt(secret, 'os-stream');
-    return { kind: 'pod', release, config, osStream, createdAt, hashes };
+    return { kind: 'pod', release, config, osStream, createdAt, hashes, ...templates };
   }
   if (config.length === 0) return invalidSource(secret, 'the Secret has no `config` or `release`');
   const findings = unusedConfigKeys(secret).map(unusedKeyWarning);
   const files = [{ name: 'config', bytes: config }];
-  return { kind: 'merge', files, ...(findings.length > 0 && { findings }) };
+  return { kind: 'merge', files, ...templates, ...(findings.length > 0 && { findings }) };
+}
+
+function templateKeys({ data }: Secret): string[] {
+  return Object.keys(data ?? {})
+    .filter(isTemplateName)
+    .sort();
+}
+
+function templatesIn(secret: Secret): { templates?: ConfigFile[] } {
+  const templates = templateKeys(secret).map((name) => {
+    return { name, bytes: bytesAt(secret, name) ?? Buffer.alloc(0) };
+  });
+  return templates.length > 0 ? { templates } : {};
 }
 
 /** Whether the bytes are base64 of gzip. */

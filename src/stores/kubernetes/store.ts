@@ -50,6 +50,7 @@ export class KubernetesStore implements Store {
   readonly pools: PoolSecrets;
   readonly nodeTokens: NodeTokenSecrets;
   readonly payloads: PayloadSecrets;
+  readonly blobs: PayloadSecrets;
   readonly credentials: CredentialSecrets;
   readonly collections: CollectionSecrets;
   readonly leadership: Leadership = { terms: (signal) => this.#terms(signal) };
@@ -81,6 +82,7 @@ export class KubernetesStore implements Store {
     this.#events = new EventRecorder(client, { log });
     this.#payloadIndex = new PayloadIndex(secrets, log);
     this.payloads = new PayloadSecrets(secrets, this.#payloadIndex);
+    this.blobs = new PayloadSecrets(secrets, this.#payloadIndex, 'blob');
     this.pools = new PoolSecrets({
       cache,
       index,

@@ -1,5 +1,5 @@
 import type { Finding } from '../../ignition/finding.ts';
-import { belongsToPool } from '../../ignition/folder.ts';
+import { belongsToPool, isTemplateName } from '../../ignition/folder.ts';
 import { RECORD_KEY, type Secret, textAt } from './secret.ts';
 
 /** The keys that hold a config or a record, and are either read or written by the server. */
@@ -10,7 +10,7 @@ const CONFIG_TEXT = /\b(ignition|variant)["']?\s*:|\bkind["']?\s*:\s*["']?Machin
 export function unusedConfigKeys(secret: Secret): string[] {
   const holdsConfig = (key: string): boolean =>
     belongsToPool(key) || /^config/i.test(key) || CONFIG_TEXT.test(textAt(secret, key) ?? '');
-  const keys = Object.keys(secret.data ?? {});
+  const keys = Object.keys(secret.data ?? {}).filter((key) => !isTemplateName(key));
   return keys.filter((key) => !USED_KEYS.includes(key) && holdsConfig(key)).sort();
 }
 

@@ -1,0 +1,27 @@
+import * as z from 'zod';
+import { nodeTokenBody } from './schemas.ts';
+
+export const MACHINE_STATES = ['new', 'allowed', 'fetched', 'booted', 'overdue'] as const;
+
+const machineSchema = z.object({
+  name: z.string(),
+  pool: z.string(),
+  state: z.enum(MACHINE_STATES),
+  outdated: z.boolean().describe('Whether it would get other content now than it fetched.'),
+  mac: z.string().optional(),
+  uuid: z.string().optional(),
+  error: z.string().optional().describe('Why it cannot be served, and would get 503.'),
+  warning: z.string().optional().describe('Why it keeps an earlier row than the one in the file.'),
+});
+export type MachineView = z.output<typeof machineSchema>;
+
+export const machineListSchema = z.object({
+  machines: z.array(machineSchema).describe('In the order of the inventory.'),
+  missing: z.array(z.string()).describe('Machines that have tokens and have left the inventory.'),
+  errors: z.array(z.string()).describe("Why the inventory's latest edit is not in force."),
+});
+export type MachineList = z.output<typeof machineListSchema>;
+
+export const machineListQuery = z.strictObject({ pool: z.string().optional() });
+
+export const machineTokenBody = nodeTokenBody.pick({ ttlSeconds: true, maxUses: true });

@@ -1,0 +1,143 @@
+import { PilotlightError } from '../../base/errors.ts';
+import type { PayloadCache } from '../../delivery/cache.ts';
+import { machineBody } from '../../delivery/machine-body.ts';
+import type { MachineService } from '../../machines/service.ts';
+import { findPool } from '../../pools/find-pool.ts';
+import type { Machine } from '../../pools/machine.ts';
+import { servedRender } from '../../pools/pool.ts';
+import type { Store } from '../../pools/store.ts';
+import type { TokenService } from '../../tokens/service.ts';
+import {
+  machineListQuery,
+  machineListSchema,
+  machineTokenBody,
+  type MachineView,
+} from './machine-schemas.ts';
+import { route, type Route } from './route.ts';
+import { mintedSchema, userDataQuery } from './schemas.ts';
+import { type Endpoint, refuseSingleUse, withUserData } from './tokens.ts';
+
+export interface MachineRouteOptions {
+  store: Pick<Store, 'index' | 'sync'>;
+  machines: MachineService;
+  tokens: TokenService;
+  cache: PayloadCache;
+  endpoint: () => Endpoint;
+}
+
+export function machineRoutes(options: MachineRouteOptions): Route[] {
+  const { store, machines, tokens, endpoint } = options;
+  const { index } = store;
+
+  /** A machine that has left the inventory is still known by its tokens. */
+  async function requireKnown(name: string): Promise<void> {
+    await store.sync();
+    if (index.machines.tokens(name).length === 0) await machines.find(name);
+  }
+
+  return [
+    route({
+      action: 'listMachines',
+      summary: 'List the machines of the inventory',
+      method: 'GET',
+      path: '/machines',
+      access: 'read',
+      query: machineListQuery,
+      status: 200,
+      answer: machineListSchema,
+      async handle({ query: { pool } }) {
+        if (pool !== undefined) await findPool(store, pool);
+        await machines.settled();
+        const listed = index.machines
+          .all()
+          .filter((one) => pool === undefined || one.pool === pool);
+        return {
+          machines: listed.map((machine) => machineView(machine, options)),
+          missing: index.machines.missing().sort(),
+          errors: machines.inventory.errors,
+        };
+      },
+    }),
+    route({
+      action: 'createMachineToken',
+      summary: 'Make a token that follows a machine, and is shown only this once',
+      method: 'POST',
+      path: '/machines/:name/tokens',
+      access: 'manage',
+      query: userDataQuery,
+      body: machineTokenBody,
+      status: 201,
+      answer: mintedSchema,
+      async handle(call) {
+        const { ttlSeconds, maxUses } = call.body;
+        const machine = await machines.find(call.name);
+        call.noteMachine(machine);
+        const problem = (await machines.checks.servedProblems([machine])).get(machine);
+        if (problem) call.warn(`the machine will wait until this is fixed: ${problem}`);
+        else if (maxUses === 1 && (await hasKernelArguments(machine, options))) refuseSingleUse();
+        const expiresAt = ttlSeconds && Date.now() + ttlSeconds * 1000;
+        const minted = await tokens.machines.create(machine.name, { expiresAt, maxUses });
+        return withUserData(minted, call, endpoint());
+      },
+    }),
+    route({
+      action: 'revokeMachine',
+      summary: 'End every token of a machine now',
+      method: 'DELETE',
+      path: '/machines/:name/tokens',
+      access: 'manage',
+      status: 204,
+      async handle({ name, noteMachine }) {
+        await requireKnown(name);
+        noteMachine(index.machines.get(name) ?? { name });
+        await tokens.machines.revokeAll(name);
+      },
+    }),
+    route({
+      action: 'deleteMachine',
+      summary: 'Drop the tokens of a machine that has left the inventory',
+      method: 'DELETE',
+      path: '/machines/:name',
+      access: 'manage',
+      status: 204,
+      async handle({ name, noteMachine }) {
+        await requireKnown(name);
+        await machines.inventory.load();
+        noteMachine(index.machines.get(name) ?? { name });
+        if (index.machines.get(name)) {
+          const why = `machine ${name} is in the inventory; remove its row first`;
+          throw new PilotlightError('Conflict', why);
+        }
+        await tokens.machines.deleteAll(name);
+      },
+    }),
+  ];
+}
+
+function machineView(machine: Machine, { store, machines }: MachineRouteOptions): MachineView {
+  const { name, pool, mac, uuid } = machine;
+  const poolIsGone = (store.index.pool(pool)?.source.kind ?? 'missing') === 'missing';
+  return {
+    name,
+    pool,
+    state: 'new',
+    outdated: false,
+    mac,
+    uuid,
+    error: poolIsGone
+      ? `machine ${name}: pool ${pool} is missing`
+      : machines.report.problemOf(machine),
+    warning: machines.inventory.rejected.get(name),
+  };
+}
+
+async function hasKernelArguments(
+  machine: Machine,
+  { store, machines, cache }: MachineRouteOptions,
+): Promise<boolean> {
+  const pool = store.index.pool(machine.pool);
+  const render = servedRender(pool);
+  if (!pool || !render) return false;
+  const body = await machineBody(cache, render, machine, machines.templates.get(pool, render));
+  return 'chunks' in body && body.hasKernelArguments;
+}

@@ -1,0 +1,123 @@
+import { LRUCache } from 'lru-cache';
+import { hasCode } from '../base/errors.ts';
+import { KeyedMutex } from '../base/keyed-mutex.ts';
+import { type ConfigEngine, errorLine } from '../ignition/engine.ts';
+import type { Overlay } from '../ignition/overlay/fragment.ts';
+import type { Machine } from '../pools/machine.ts';
+import { type Pool, type Render, servedRender } from '../pools/pool.ts';
+import type { Store } from '../pools/store.ts';
+import type { NodeToken } from '../pools/token-records.ts';
+import { tokenId } from '../tokens/token.ts';
+import type { TemplateStore } from './template-store.ts';
+
+/** Each batch is one task of a worker thread, and renders get their turn between batches. */
+const BATCH_SIZE = 500;
+/** These are the render that serves, the one that is to replace it, and one to spare. */
+const RENDERS_REMEMBERED = 3;
+const CAUSES_SHOWN = 3;
+
+type Node = Machine | NodeToken;
+/** A node that passed has the empty string. */
+type Results = WeakMap<Node, string>;
+
+/** Tries the content of machines and node tokens against a render, each pair only once. */
+export class NodeChecks {
+  readonly #store: Pick<Store, 'index' | 'payloads'>;
+  readonly #templates: TemplateStore;
+  readonly #engine: Pick<ConfigEngine, 'checkNodes'>;
+  readonly #byPool = new Map<string, LRUCache<string, Results>>();
+  readonly #mutex = new KeyedMutex();
+
+  constructor(
+    store: Pick<Store, 'index' | 'payloads'>,
+    templates: TemplateStore,
+    engine: Pick<ConfigEngine, 'checkNodes'>,
+  ) {
+    this.#store = store;
+    this.#templates = templates;
+    this.#engine = engine;
+  }
+
+  /** Returns the nodes that cannot be served from one of the pool's renders, each with the cause. */
+  async problems<T extends Node>(
+    pool: Pool,
+    render: Render,
+    nodes: readonly T[],
+  ): Promise<Map<T, string>> {
+    if (nodes.length === 0) return new Map();
+    const results = this.#resultsOf(pool, render);
+    const unchecked = (): T[] => nodes.filter((node) => !results.has(node));
+    if (unchecked().length > 0) {
+      await this.#mutex.runExclusive(pool.name, () =>
+        this.#check(pool, render, unchecked(), results),
+      );
+    }
+    const failing = nodes.filter((node) => results.get(node));
+    return new Map(failing.map((node) => [node, results.get(node) ?? '']));
+  }
+
+  /** Returns the machines, of any pools, that cannot be served from what their pool serves now. */
+  async servedProblems(machines: Machine[]): Promise<Map<Machine, string>> {
+    const all = new Map<Machine, string>();
+    for (const name of new Set(machines.map((machine) => machine.pool))) {
+      const ofPool = machines.filter((machine) => machine.pool === name);
+      const pool = this.#store.index.pool(name);
+      const render = servedRender(pool);
+      const problems =
+        pool && render && (await this.problems(pool, render, ofPool).catch(ignoreLost));
+      for (const machine of ofPool) {
+        const problem = problems
+          ? problems.get(machine)
+          : `${labelOf(machine)}: pool ${name} has no payload`;
+        if (problem) all.set(machine, problem);
+      }
+    }
+    return all;
+  }
+
+  forget(poolName: string): void {
+    this.#byPool.delete(poolName);
+  }
+
+  #resultsOf({ name }: Pool, { key, digest }: Render): Results {
+    const renders = this.#byPool.get(name) ?? new LRUCache({ max: RENDERS_REMEMBERED });
+    const results = renders.get(`${key} ${digest}`) ?? new WeakMap<Node, string>();
+    this.#byPool.set(name, renders.set(`${key} ${digest}`, results));
+    return results;
+  }
+
+  async #check(pool: Pool, render: Render, nodes: Node[], results: Results): Promise<void> {
+    if (nodes.length === 0) return;
+    const { files } = await this.#templates.get(pool, render);
+    const payload = await this.#store.payloads.read(render.digest);
+    for (let start = 0; start < nodes.length; start += BATCH_SIZE) {
+      const batch = nodes.slice(start, start + BATCH_SIZE);
+      const findings = await this.#engine.checkNodes(payload, files, batch.map(overlayOf));
+      for (const [at, node] of batch.entries()) {
+        const cause = errorLine(findings[at] ?? []);
+        results.set(node, cause && `${labelOf(node)}: ${cause}`);
+      }
+    }
+  }
+}
+
+function overlayOf(node: Node): Overlay {
+  return 'name' in node ? { machine: node } : { hostname: node.hostname, config: node.config };
+}
+
+function labelOf(node: Node): string {
+  return 'name' in node ? `machine ${node.name}` : `token ${tokenId(node.digest)}`;
+}
+
+/** Gives a count and the first causes, such as `12 machines: …; …; …; and 9 more`. */
+export function summarizeProblems(causes: string[], noun: string): string {
+  const more = causes.length > CAUSES_SHOWN ? [`and ${causes.length - CAUSES_SHOWN} more`] : [];
+  const listed = [...causes.slice(0, CAUSES_SHOWN), ...more].join('; ');
+  return `${causes.length} ${noun}${causes.length === 1 ? '' : 's'}: ${listed}`;
+}
+
+/** A `catch` handler for a payload or blob that is gone. Nothing is served from such a one. */
+export function ignoreLost(error: unknown): undefined {
+  if (!hasCode(error, 'PayloadLost')) throw error;
+  return undefined;
+}

@@ -1,0 +1,124 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { messageOf, PilotlightError } from '../base/errors.ts';
+import { pause } from '../base/wait.ts';
+import type { ConfigEngine } from '../ignition/engine.ts';
+import type { Collection } from '../pools/collection.ts';
+import type { Machine } from '../pools/machine.ts';
+import type { Store } from '../pools/store.ts';
+import { templatesDigest } from '../pools/templates.ts';
+import { PayloadGc } from '../render/payload-gc.ts';
+import type { PublishGate } from '../render/publish.ts';
+import type { TokenService } from '../tokens/service.ts';
+import { NodeChecks } from './checks.ts';
+import { MachineController, type MachineControllerOptions } from './controller.ts';
+import { NodeReport } from './report.ts';
+import { INVENTORY, type InventoryRecord, StoredInventory } from './stored-inventory.ts';
+import { TemplateStore } from './template-store.ts';
+
+/** An admin call waits this long at most for an edit of the file, or for the checks, to take effect. */
+const PATIENCE_MS = 3000;
+const POLL_MS = 25;
+const SWEEP_EVERY_MS = 60_000;
+
+export interface MachineServiceOptions {
+  store: Store;
+  tokens: TokenService;
+  engine: ConfigEngine;
+  log: Logger;
+  followFile: MachineControllerOptions['followFile'];
+}
+
+/** Everything that one replica knows and does about machines. */
+export class MachineService {
+  readonly inventory: StoredInventory;
+  readonly templates: TemplateStore;
+  readonly checks: NodeChecks;
+  readonly report: NodeReport;
+  /** Each function returns the digests of blobs that garbage collection must keep. */
+  readonly blobKeepers: (() => (string | undefined)[])[];
+  readonly #options: MachineServiceOptions;
+  #controller: MachineController | undefined;
+
+  /** Resolves once the stored tokens and inventory are in the index, so that nodes may be let in. */
+  static async open(options: MachineServiceOptions, signal: AbortSignal): Promise<MachineService> {
+    await options.tokens.machines.follow(signal);
+    const service = new MachineService(options, await options.store.collections.open(INVENTORY));
+    // After a failure here the machines wait, while `run` tries again and logs the cause.
+    await service.inventory.load().catch(() => undefined);
+    return service;
+  }
+
+  private constructor(options: MachineServiceOptions, collection: Collection<InventoryRecord>) {
+    const { store, engine, log } = options;
+    this.#options = options;
+    this.inventory = new StoredInventory(store, collection);
+    this.templates = new TemplateStore(store.blobs);
+    this.checks = new NodeChecks(store, this.templates, engine);
+    this.report = new NodeReport(store.index, this.checks, log);
+    this.blobKeepers = [
+      () => [this.inventory.digest],
+      () => store.index.pools().map(({ render }) => render && templatesDigest(render)),
+    ];
+  }
+
+  /** Does the work of every replica, until `signal` aborts. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { store, log } = this.#options;
+    store.index.subscribe((name) => {
+      if (!store.index.pool(name)) this.templates.forget(name);
+    }, signal);
+    await Promise.all([this.inventory.follow(log, signal), this.report.run(signal)]);
+  }
+
+  /** Starts the leader's work. Renders must pass `gate`, and `ended` resolves after the term. */
+  lead(term: AbortSignal): { gate: PublishGate; ended: Promise<unknown> } {
+    const { inventory, templates, checks } = this;
+    const gate = new MachineController({ ...this.#options, inventory, templates, checks }, term);
+    this.#controller = gate;
+    const work = [gate.run(), this.#collectBlobs(term), this.#sweepTokens(term)];
+    return { gate, ended: Promise.all(work).finally(() => (this.#controller = undefined)) };
+  }
+
+  /** Gives the checks that are under way a moment to end, so that a status includes their result. */
+  settled(): Promise<void> {
+    return waitBriefly(() => this.#controller?.caughtUp !== false && this.report.isCurrent);
+  }
+
+  /** Rejects with `NotFound` only after a row that was saved just now has had time to arrive. */
+  async find(name: string): Promise<Machine> {
+    const { store } = this.#options;
+    const { machines } = store.index;
+    await waitBriefly(() => machines.get(name) !== undefined);
+    if (!machines.get(name)) await store.sync().then(() => this.inventory.load());
+    const machine = machines.get(name);
+    if (machine) return machine;
+    const [error] = this.inventory.errors;
+    const hint = error ? `; the inventory's latest edit is not in force: ${error}` : '';
+    throw new PilotlightError('NotFound', `there is no machine ${JSON.stringify(name)}${hint}`);
+  }
+
+  /** Starts only once a blob is needed, so that a server without machines never lists them. */
+  async #collectBlobs(term: AbortSignal): Promise<void> {
+    const { store, log } = this.#options;
+    const needed = (): Set<string> =>
+      new Set(this.blobKeepers.flatMap((keeper) => keeper().filter((one) => one !== undefined)));
+    while (!term.aborted && needed().size === 0) await pause(SWEEP_EVERY_MS, term);
+    await new PayloadGc(store, log, { stored: store.blobs, needed }).run(term);
+  }
+
+  async #sweepTokens(term: AbortSignal): Promise<void> {
+    const { tokens, log } = this.#options;
+    while (!term.aborted) {
+      await tokens.machines.sweep(tokens.clock.confirmed()).catch((error: unknown) => {
+        log.debug({ cause: messageOf(error) }, 'machine tokens not swept');
+      });
+      await pause(SWEEP_EVERY_MS, term);
+    }
+  }
+}
+
+async function waitBriefly(condition: () => boolean): Promise<void> {
+  const deadline = performance.now() + PATIENCE_MS;
+  while (!condition() && performance.now() < deadline) await sleep(POLL_MS);
+}

@@ -1,0 +1,43 @@
+import { basename } from 'node:path';
+import { messageOf, PilotlightError } from '../base/errors.ts';
+import { type Inventory, unreadableInventory } from '../machines/inventory/inventory.ts';
+import { MachineService } from '../machines/service.ts';
+import type { Store } from '../pools/store.ts';
+import type { Settings } from '../settings/serve.ts';
+import { followInventoryFile, readInventoryFile } from '../stores/directory/inventory-file.ts';
+import type { TokenService } from '../tokens/service.ts';
+import type { Shared } from './shared.ts';
+
+/** Connects the machines to their file, which is parsed on a worker thread. */
+export async function openMachines(
+  settings: Settings,
+  parts: { store: Store; tokens: TokenService },
+  { tasks, log }: Shared,
+  stopping: AbortSignal,
+): Promise<MachineService> {
+  async function* followFile(signal: AbortSignal): AsyncGenerator<Inventory | undefined> {
+    for await (const file of followInventoryFile(settings, signal)) {
+      const name = basename(file?.path ?? '');
+      if (!file) yield undefined;
+      else if ('problem' in file) yield unreadableInventory(name, file.problem);
+      else {
+        yield await tasks
+          .parseInventory(name, file.bytes)
+          .catch((error: unknown) => unreadableInventory(name, messageOf(error)));
+      }
+    }
+  }
+
+  const machines = await MachineService.open(
+    { ...parts, engine: tasks, log, followFile },
+    stopping,
+  );
+  // With no inventory to fall back on, an unreadable file is most likely a mistyped flag.
+  if (settings.machines !== undefined && machines.inventory.digest === undefined) {
+    const file = await readInventoryFile(settings);
+    if (file && 'problem' in file) {
+      throw new PilotlightError('BadSetting', `--machines ${file.path}: ${file.problem}`);
+    }
+  }
+  return machines;
+}
