@@ -1,4 +1,5 @@
-import { readdir, writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { readdir, rm, writeFile } from 'node:fs/promises';
 import type { ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -7,6 +8,7 @@ import { startUpstream } from '../support/upstream.ts';
 import { ignitionFor } from './configs.ts';
 import { mountDisk } from './disk.ts';
 import { bootSome, tryRotation } from './faults.ts';
+import { blockLog, clockAhead, clockBehind, withNodeToken } from './host-faults.ts';
 import { startReplica } from './replica.ts';
 import {
   type Edit,
@@ -56,6 +58,28 @@ export async function directoryTarget(context: RunContext): Promise<Target & { s
     return replica.server.logs('stored payload lost').length > 0;
   };
 
+  /**
+   * The restart shows that the tokens were written again. The payloads stay, because the last good
+   * payload of a config that another lane has broken cannot be rendered a second time.
+   */
+  const deleteState: Fault = async (run, random) => {
+    const pool = await withNodeToken(run, run.steady, {});
+    const files = (await readdir(state, { recursive: true })).filter(
+      (file) => file.endsWith('.json') && !file.startsWith('.'),
+    );
+    for (const name of ['state.json', 'records', 'node-tokens']) {
+      const remove = () => rm(join(state, name), { recursive: true, force: true });
+      await run.until(`${name} to be deleted`, () => remove().then(() => true));
+    }
+    await bootSome(run, pool, random);
+    await run.until('the state', () => files.every((file) => existsSync(join(state, file))));
+    await replica.stop('SIGTERM');
+    const noticed = replica.server.logs('deleted state written again').length > 0;
+    await replica.start();
+    await Promise.all([bootSome(run, pool, random), bootSome(run, run.steady, random)]);
+    return noticed;
+  };
+
   return {
     title: 'Directory: one server, merges and url renders',
     state,
@@ -70,7 +94,13 @@ export async function directoryTarget(context: RunContext): Promise<Target & { s
           () => disk.remount('rw'),
         ),
       },
-      processes: { 'stored payload corrupted': corruptPayload },
+      processes: {
+        'stored payload corrupted': corruptPayload,
+        'clock ahead': clockAhead,
+        'clock set back': clockBehind,
+        'log blocked': blockLog,
+        'state deleted': deleteState,
+      },
     },
     async write(edit) {
       const file = edit.remote

@@ -10,6 +10,7 @@ import { freePort } from '../support/ports.ts';
 import { nodePoolSecret, packed, secretPatch } from '../support/token-secret.ts';
 import { ignitionFor } from './configs.ts';
 import { bootSome } from './faults.ts';
+import { clockAhead, clockBehind, withNodeToken } from './host-faults.ts';
 import { leaksIn } from './kubernetes-leaks.ts';
 import { podRenders } from './pod-renders.ts';
 import { type Replica, startReplica } from './replica.ts';
@@ -17,6 +18,8 @@ import type { Run } from './run.ts';
 import { type Fault, newCredentials, type RunContext, type Target } from './target.ts';
 
 const API_PROXY = fileURLToPath(new URL('api-proxy.js', import.meta.url));
+/** Ignition gives up on a request after 10 s, so this outlasts one. */
+const ETCD_PAUSE_MS = 14_000;
 
 /** Two replicas with the Role that the chart ships. Only on a `KubeNode` do pods render. */
 export async function kubernetesTarget(
@@ -73,6 +76,22 @@ export async function kubernetesTarget(
     return tookEffect;
   };
 
+  /** Each node has a single use. They start at different times, so each step meets the pause. */
+  const pauseEtcd: Fault = async (run, random) => {
+    const pools = await Promise.all(
+      Array.from({ length: 12 }, () => withNodeToken(run, run.steady, { maxUses: 1 })),
+    );
+    const retriedBefore = run.nodes.retried;
+    const boots = pools.map((pool, at) =>
+      sleep(at < 4 ? 0 : at * 500).then(() => run.nodes.boot(pool, random)),
+    );
+    await Promise.race(boots);
+    const resume = api.pauseEtcd();
+    await sleep(ETCD_PAUSE_MS).finally(resume);
+    await Promise.all(boots);
+    return run.nodes.retried > retriedBefore;
+  };
+
   return {
     title: `Kubernetes: two replicas, ${node ? 'merges and pod renders' : 'merges'}`,
     namespace,
@@ -80,6 +99,12 @@ export async function kubernetesTarget(
     credentials,
     heldRenders: pods?.held,
     lanes: {
+      // A replica that is killed cannot give a use back, so this fault never overlaps a restart.
+      processes: {
+        'etcd paused': pauseEtcd,
+        'clock ahead': clockAhead,
+        ...(context.profile.full && { 'clock set back': clockBehind }),
+      },
       api: {
         'API server killed': killApiServer,
         'watch cut': cutWatch('SIGKILL'),

@@ -1,4 +1,5 @@
 import type { LogLine } from '../support/log.ts';
+import { trueTime } from './host-faults.ts';
 
 export interface RenderHistory {
   /** The log of every server process, past and present. */
@@ -9,7 +10,7 @@ export interface RenderHistory {
   corrupted: { digest: string; at: number }[];
 }
 
-const timeOf = ({ time }: LogLine) => Date.parse(String(time));
+const timeOf = ({ time }: LogLine) => trueTime(Date.parse(String(time)));
 
 /**
  * A second successful render of a payload is a duplicate, unless the first was lost: its server

@@ -1,4 +1,5 @@
 import type { ChildOptions } from '../support/child.ts';
+import { settableClock } from '../support/clock.ts';
 import { call } from '../support/http.ts';
 import { freePort } from '../support/ports.ts';
 import { ServerProcess } from '../support/server-process.ts';
@@ -34,6 +35,8 @@ export async function startReplica(
     // A slow machine must not make a shutdown cut a download.
     '--shutdown-timeout=5m',
   ];
+  const clock = settableClock(0, whenDone);
+  options.env = { ...options.env, ...clock.env };
   const processes: ServerProcess[] = [];
   const killed = new Set<ServerProcess>();
   const failedStarts: string[] = [];
@@ -61,6 +64,7 @@ export async function startReplica(
   await start();
   return {
     port,
+    clock,
     /** Every process that this replica has run, oldest first. */
     processes,
     /** The processes that got SIGKILL. */

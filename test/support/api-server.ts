@@ -41,6 +41,8 @@ export interface ApiServer {
   kill(signal?: NodeJS.Signals): Promise<void>;
   /** Kills kube-apiserver if it runs, and brings it back with the same data and port. */
   restart(): Promise<void>;
+  /** Freezes etcd, until the returned function is called. */
+  pauseEtcd(): () => void;
   /** Ends both programs and removes their files. */
   stop(): Promise<void>;
 }
@@ -139,6 +141,10 @@ export async function startApiServer({
       ),
     requests: (filter = {}) => readRequests(join(dir, 'audit.log'), filter),
     kill: (signal) => server.kill(signal),
+    pauseEtcd() {
+      void etcd.kill('SIGSTOP');
+      return () => void etcd.kill('SIGCONT');
+    },
     async restart() {
       await server.kill();
       server = launch(serverCommand);

@@ -62,6 +62,12 @@ export class Child {
     return this.#running;
   }
 
+  /** Stops reading standard output, until the returned function is called. */
+  pauseOutput(): () => void {
+    this.#process.stdout?.pause();
+    return () => void this.#process.stdout?.resume();
+  }
+
   /** Resolves once the program has ended. */
   async kill(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
     this.#process.kill(signal);
