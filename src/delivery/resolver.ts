@@ -71,7 +71,8 @@ export class PayloadResolver {
     for (;;) {
       const decision = await this.#decide(request, arrivedAt + DEADLINE_MS);
       if (decision.outcome !== 'waiting' || !decision.binding) return decision;
-      if (decision.reason === 'overloaded') return decision;
+      // No change of the pool would cure these.
+      if (['overloaded', 'clock-in-doubt'].includes(decision.reason)) return decision;
 
       const { pool } = decision.binding;
       onWaiting(pool.name);

@@ -180,7 +180,7 @@ it('lets a node wait whose token has expired only by a clock that jumped', async
   onTestFinished(() => void vi.useRealTimers());
   const { ask } = setUp(replaced({ expiresAt: Date.now() + 9e6 }));
   vi.setSystemTime(Date.now() + 1e7);
-  expect(await ask()).toBe('waiting clock-in-doubt');
+  expect(await ask({ hold: true })).toBe('waiting clock-in-doubt');
   vi.advanceTimersByTime(3_600_000);
   expect(await ask()).toBe('refused token-expired');
 });
