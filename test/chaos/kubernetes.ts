@@ -123,7 +123,11 @@ export async function kubernetesTarget(
       await secrets.create(nodePoolSecret(pool, config, { token, ...remote?.keys }));
     },
     token: async (pool) => tokens.get(pool) ?? '',
-    leaks: (goodConfigs) => leaksIn(api.admin, namespace, { ours, replicas, goodConfigs }),
+    async leaks(goodConfigs) {
+      const found = await leaksIn(api.admin, namespace, { ours, replicas, goodConfigs });
+      // Only the run creates node tokens, and spent ones are kept for a day.
+      return found.filter((leak) => !leak.startsWith('Secret pilotlight-node-token-'));
+    },
   };
 }
 
