@@ -6,12 +6,16 @@ import { type Composed, composePayload } from '../ignition/compose.ts';
 import type { Finding } from '../ignition/finding.ts';
 import { belongsToPool, type ConfigFile, isPoolName } from '../ignition/folder.ts';
 import { embedLocalFiles } from '../pools/embed-files.ts';
+import type { Machine } from '../pools/machine.ts';
 import type { Source } from '../pools/source.ts';
+import { templatesOfSource } from '../pools/templates.ts';
 import type { Flags, Values } from '../settings/flags.ts';
 import { existingFolder, INCLUDE_ROOT_FLAG } from '../settings/include-root.ts';
 import { list, text } from '../settings/values.ts';
+import { isInventoryName } from '../stores/directory/inventory-file.ts';
 import { openFolder, readPoolFolder } from '../stores/directory/pool-folder.ts';
 import type { ReadLimits } from '../stores/directory/read-limits.ts';
+import { checkMachines } from './inventory.ts';
 import { readInput } from './read-input.ts';
 
 export const CONFIG_FLAGS = {
@@ -71,19 +75,35 @@ export async function looksLikePool(folder: string): Promise<boolean> {
   const entries = await readdir(folder, { withFileTypes: true }).catch(() => undefined);
   const names = entries?.filter((entry) => !entry.isDirectory()).map(({ name }) => name);
   const isPoolFile = (name: string) =>
-    /^pool\.ya?ml$/i.test(name) || (belongsToPool(name) && name !== 'machines.yaml');
+    /^pool\.ya?ml$/i.test(name) || (belongsToPool(name) && !isInventoryName(name));
   return names?.some(isPoolFile) ?? true;
 }
 
 /** Findings name files as the user did. A url or pod pool gives a warning and no payload. */
 export async function composeTarget(target: Target, settings: ConfigSettings): Promise<Composed> {
-  if ('folder' in target) return composeFolder(target.folder, settings);
+  if ('folder' in target) {
+    return composeFolderSource(
+      target.folder,
+      await readFolder(target.folder, settings),
+      settings.roles,
+    );
+  }
   const { files, failures } = await readConfigFiles(target.files);
   return composeFiles(files, failures, settings);
 }
 
-/** Renders a source as far as that is possible without a server. */
-export function composeSource(source: Source, roles?: string[]): Composed {
+/** Renders a source as far as that is possible without a server, and checks its machines. */
+export function composeSource(
+  source: Source,
+  roles?: string[],
+  machines: Machine[] = [],
+): Composed {
+  const composed = composeShared(source, roles);
+  const ofMachines = checkMachines(composed.payload, templatesOfSource(source).files, machines);
+  return { ...composed, findings: [...composed.findings, ...ofMachines] };
+}
+
+function composeShared(source: Source, roles?: string[]): Composed {
   if (source.kind === 'invalid') return { findings: [unreadable(undefined, source.message)] };
   if (source.kind !== 'merge') {
     const message = `this pool uses the ${source.kind} renderer, so only a server can render it`;
@@ -92,14 +112,22 @@ export function composeSource(source: Source, roles?: string[]): Composed {
   return composePayload(source.files, { ...source, roles: roles?.length ? roles : source.roles });
 }
 
-async function composeFolder(folder: string, settings: ConfigSettings): Promise<Composed> {
-  const source = await readPoolFolder(folder, { limits: limitsFor(folder, settings) });
-  const composed = composeSource(source, settings.roles);
-  const findings = composed.findings.map((one) => ({
-    ...one,
-    file: one.file === undefined ? folder : join(folder, one.file),
-  }));
-  return { ...composed, findings };
+export function readFolder(folder: string, settings: ConfigSettings): Promise<Source> {
+  return readPoolFolder(folder, { limits: limitsFor(folder, settings) });
+}
+
+export function composeFolderSource(
+  folder: string,
+  source: Source,
+  roles?: string[],
+  machines?: Machine[],
+): Composed {
+  const composed = composeSource(source, roles, machines);
+  return { ...composed, findings: composed.findings.map((one) => inFolder(folder, one)) };
+}
+
+export function inFolder(folder: string, finding: Finding): Finding {
+  return { ...finding, file: finding.file === undefined ? folder : join(folder, finding.file) };
 }
 
 export async function readConfigFiles(

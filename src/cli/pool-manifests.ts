@@ -6,8 +6,10 @@ import type { SourceLocation } from '../ignition/syntax/source-location.ts';
 import { textOf } from '../ignition/syntax/tree.ts';
 import { decodeText } from '../ignition/text.ts';
 import type { Secret } from '../kube/objects.ts';
+import type { Inventory } from '../machines/inventory/inventory.ts';
 import { isTokenSecret, readTokenSecret } from '../stores/kubernetes/token-secret.ts';
 import { composeSource } from './config-paths.ts';
+import { machinesOfPool } from './inventory.ts';
 
 export interface CheckedManifests {
   findings: Finding[];
@@ -19,7 +21,10 @@ export interface CheckedManifests {
  * Checks each pool Secret in a file of Kubernetes manifests as a server would, and passes over the
  * other objects. Returns undefined if the file holds no pool.
  */
-export function checkManifests(file: ConfigFile): CheckedManifests | undefined {
+export function checkManifests(
+  file: ConfigFile,
+  inventory?: Inventory,
+): CheckedManifests | undefined {
   const text = decodeText(file.bytes) ?? '';
   if (!text.includes('Secret')) return undefined;
   const objects = readDocuments(file, new Diagnostics()).flatMap((root) => objectsIn(root));
@@ -29,7 +34,7 @@ export function checkManifests(file: ConfigFile): CheckedManifests | undefined {
   if (pools.length === 0) return undefined;
   const lines = text.split(/\r\n?|\n/);
   return {
-    findings: pools.flatMap(({ location }) => checkSecret(location, lines)),
+    findings: pools.flatMap(({ location }) => checkSecret(location, lines, inventory)),
     hasBareConfigs: objects.some(({ kind }) => kind === undefined || kind === 'MachineConfig'),
   };
 }
@@ -45,7 +50,7 @@ function objectsIn(
   return list.tree.items.flatMap((_, index) => objectsIn(list.at(index), itemKind));
 }
 
-function checkSecret(document: SourceLocation, lines: string[]): Finding[] {
+function checkSecret(document: SourceLocation, lines: string[], inventory?: Inventory): Finding[] {
   const metadata = metadataOf(document);
   const data = textsAt(document.at('data'));
   const malformed = Object.keys(data).filter(
@@ -65,26 +70,31 @@ function checkSecret(document: SourceLocation, lines: string[]): Finding[] {
   }
   const secret: Secret = { metadata, data, immutable: textsAt(document).immutable === 'true' };
 
-  return composeSource(readTokenSecret(secret).pool.source).findings.map((finding) => {
-    const key = finding.file ?? 'config';
-    const value = [document.at('stringData', key), document.at('data', key)].find((at) => at.tree);
-    const { file, line = 1, column } = (value ?? document).locate();
-    const path = [`Secret ${metadata.name}`, finding.path].filter(Boolean).join(' > ');
-    const outer = { ...finding, file, line, column, path };
-    if (finding.line === undefined || finding.column === undefined) return outer;
-    // Only in a literal block does each line of the config have a line in the manifest.
-    const isLiteral =
-      value?.locate().path?.includes('stringData') && /:\s+\|/.test(lines[line - 1] ?? '');
-    if (!isLiteral) {
-      return { ...outer, message: `${finding.message} (line ${finding.line} of ${key})` };
-    }
-    const indent =
-      lines
-        .slice(line)
-        .find((one) => one.trim())
-        ?.search(/\S/) ?? 0;
-    return { ...outer, line: line + finding.line, column: indent + finding.column };
-  });
+  const { source } = readTokenSecret(secret).pool;
+  return composeSource(source, undefined, machinesOfPool(inventory, metadata.name)).findings.map(
+    (finding) => {
+      const key = finding.file ?? 'config';
+      const value = [document.at('stringData', key), document.at('data', key)].find(
+        (at) => at.tree,
+      );
+      const { file, line = 1, column } = (value ?? document).locate();
+      const path = [`Secret ${metadata.name}`, finding.path].filter(Boolean).join(' > ');
+      const outer = { ...finding, file, line, column, path };
+      if (finding.line === undefined || finding.column === undefined) return outer;
+      // Only in a literal block does each line of the config have a line in the manifest.
+      const isLiteral =
+        value?.locate().path?.includes('stringData') && /:\s+\|/.test(lines[line - 1] ?? '');
+      if (!isLiteral) {
+        return { ...outer, message: `${finding.message} (line ${finding.line} of ${key})` };
+      }
+      const indent =
+        lines
+          .slice(line)
+          .find((one) => one.trim())
+          ?.search(/\S/) ?? 0;
+      return { ...outer, line: line + finding.line, column: indent + finding.column };
+    },
+  );
 }
 
 function metadataOf(document: SourceLocation): Secret['metadata'] {

@@ -1,8 +1,8 @@
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { configWith, filesIn, saying } from '../support/configs.ts';
-import type { ServerProcess } from '../support/server-process.ts';
+import { configWith, saying } from '../support/configs.ts';
+import { got, listMachines as list } from '../support/machines.ts';
 import { newSite } from '../support/site.ts';
 
 const POOLS = { 'worker/a.ign': saying('worker'), 'edge/a.ign': saying('edge') };
@@ -17,14 +17,6 @@ async function start(files: Record<string, string>) {
     return answer.json;
   };
   return { site, server, mint };
-}
-
-const list = async (server: ServerProcess) => (await server.api('GET /machines')).json;
-
-/** The files that a token gets, or else the status and the reason. */
-async function got(server: ServerProcess, token: string) {
-  const { status, headers, text } = await server.fetch(token);
-  return status === 200 ? filesIn(text) : `${status} ${headers['pilotlight-reason']}`;
 }
 
 describe("a machine's token", () => {

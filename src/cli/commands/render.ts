@@ -5,14 +5,26 @@ import { type Spec, SPECS } from '../../ignition/spec.ts';
 import { text } from '../../settings/values.ts';
 import { type CommandSpec, defineCommand } from '../command.ts';
 import { composeTarget, CONFIG_FLAGS, targetsOf } from '../config-paths.ts';
+import { MACHINES_FLAG } from '../inventory.ts';
 import { printStderr } from '../output.ts';
+import { composeMachine } from '../render-machine.ts';
 
 export const command: CommandSpec = defineCommand({
   usage: 'render <path...>',
   summary: 'Merge a pool folder or config files, and print the payload',
-  examples: ['pools/worker > payload.ign', 'base.ign extra.yaml --spec 3.2'],
+  examples: [
+    'pools/worker > payload.ign',
+    'pools/worker --machine w-1',
+    'base.ign extra.yaml --spec 3.2',
+  ],
   flags: {
     spec: { value: 'VERSION', help: 'Translate to an older spec, such as 3.2', parse: text },
+    machine: {
+      value: 'NAME',
+      help: "Print what this machine gets, with the pool's templates",
+      parse: text,
+    },
+    ...MACHINES_FLAG,
     ...CONFIG_FLAGS,
   },
   async run(settings, ...paths) {
@@ -23,7 +35,10 @@ export const command: CommandSpec = defineCommand({
       throw new PilotlightError('BadSetting', message);
     }
 
-    const composed = await composeTarget(target, settings);
+    const composed =
+      settings.machine === undefined
+        ? await composeTarget(target, settings)
+        : await composeMachine(target, settings.machine, settings);
     const lowered = spec && composed.payload ? lowerPayload(composed.payload, spec) : undefined;
     // Positions are dropped, because they refer to the merged payload and not to the user's files.
     const blockers = lowered?.findings.map((one) => ({

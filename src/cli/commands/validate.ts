@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { type Finding, formatFinding } from '../../ignition/finding.ts';
 import { text, toggle } from '../../settings/values.ts';
 import { type CommandSpec, defineCommand } from '../command.ts';
 import {
   composeFiles,
-  composeTarget,
   CONFIG_FLAGS,
   type ConfigSettings,
   looksLikePool,
@@ -13,8 +13,10 @@ import {
   type Target,
   targetsOf,
 } from '../config-paths.ts';
+import { loadInventory, MACHINES_FLAG } from '../inventory.ts';
 import { JSON_FLAG, print } from '../output.ts';
 import { checkManifests } from '../pool-manifests.ts';
+import { checkFolders, withoutInventory } from '../validate-pools.ts';
 
 export const command: CommandSpec = defineCommand({
   usage: 'validate [path...]',
@@ -27,17 +29,22 @@ export const command: CommandSpec = defineCommand({
       help: 'With no path, check each subfolder of DIR as a pool',
       parse: text,
     },
+    ...MACHINES_FLAG,
     ...CONFIG_FLAGS,
     ...JSON_FLAG,
   },
   async run(settings, ...paths) {
     const { pools } = settings;
-    const targets = await targetsOf(paths.length === 0 && pools ? [pools] : paths);
-    const all: Finding[] = [];
-    for (const target of await expandPoolsFolder(targets, pools, settings)) {
-      if ('files' in target) all.push(...(await checkFiles(target.files, settings)));
-      else all.push(...(await composeTarget(target, settings)).findings);
-    }
+    const named = await targetsOf(paths.length === 0 && pools ? [pools] : paths);
+    const expanded = await expandPoolsFolder(named, pools, settings);
+    const targets = withoutInventory(expanded);
+    const folders = targets.flatMap((one) => ('folder' in one ? one.folder : []));
+    const files = targets.flatMap((one) => ('files' in one ? one.files : []));
+    const isWhole = expanded !== named || !isDeepStrictEqual(targets, named);
+    const all = [
+      ...(await checkFolders(folders, isWhole, settings)),
+      ...(files.length > 0 ? await checkFiles(files, settings) : []),
+    ];
     // A file that several pools include has its findings listed once.
     const findings = [...new Map(all.map((one) => [formatFinding(one), one])).values()];
     // No edit of a url or pod pool could take away the warning that only a server can render it.
@@ -70,22 +77,27 @@ async function expandPoolsFolder(
 }
 
 /** Checks each pool Secret by itself, and merges all other configs as one pool. */
-async function checkFiles(paths: string[], settings: ConfigSettings): Promise<Finding[]> {
+async function checkFiles(
+  paths: string[],
+  settings: ConfigSettings & { machines: string | undefined },
+): Promise<Finding[]> {
+  const inventory = await loadInventory({ machines: settings.machines });
   const { files, failures } = await readConfigFiles(paths);
-  const checked = files.map((file) => ({ file, manifests: checkManifests(file) }));
+  const checked = files.map((file) => ({ file, manifests: checkManifests(file, inventory) }));
   const ofPools = checked.flatMap(({ manifests }) => manifests?.findings ?? []);
   const configs = checked
     .filter(({ manifests }) => manifests?.hasBareConfigs ?? true)
     .map(({ file }) => file);
   const { findings } = await composeFiles(configs, failures, settings);
   const withPools = checked.flatMap(({ file, manifests }) => (manifests ? file.name : []));
-  if (withPools.length === 0) return findings;
+  const ofInventory = inventory?.findings ?? [];
+  if (withPools.length === 0) return [...findings, ...ofInventory];
   // Manifests are full of objects that are not configs, and a pool's Secret wraps one.
   const isExpected = ({ code, file = '' }: Finding) =>
     code === 'wrapped-config'
       ? withPools.includes(file)
       : ['kind-ignored', 'no-config'].includes(code);
-  return [...ofPools, ...findings.filter((finding) => !isExpected(finding))];
+  return [...ofPools, ...ofInventory, ...findings.filter((finding) => !isExpected(finding))];
 }
 
 function summarize(findings: Finding[]): string {

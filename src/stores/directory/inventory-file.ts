@@ -18,6 +18,10 @@ export interface InventoryPlace {
 
 export type InventoryFile = { path: string; bytes: Buffer } | { path: string; problem: string };
 
+export function isInventoryName(fileName: string): boolean {
+  return DEFAULT_NAMES.includes(fileName);
+}
+
 /** Resolves to undefined if no file is named and the folder has none. Never rejects. */
 export async function readInventoryFile(
   { machines, pools }: InventoryPlace,

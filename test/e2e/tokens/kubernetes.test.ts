@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { REASON_HEADER } from '../../../src/http/headers.ts';
 import { DOCTOR_USER_AGENT } from '../../../src/nodes/events.ts';
@@ -7,7 +9,9 @@ import { type Cluster, newCluster, SHIPPED_RULES, useApiServer } from '../../sup
 import { saying } from '../../support/configs.ts';
 import { ignoreStatus } from '../../support/kube-admin.ts';
 import { untilSuiteEnds } from '../../support/lifetime.ts';
+import { got, listMachines, templateOf } from '../../support/machines.ts';
 import { findPrograms } from '../../support/programs.ts';
+import { scratchDir } from '../../support/scratch.ts';
 import type { ServerProcess } from '../../support/server-process.ts';
 import {
   ANNOTATIONS,
@@ -156,6 +160,29 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on Kubernetes', 
     clock.set(0);
     await expect.poll(() => statusOf(server, 'first')).toBe(200);
     expect((await cluster.data('a')).token).toBe('first');
+  });
+
+  it('replicas serve machines from what the leader stored, also after bad edits and a restart', async () => {
+    const cluster = await withPool();
+    await cluster.secrets.patch('a', secretPatch({ 'ip.bu.tpl': templateOf('{{ .ip }}') }));
+    const file = join(scratchDir(), 'machines.csv');
+    writeFileSync(file, 'name,pool,ip\nw-1,a,192.0.2.1\n');
+    const [a, b] = await cluster.servePair('--machines', file);
+    await expect.poll(async () => (await listMachines(b)).machines).toHaveLength(1);
+    const { token } = (await a.api('POST /machines/w-1/tokens', { maxUses: 9 })).json;
+    await expect.poll(() => got(b, token)).toMatchObject({ '/etc/own': '192.0.2.1' });
+
+    writeFileSync(file, 'name,pool,ip\nw-1,a,192.0.2.2\nw-1,a,192.0.2.3\n');
+    await cluster.secrets.patch('a', secretPatch({ 'ip.bu.tpl': templateOf('{{ .typo }}') }));
+    for (const replica of [a, b]) {
+      await expect.poll(async () => (await listMachines(replica)).errors).toHaveLength(1);
+      await expect.poll(async () => (await replica.pool('a')).failure?.stage).toBe('machines');
+    }
+    await Promise.all([a.stop(), b.stop()]);
+    const again = await cluster.serve({ args: ['--machines', file] });
+    expect(await got(again, token)).toMatchObject({ '/etc/own': '192.0.2.1' });
+    await again.api('DELETE /machines/w-1/tokens');
+    expect(await got(again, token)).toBe('401 token-revoked');
   });
 
   it('--rbac-login does not start without the right to make reviews', async () => {
