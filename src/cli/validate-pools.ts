@@ -33,6 +33,12 @@ export async function checkFolders(
   return findings.flat();
 }
 
+/** A CSV inventory that is named alone stands for its folder of pools. */
+export function withFolderForInventory(paths: string[]): string[] {
+  const [path = ''] = paths;
+  return paths.length === 1 && basename(path) === 'machines.csv' ? [dirname(path)] : paths;
+}
+
 /** Takes the inventory out of the config files, where a shell puts it for `pools/*`. */
 export function withoutInventory(targets: Target[]): Target[] {
   const parents = targets.flatMap((one) => ('folder' in one ? resolve(one.folder, '..') : []));

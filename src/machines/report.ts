@@ -52,7 +52,11 @@ export class NodeReport {
         'machines and tokens not checked; retrying',
       );
     await queue.reconcile({ concurrency: 2, maxDelayMs: 30_000, onFirstFailure }, (name) =>
-      this.#update(name),
+      // No status call should wait for a check that cannot be made.
+      this.#update(name).catch((error: unknown) => {
+        this.#outdated.delete(name);
+        throw error;
+      }),
     );
   }
 

@@ -66,8 +66,9 @@ export class MachineService {
   async run(signal: AbortSignal): Promise<void> {
     const { store, log } = this.#options;
     store.index.subscribe((name) => {
-      if (!store.index.pool(name)) this.templates.forget(name);
+      this.templates.observe(name, store.index.pool(name));
     }, signal);
+    for (const pool of store.index.pools()) this.templates.observe(pool.name, pool);
     await Promise.all([this.inventory.follow(log, signal), this.report.run(signal)]);
   }
 
@@ -76,7 +77,7 @@ export class MachineService {
     const { inventory, templates, checks } = this;
     const gate = new MachineController({ ...this.#options, inventory, templates, checks }, term);
     this.#controller = gate;
-    const work = [gate.run(), this.#collectBlobs(term), this.#sweepTokens(term)];
+    const work = [gate.run(), this.#collectBlobs(term), this.#tend(term)];
     return { gate, ended: Promise.all(work).finally(() => (this.#controller = undefined)) };
   }
 
@@ -107,11 +108,15 @@ export class MachineService {
     await new PayloadGc(store, log, { stored: store.blobs, needed }).run(term);
   }
 
-  async #sweepTokens(term: AbortSignal): Promise<void> {
+  /** Deletes the tokens that ended long ago, and stores lost templates again. */
+  async #tend(term: AbortSignal): Promise<void> {
     const { tokens, log } = this.#options;
     while (!term.aborted) {
-      await tokens.machines.sweep(tokens.clock.confirmed()).catch((error: unknown) => {
-        log.debug({ cause: messageOf(error) }, 'machine tokens not swept');
+      await Promise.all([
+        tokens.machines.sweep(tokens.clock.confirmed()),
+        this.templates.restore(),
+      ]).catch((error: unknown) => {
+        log.debug({ cause: messageOf(error) }, 'upkeep of machines failed');
       });
       await pause(SWEEP_EVERY_MS, term);
     }

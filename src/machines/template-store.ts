@@ -31,9 +31,7 @@ export class TemplateStore {
     const last = this.#lastOfPool.get(pool.name);
     if (last?.digest === digest) return last;
     const current = templatesOfSource(pool.source);
-    if (current.digest !== digest) return this.#loaded.get(digest) ?? this.#load(digest);
-    if (pool.render?.key === render.key) this.#lastOfPool.set(pool.name, current);
-    return current;
+    return current.digest === digest ? current : (this.#loaded.get(digest) ?? this.#load(digest));
   }
 
   /** Stores the templates that the pool has now, if it has any. */
@@ -42,8 +40,22 @@ export class TemplateStore {
     if (digest) await this.#blobs.put(digest, encodeTemplates(files));
   }
 
-  forget(poolName: string): void {
-    this.#lastOfPool.delete(poolName);
+  /** Keeps the templates that a pool serves in memory, if its source still has them. */
+  observe(name: string, pool: Pool | undefined): void {
+    const digest = pool?.render && templatesDigest(pool.render);
+    if (this.#lastOfPool.get(name)?.digest === digest) return;
+    const current = pool && templatesOfSource(pool.source);
+    if (current && current.digest === digest) this.#lastOfPool.set(name, current);
+    else this.#lastOfPool.delete(name);
+  }
+
+  /** Stores again the templates that pools serve from memory and whose blob is gone. */
+  async restore(): Promise<void> {
+    if (this.#lastOfPool.size === 0) return;
+    const stored = new Set(await this.#blobs.list());
+    for (const { digest, files } of this.#lastOfPool.values()) {
+      if (!stored.has(digest)) await this.#blobs.put(digest, encodeTemplates(files));
+    }
   }
 
   #load(digest: string): Promise<Templates> {

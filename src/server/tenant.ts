@@ -108,9 +108,9 @@ export async function startTenant(
   }
 
   const stopped = Promise.all([
+    machines.run(stopping),
     leader.run(stopping),
     cache.preload(stopping),
-    machines.run(stopping),
     replicas && pollWaitingNodes(leader, gather, stopping),
   ]);
   const parts = { store, engine, leader, planner, tokens, cache, resolver, observations, gather };

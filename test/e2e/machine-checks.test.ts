@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { saying } from '../support/configs.ts';
@@ -87,6 +87,18 @@ describe('the server', () => {
     expect((await again.pool('worker')).state).toBe('ready');
   });
 
+  it('stores lost templates and deleted machine tokens again', async () => {
+    const { site, server, token } = await start();
+    rmSync(join(site.state, 'collection-machine-token'), { recursive: true });
+    await server.stop();
+    const blobs = join(site.state, 'blobs');
+    const before = readdirSync(blobs).sort();
+    rmSync(blobs, { recursive: true });
+    const again = await site.serve();
+    await expect.poll(() => readdirSync(blobs).sort()).toEqual(before);
+    await expect.poll(() => got(again, token)).toMatchObject({ '/etc/own': '192.0.2.1' });
+  });
+
   it('ignores a broken template in a pool without machines', async () => {
     const site = newSite({ 'worker/a.ign': saying('a'), 'worker/own.bu.tpl': '{{if' });
     await (await site.serve()).until('worker');
@@ -100,18 +112,20 @@ describe('validate', () => {
     'machines.csv': 'name,pool,ip\nw-1,worker,\nw-2,worker,\nw-3,worker,1\nw-4,wroker,1\n',
   };
 
-  it.each([['pools'], ['pools/worker'], ['pools/machines.csv', 'pools/worker']])(
-    'names the machines, the file and the line, given %s',
-    async (...paths) => {
-      const { code, stdout } = await newSite(broken).cli('validate', ...paths);
-      expect(stdout.trim().split('\n')).toEqual([
-        expect.stringMatching(/^pools\/worker\/own.bu.tpl:6:\d+: error: .*machines w-1, w-2: /),
-        expect.stringMatching(/^pools\/machines.csv:5: error: .*did you mean worker\?/),
-        'Not valid: 2 errors, 0 warnings',
-      ]);
-      expect(code).toBe(1);
-    },
-  );
+  it.each([
+    ['pools'],
+    ['pools/worker'],
+    ['pools/machines.csv'],
+    ['pools/machines.csv', 'pools/worker'],
+  ])('names the machines, the file and the line, given %s', async (...paths) => {
+    const { code, stdout } = await newSite(broken).cli('validate', ...paths);
+    expect(stdout.trim().split('\n')).toEqual([
+      expect.stringMatching(/^pools\/worker\/own.bu.tpl:6:\d+: error: .*machines w-1, w-2: /),
+      expect.stringMatching(/^pools\/machines.csv:5: error: .*did you mean worker\?/),
+      'Not valid: 2 errors, 0 warnings',
+    ]);
+    expect(code).toBe(1);
+  });
 
   it('leaves alone a machines.yaml beside a folder that has no use for it', async () => {
     const site = newSite({ 'worker/a.ign': saying('a'), 'machines.yaml': 'kind: Machine' });

@@ -16,7 +16,7 @@ import {
 import { loadInventory, MACHINES_FLAG } from '../inventory.ts';
 import { JSON_FLAG, print } from '../output.ts';
 import { checkManifests } from '../pool-manifests.ts';
-import { checkFolders, withoutInventory } from '../validate-pools.ts';
+import { checkFolders, withFolderForInventory, withoutInventory } from '../validate-pools.ts';
 
 export const command: CommandSpec = defineCommand({
   usage: 'validate [path...]',
@@ -35,7 +35,9 @@ export const command: CommandSpec = defineCommand({
   },
   async run(settings, ...paths) {
     const { pools } = settings;
-    const named = await targetsOf(paths.length === 0 && pools ? [pools] : paths);
+    const named = await targetsOf(
+      paths.length === 0 && pools ? [pools] : withFolderForInventory(paths),
+    );
     const expanded = await expandPoolsFolder(named, pools, settings);
     const targets = withoutInventory(expanded);
     const folders = targets.flatMap((one) => ('folder' in one ? one.folder : []));
