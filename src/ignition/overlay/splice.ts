@@ -16,7 +16,7 @@ import type { PayloadIndex } from './payload-index.ts';
 import { type Part, writeParts } from './write-parts.ts';
 
 /** What a splice may expand to, and how many values it may read, for each byte of its limit. */
-const EXPANSION_PER_BYTE = 8;
+const EXPANSION_PER_BYTE = 2;
 const VALUES_PER_BYTE = 1 / 16;
 
 /** A node's config, as parts of the payload that it was spliced into. */

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import type { Overlay } from '../../src/ignition/overlay/fragment.ts';
-import { overlayPayload } from '../../src/ignition/overlay/merge.ts';
-import { bytesOf, gzipped, hashed, ignition, listed, parse, withFiles } from './configs.ts';
+import type { Overlay } from '../../../src/ignition/overlay/fragment.ts';
+import { overlayPayload } from '../../../src/ignition/overlay/merge.ts';
+import { bytesOf, gzipped, hashed, ignition, listed, parse, withFiles } from '../configs.ts';
 
 function overlay(base: object | undefined, options: Overlay) {
   const { payload, summary, findings } = overlayPayload(base && bytesOf(base), options);
