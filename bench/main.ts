@@ -2,11 +2,11 @@
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { Fixture, IMAGE_ENV } from './fixture.ts';
 import { cpu } from './scenarios/cpu.ts';
-import { hostnames } from './scenarios/hostnames.ts';
 import { idle } from './scenarios/idle.ts';
 import { inventory } from './scenarios/inventory.ts';
 import { kubePools } from './scenarios/kube-pools.ts';
 import { kubeUnknown } from './scenarios/kube-unknown.ts';
+import { nodeBodies } from './scenarios/node-bodies.ts';
 import { rotation } from './scenarios/rotation.ts';
 import { payloads } from './scenarios/payloads.ts';
 import { scale } from './scenarios/scale.ts';
@@ -21,7 +21,7 @@ const SCENARIOS: Record<string, (fixture: Fixture) => Promise<void>> = {
   idle,
   scale,
   payloads,
-  hostnames,
+  'node-bodies': nodeBodies,
   trees,
   inventory,
   'kube-pools': kubePools,

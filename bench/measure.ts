@@ -49,9 +49,9 @@ export async function idleMiB(...children: Child[]): Promise<number[]> {
 }
 
 /** Loads the servers in alternating rounds, and returns medians. The first round is a warm-up. */
-export async function costPerFetch(candidates: Candidate[]): Promise<Cost[]> {
+export async function costPerFetch(candidates: Candidate[], roundCount = ROUNDS): Promise<Cost[]> {
   const rounds = candidates.map((): Cost[] => []);
-  for (let round = 0; round <= ROUNDS; round++) {
+  for (let round = 0; round <= roundCount; round++) {
     for (const [index, { child, target, requestOf }] of candidates.entries()) {
       const [cpuBefore, began] = [cpuMs(child), performance.now()];
       await target.fetchMany(FETCHES_PER_ROUND, (at) => requestOf(round * FETCHES_PER_ROUND + at));

@@ -1,3 +1,4 @@
+import type { Finding } from '../ignition/finding.ts';
 import type { Part } from '../ignition/overlay/write-parts.ts';
 import type { BodyCache, Cached } from './body-cache.ts';
 import { type Deflated, deflatePiece, joinGzip } from './gzip-join.ts';
@@ -14,6 +15,7 @@ export interface Layout {
   source: Buffer;
   parts: Part[];
   hasKernelArguments: boolean;
+  findings: Finding[];
   /** Names `source` in `cache`, where its compressed ranges are kept. */
   key: string;
   cache: BodyCache;
@@ -23,7 +25,7 @@ export interface Layout {
 
 /** Returns a body whose chunks refer to the cached bytes without copying them. */
 export function assemble(layout: Layout, gzip: boolean, extra?: Extra): Cached<NodeBody> {
-  const { source, parts, hasKernelArguments, isShared } = layout;
+  const { source, parts, hasKernelArguments, findings, isShared } = layout;
   let ownBytes = isShared ? 0 : source.length;
   const own = (text: string): Buffer => {
     const bytes = Buffer.from(extra ? fillSlots(text, extra.values) : text);
@@ -34,7 +36,7 @@ export function assemble(layout: Layout, gzip: boolean, extra?: Extra): Cached<N
     const chunks = parts.map((part) =>
       typeof part === 'string' ? own(part) : source.subarray(part.start, part.end),
     );
-    return { chunks, ownBytes, hasKernelArguments };
+    return { chunks, ownBytes, hasKernelArguments, findings };
   }
 
   const pieces: Cached<Deflated | Buffer>[] = [];
@@ -46,6 +48,7 @@ export function assemble(layout: Layout, gzip: boolean, extra?: Extra): Cached<N
     chunks: joinGzip(ready),
     ownBytes,
     hasKernelArguments,
+    findings,
   });
   return pieces.some((piece) => piece instanceof Promise)
     ? Promise.all(pieces.map((piece) => Promise.resolve(piece))).then(join)

@@ -141,5 +141,10 @@ export class PayloadCache {
 
 function inOneChunk(body: BodyResult): NodeBodyResult {
   if (!('bytes' in body)) return body;
-  return { chunks: [body.bytes], ownBytes: 0, hasKernelArguments: body.hasKernelArguments };
+  return {
+    chunks: [body.bytes],
+    ownBytes: 0,
+    findings: [],
+    hasKernelArguments: body.hasKernelArguments,
+  };
 }

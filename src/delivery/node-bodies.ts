@@ -83,10 +83,15 @@ export class NodeBodies {
       const reason = result.isTooNew ? 'spec-too-old' : 'node-config-conflict';
       return { reason, detail: errorLine(result.findings) };
     }
-    const { parts, hasKernelArguments } = result.spliced;
-    const source = asBuffer((lowered?.index ?? index).bytes);
-    const cache = this.#options.shared;
-    return { source, parts, hasKernelArguments, key: lowered?.key ?? key, cache, isShared: true };
+    return {
+      source: asBuffer((lowered?.index ?? index).bytes),
+      parts: result.spliced.parts,
+      hasKernelArguments: result.spliced.hasKernelArguments,
+      findings: result.findings,
+      key: lowered?.key ?? key,
+      cache: this.#options.shared,
+      isShared: true,
+    };
   }
 
   #indexed(render: Render, spec: Spec, loweredTo?: Spec): Cached<Indexed> {
@@ -120,31 +125,24 @@ export class NodeBodies {
     const content = digestOf(JSON.stringify([overlay, machine?.templates.digest]));
     const key = `${render.digest} ${spec ?? ''} ${content}`;
 
-    const merge = async (base: Buffer): Promise<BodyResult> => {
+    const merge = async (base: Buffer): Promise<(Layout & { size: number }) | Unservable> => {
       const files = machine?.templates.files ?? [];
       const { payload, summary, findings } = await engine.overlayPayload(base, overlay, files);
-      if (!payload || !summary)
+      if (!payload || !summary) {
         return { reason: 'node-config-conflict', detail: errorLine(findings) };
-      const body = { ...summary, bytes: asBuffer(payload) };
-      return spec ? inSpec(engine, body, spec) : body;
+      }
+      const merged = { ...summary, bytes: asBuffer(payload) };
+      const body = spec ? await inSpec(engine, merged, spec) : merged;
+      if (!('bytes' in body)) return body;
+      const { bytes: source, hasKernelArguments } = body;
+      const layout = { source, parts: partsAroundSlots(source), hasKernelArguments, findings };
+      return { ...layout, key, cache, isShared: false, size: source.length };
     };
     return cache.getOrBuild(key, async () => {
       const base = await payloadOf(render);
       if (!('bytes' in base)) return base;
       // Full merges enter the threads' queue one at a time, so a render waits for one at most.
-      const body = await this.#fullMerges.runExclusive('', () => merge(base.bytes));
-      if (!('bytes' in body)) return body;
-      const { bytes: source, hasKernelArguments } = body;
-      const parts = partsAroundSlots(source);
-      return {
-        source,
-        parts,
-        hasKernelArguments,
-        key,
-        cache,
-        isShared: false,
-        size: source.length,
-      };
+      return this.#fullMerges.runExclusive('', () => merge(base.bytes));
     });
   }
 }

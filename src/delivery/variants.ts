@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { asBuffer, type ConfigEngine, errorLine } from '../ignition/engine.ts';
+import type { Finding } from '../ignition/finding.ts';
 import type { ConfigFile } from '../ignition/folder.ts';
 import { compareSpecs, type Spec } from '../ignition/spec.ts';
 import type { Variables } from '../ignition/templates/placeholders.ts';
@@ -42,6 +43,8 @@ export interface NodeBody {
   chunks: Buffer[];
   /** How many of the bytes are held in memory for this node alone. */
   ownBytes: number;
+  /** The warnings about the node's own content. */
+  findings: Finding[];
   hasKernelArguments: boolean;
 }
 

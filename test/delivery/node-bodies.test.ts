@@ -79,7 +79,9 @@ it(
       expect(await get({ ...variant, gzip: true })).toEqual(expected);
 
       const { node, machine } = variant;
-      const [findings] = checkNodes(payload, machine?.templates.files ?? [], [{ ...node, machine }]);
+      const [findings] = checkNodes(payload, machine?.templates.files ?? [], [
+        { ...node, machine },
+      ]);
       const isRefused = findings.some(({ severity }) => severity === 'error');
       expect(isRefused).toBe(expected.reason === 'node-config-conflict');
 
@@ -125,7 +127,9 @@ it('gzips own text that is longer than one stored block', async () => {
 describe('work that would stall requests', () => {
   const big = 'x'.repeat(200_000);
   const machineWith = (text: string, extra = {}) => {
-    const files = [{ name: 'a.bu.tpl', bytes: bytesOf(`variant: fcos\nversion: 1.4.0\n${text}`), ...extra }];
+    const files = [
+      { name: 'a.bu.tpl', bytes: bytesOf(`variant: fcos\nversion: 1.4.0\n${text}`), ...extra },
+    ];
     return { machine: { name: 'm', variables: {}, templates: { digest: 't', files } } };
   };
   const local = { files: new Map([['big', { kind: 'file', bytes: Buffer.alloc(600_000) }]]) };
@@ -168,13 +172,20 @@ describe('an extra config', () => {
     ['a pool token', {}],
     ['an older client', { spec: '3.3.0' }],
     ['a node token', { node: { hostname: 'n' } }],
-    ['a node that is merged in full', { node: { config: configWith({ '/o': 'x'.repeat(200_000) }) } }],
+    [
+      'a node that is merged in full',
+      { node: { config: configWith({ '/o': 'x'.repeat(200_000) }) } },
+    ],
   ])('has the values of each fetch, for %s', async (_, content) => {
     const { get, calls } = cacheOf(large);
     const { text } = mergedFully(large, { ...content, extra: { id: 'x', config, values: {} } });
     for (const secret of ['one', '"$& two\n']) {
       for (const gzip of [false, true]) {
-        const body = await get({ ...content, gzip, extra: { id: 'x', config, values: { secret } } });
+        const body = await get({
+          ...content,
+          gzip,
+          extra: { id: 'x', config, values: { secret } },
+        });
         expect(body.text === text.replace(slot('secret'), encodeURIComponent(secret))).toBe(true);
       }
     }
@@ -196,7 +207,11 @@ storage:
   const variables = { mode: '0600', note: '"a": 100% é\n- b' };
   const templates = { digest: 't', files: [{ name: 'a.bu.tpl', bytes: bytesOf(template) }] };
   const { cache, render, calls, get } = cacheOf(large);
-  const variant = { spec: '3.3.0', gzip: true, machine: { name: 'w-1', variables, templates } } as const;
+  const variant = {
+    spec: '3.3.0',
+    gzip: true,
+    machine: { name: 'w-1', variables, templates },
+  } as const;
   const { chunks } = (await cache.forNode(render, variant)) as NodeBody;
   const merge = [{ source: dataUrl(Buffer.concat(chunks)), compression: 'gzip' }];
 

@@ -174,16 +174,16 @@ async function validateNodeToken(
   const render = servedRender(pool);
   let hasKernelArguments = render?.hasKernelArguments;
   let warnings: string[] = [];
-  // A host name can bring errors but no warnings, so a body that can be made says all.
-  const body =
-    render &&
-    hostname &&
-    config === undefined &&
-    (await cache.forNode(render, { node: { hostname } }));
-  if (hasOwnContent({ hostname, config }) && !(body && 'chunks' in body)) {
+  const node = hasOwnContent({ hostname, config }) ? { hostname, config } : undefined;
+  const body = node && render && (await cache.forNode(render, { node }));
+  if (body && 'chunks' in body) {
+    hasKernelArguments = body.hasKernelArguments;
+    warnings = warningLines(body.findings);
+  } else if (node) {
+    // The full merge also works without a payload, and finds every error.
     const base = render && (await cache.get(render));
     const bytes = base && 'bytes' in base ? base.bytes : undefined;
-    const { summary, findings } = await engine.overlayPayload(bytes, { hostname, config });
+    const { summary, findings } = await engine.overlayPayload(bytes, node);
     if (!summary) {
       const field = config === undefined ? 'hostname' : 'config';
       const named = findings.map((finding) => ({ ...finding, file: finding.file ?? field }));

@@ -7,7 +7,16 @@ import { bytesOf, dataUrl, gzipped, hashed, ignition, machineConfig } from '../c
 const ENCAPSULATED = '/etc/ignition-machine-config-encapsulated.json';
 const UNIT_FOLDER = '/etc/systemd/system';
 /** Many of these lie below another, or where a unit is written. */
-const PATHS = ['/a', '/a/b', '/a/b/c', '/a-b', '/é\u202e', '/etc', '/etc/hostname', '/etc/hostname/x']
+const PATHS = [
+  '/a',
+  '/a/b',
+  '/a/b/c',
+  '/a-b',
+  '/é\u202e',
+  '/etc',
+  '/etc/hostname',
+  '/etc/hostname/x',
+]
   .concat([`${UNIT_FOLDER}/a.service`, `${UNIT_FOLDER}/b.service.d/a.conf`, ENCAPSULATED])
   .concat(['/p', '/q', '/r', '/s']);
 
@@ -67,7 +76,10 @@ export const overlayCases = fc.record({
     .filter((bytes) => checkPayload(bytes).summary !== undefined),
   content: fc.oneof(
     fc.record({
-      node: fc.record({ hostname: maybe('n1'), config: fragment.map((one) => JSON.stringify(one)) }),
+      node: fc.record({
+        hostname: maybe('n1'),
+        config: fragment.map((one) => JSON.stringify(one)),
+      }),
     }),
     fc.array(fc.tuple(fragment, fc.boolean()), { maxLength: 2 }).map((templates) => {
       const files = templates.map(([config, isMachineConfig], at) => ({

@@ -24,7 +24,8 @@ function render(templates: Record<string, string | Buffer>, values = {}, rest = 
   return { config, read, findings: findings.map(formatFinding) };
 }
 
-const butaneUser = (fields: string) => `${BUTANE}passwd:\n  users:\n    - name: a\n      ${fields}\n`;
+const butaneUser = (fields: string) =>
+  `${BUTANE}passwd:\n  users:\n    - name: a\n      ${fields}\n`;
 const butaneFile = (path: string, contents: string) =>
   `${BUTANE}storage:\n  files:\n    - path: ${path}\n      contents:\n        ${contents}\n`;
 const jsonUser = (fields: string) =>
@@ -36,11 +37,30 @@ spec:
 `;
 
 describe('a value stays one value', () => {
-  const tricky = ['null', '~', '007', 'a: b', '"', "'", '\\', '\n- x', '#', '{{.name}}', '$&', '%', ']}', 'é😀', '\ufdd00\ufdd1'];
+  const tricky = [
+    'null',
+    '~',
+    '007',
+    'a: b',
+    '"',
+    "'",
+    '\\',
+    '\n- x',
+    '#',
+    '{{.name}}',
+    '$&',
+    '%',
+    ']}',
+    'é😀',
+    '\ufdd00\ufdd1',
+  ];
   const piece = fc.oneof(fc.constantFrom(...tricky), fc.string({ minLength: 1 }));
   const values = fc.array(piece, { minLength: 1, maxLength: 3 }).map((pieces) => pieces.join(''));
   const holds = (check: (x: string) => void) =>
-    fc.assert(fc.property(values, check), { ...runs(40), examples: tricky.map((x) => [x]) });
+    fc.assert(
+      fc.property(values, (x) => void check(x)),
+      { ...runs(40), examples: tricky.map((x) => [x]) },
+    );
 
   it.each([
     ['a.bu.tpl', butaneUser('gecos: {{.x}}'), '', ''],
@@ -63,14 +83,18 @@ describe('a value stays one value', () => {
   it.each(['inline: a={{.x}}', 'source: data:,a%3D{{.x}}', 'source: "data:text/plain,a={{.x}}"'])(
     'in a file with %s',
     (contents) => {
-      holds((x) => expect(render({ 'a.bu.tpl': butaneFile('/a', contents) }, { x }).read('/a')).toBe(`a=${x}`));
+      holds((x) =>
+        expect(render({ 'a.bu.tpl': butaneFile('/a', contents) }, { x }).read('/a')).toBe(`a=${x}`),
+      );
     },
   );
 
   it('in base64 data, where it must be base64', () => {
     const templates = { 'a.bu.tpl': butaneFile('/a', 'source: data:;base64,{{.x}}') };
     expect(render(templates, { x: 'Pj4+YQ==' }).read('/a')).toBe('>>>a');
-    expect(render(templates, { x: 'a b' }).findings).toEqual([expect.stringMatching(/^a.bu.tpl:7:17: .*base64/)]);
+    expect(render(templates, { x: 'a b' }).findings).toEqual([
+      expect.stringMatching(/^a.bu.tpl:7:17: .*base64/),
+    ]);
   });
 });
 
@@ -81,13 +105,21 @@ it.each([
   const { config } = render({ [name]: text }, { uid: '1200', system: 'TRUE' });
   expect(config.passwd.users).toEqual([{ name: 'a', uid: 1200, system: true }]);
   const { findings } = render({ [name]: text }, { uid: '1, "shell": "x"', system: 'no' });
-  expect(findings).toEqual([expect.stringContaining('passwd.users[0].uid: must be a whole number')]);
+  expect(findings).toEqual([
+    expect.stringContaining('passwd.users[0].uid: must be a whole number'),
+  ]);
 });
 
 it.each([
-  [butaneUser('gecos: a {{.nope}}'), '6:16: error: unknown variable nope; this machine has name, pool, empty'],
+  [
+    butaneUser('gecos: a {{.nope}}'),
+    '6:16: error: unknown variable nope; this machine has name, pool, empty',
+  ],
   [butaneUser('gecos: {{.constructor}}'), '6:14: error: unknown variable constructor'],
-  [butaneUser('gecos: |\n        a\n        {{.Empty}}'), '8:9: error: needs empty, which is empty'],
+  [
+    butaneUser('gecos: |\n        a\n        {{.Empty}}'),
+    '8:9: error: needs empty, which is empty',
+  ],
   [butaneUser('uid: {{.empty}}'), '6:12: error: needs empty'],
   [`${BUTANE}{{ if .name }}\n`, '3:1: error: templates have no logic'],
   [butaneUser('gecos: {{name}}'), '6:14: error: this is not a variable'],
@@ -111,7 +143,9 @@ it('reads a template as an editor on Windows saves it', () => {
 
 it('sets the host name to the name, unless a template sets one', () => {
   expect(render({}).read('/etc/hostname')).toBe('w-1\n');
-  expect(render({}, { name: 'rack 1' }).findings).toEqual([expect.stringMatching(/^name: error: must be a host name/)]);
+  expect(render({}, { name: 'rack 1' }).findings).toEqual([
+    expect.stringMatching(/^name: error: must be a host name/),
+  ]);
   const templates = { 'a.bu.tpl': butaneFile('/etc/hostname', 'inline: {{.host}}.test') };
   expect(render(templates, { name: 'rack 1', host: 'a' }).read('/etc/hostname')).toBe('a.test');
 });
@@ -130,7 +164,8 @@ it('merges in the order of the names, and skips what is no config', () => {
 it("gives a machine only the MachineConfigs of its pool's roles", () => {
   const worker = { 'w.yaml.tpl': machineConfig('worker', 'w={{.name}}') };
   const both = { ...worker, 'm.yaml.tpl': machineConfig('master', 'm={{.name}}') };
-  const argumentsOf = (...args: Parameters<typeof render>) => render(...args).config.kernelArguments?.shouldExist;
+  const argumentsOf = (...args: Parameters<typeof render>) =>
+    render(...args).config.kernelArguments?.shouldExist;
   expect(argumentsOf(both)).toEqual(['w=w-1']);
   expect(argumentsOf(both, { pool: 'master' })).toEqual(['m=w-1']);
   expect(argumentsOf(both, {}, { roles: ['master'] })).toEqual(['m=w-1']);
@@ -147,7 +182,9 @@ it('finds the files that a template embeds, and leaves their text as it is', () 
 
 it('checks each machine by its own values, and gives a node token no template', () => {
   const files = filesOf({ 'a.bu.tpl': butaneFile('{{.path}}', 'inline: a') });
-  const machines = ['/a', '', '/etc', '/b'].map((path) => ({ machine: { name: 'm', variables: { path } } }));
+  const machines = ['/a', '', '/etc', '/b'].map((path) => ({
+    machine: { name: 'm', variables: { path } },
+  }));
   const findings = checkNodes(PAYLOAD, files, [...machines, { hostname: 'n' }]);
   const codes = findings.map((list) => list.map(({ code }) => code));
   expect(codes).toEqual([[], ['empty-variable'], ['path-under-file'], [], []]);

@@ -1,0 +1,146 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import type { Overlay } from '../../src/ignition/overlay/fragment.ts';
+import { overlayPayload } from '../../src/ignition/overlay/merge.ts';
+import type { ServerProcess } from '../../test/support/server-process.ts';
+import { type FetchRequest, inParallel, type Target } from '../client.ts';
+import type { Fixture } from '../fixture.ts';
+import { costPerFetch, memoryMiB, processCpuSeconds } from '../measure.ts';
+import { workerPayload } from '../payload.ts';
+import { atMost, figure } from '../report.ts';
+
+const NODES = 1000;
+/** The client keeps each gzipped body that it expects, so fewer nodes fetch those. */
+const GZIP_NODES = 100;
+
+const TEMPLATE = `variant: fcos
+version: 1.4.0
+storage:
+  files:
+    - path: /etc/address
+      mode: 0600
+      contents:
+        source: data:,address%3D{{ .name }}.example.test
+    - path: /etc/motd
+      contents:
+        inline: This machine is in the pool {{ .pool }}.
+`;
+
+const nameOf = (node: number) => `node-${String(node).padStart(4, '0')}`;
+
+function configOf(name: string) {
+  const files = ['/etc/address', '/etc/motd'].map((path) => ({
+    path,
+    contents: { source: `data:,${name}` },
+  }));
+  return { ignition: { version: '3.2.0' }, storage: { files } };
+}
+
+/** The kinds of node with a body of their own: how one gets its token, and what it adds. */
+const KINDS: Record<string, (name: string) => [route: string, body: object, overlay: Overlay]> = {
+  machine: (name) => [
+    `/machines/${name}/tokens`,
+    {},
+    { machine: { name, variables: { name, pool: 'worker' } } },
+  ],
+  'own config': (name) => [
+    '/pools/worker/tokens',
+    { hostname: name, config: configOf(name) },
+    { hostname: name, config: JSON.stringify(configOf(name)) },
+  ],
+};
+
+/** Compares the CPU per fetch of nodes that have a body of their own with that of the shared one. */
+export async function nodeBodies(fixture: Fixture): Promise<void> {
+  const payload = workerPayload();
+  const rows = Array.from({ length: NODES }, (_, node) => `${nameOf(node)},worker\n`);
+  fixture.write('pools/worker/a.ign', payload);
+  fixture.write('pools/worker/b.bu.tpl', TEMPLATE);
+  fixture.write('pools/machines.csv', `name,pool\n${rows.join('')}`);
+  let server = await fixture.launch('pools').listening();
+  await server.until('worker');
+  const token = await server.token('worker');
+  const plain: Record<string, (index: number) => FetchRequest> = {
+    shared: () => ({ token, body: payload }),
+  };
+  for (const kind of Object.keys(KINDS)) plain[kind] = await enrol(server, kind, payload);
+
+  // Each kind starts on a new server, so its figure includes the index, the templates and the warm-up.
+  const firsts: number[] = [];
+  for (const requestOf of Object.values(plain)) {
+    await server.stop();
+    server = await fixture.launch('pools').listening();
+    await server.until('worker');
+    firsts.push(await firstFetchesMs(server, fixture.target(server.urls.nodes), requestOf));
+  }
+  report('First', Object.keys(plain), firsts);
+
+  const shared: FetchRequest = { token, path: '/ignition.gz', body: gzipSync(payload) };
+  const gzipped: (typeof plain)[string][] = [() => shared];
+  for (const kind of Object.keys(KINDS)) gzipped.push(await gzipRequests(server, plain[kind]));
+  const target = fixture.target(server.urls.nodes);
+  for (const [form, kinds] of Object.entries({ Plain: Object.values(plain), Gzipped: gzipped })) {
+    const candidates = kinds.map((requestOf) => ({ child: server.child, target, requestOf }));
+    const costs = (await costPerFetch(candidates, 5)).map(({ cpuMs }) => cpuMs);
+    report(form, Object.keys(plain), costs);
+  }
+  figure('Peak RSS', memoryMiB(server.child, 'VmHWM'), 'MiB');
+}
+
+/** Makes a token for each node. What each must get comes from the full merge, not from the server. */
+async function enrol(server: ServerProcess, kind: string, payload: Buffer) {
+  const tokens: string[] = [];
+  await inParallel(NODES, 16, async (node) => {
+    const [route, body] = KINDS[kind](nameOf(node));
+    const { status, json, text } = await server.api(`POST ${route}`, body);
+    if (status !== 201) throw new Error(`no token: ${text}`);
+    tokens[node] = json.token;
+  });
+  const templates = [{ name: 'b.bu.tpl', bytes: Buffer.from(TEMPLATE) }];
+  const [, , overlay] = KINDS[kind](nameOf(0));
+  const sample = Buffer.from(overlayPayload(payload, overlay, templates).payload ?? []);
+  const places = [...sample.toString('latin1').matchAll(new RegExp(nameOf(0), 'g'))];
+  return (index: number): FetchRequest => {
+    const body = Buffer.from(sample);
+    for (const place of places) body.write(nameOf(index % NODES), place.index);
+    return { token: tokens[index % NODES], body };
+  };
+}
+
+async function firstFetchesMs(
+  server: ServerProcess,
+  target: Target,
+  requestOf: (index: number) => FetchRequest,
+): Promise<number> {
+  await untilIdle(server);
+  const before = processCpuSeconds(server.child);
+  await target.fetchMany(NODES, requestOf);
+  return ((processCpuSeconds(server.child) - before) * 1000) / NODES;
+}
+
+/** A server that has just started is still checking its machines. */
+async function untilIdle({ child }: ServerProcess): Promise<void> {
+  for (let before = -1; processCpuSeconds(child) - before > 0.02; await sleep(1500)) {
+    before = processCpuSeconds(child);
+  }
+}
+
+async function gzipRequests(server: ServerProcess, plainOf: (index: number) => FetchRequest) {
+  const path = '/ignition.gz';
+  const requests: FetchRequest[] = [];
+  for (let node = 0; node < GZIP_NODES; node++) {
+    const { token, body } = plainOf(node);
+    const { bytes } = await server.fetch(token, { path });
+    if (!gunzipSync(bytes).equals(body)) throw new Error('a gzipped body is wrong');
+    requests.push({ token, path, body: bytes });
+  }
+  return (index: number) => requests[index % GZIP_NODES];
+}
+
+function report(form: string, kinds: string[], cpuMs: number[]): void {
+  for (const [at, kind] of kinds.entries())
+    figure(`${form}: CPU per fetch, ${kind}`, cpuMs[at], 'ms');
+  for (const [at, kind] of kinds.entries()) {
+    if (at > 0) atMost(2, `${form}: ${kind} against shared`, cpuMs[at] / cpuMs[0], '×');
+  }
+}
