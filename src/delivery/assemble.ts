@@ -1,8 +1,9 @@
 import type { Finding } from '../ignition/finding.ts';
+import type { Range } from '../ignition/overlay/payload-index.ts';
 import type { Part } from '../ignition/overlay/write-parts.ts';
 import type { BodyCache, Cached } from './body-cache.ts';
 import { type Deflated, deflatePiece, joinGzip } from './gzip-join.ts';
-import { type Extra, fillSlots, SLOT_PREFIX, SLOT_SUFFIX } from './slots.ts';
+import { type Extra, fillSlots } from './slots.ts';
 import type { NodeBody } from './variants.ts';
 
 /** Ranges are also cut at multiples of this, so a new cut costs only one such piece's compression. */
@@ -14,6 +15,8 @@ const MIN_DEFLATE_BYTES = 256;
 export interface Layout {
   source: Buffer;
   parts: Part[];
+  /** Where `source` has slots, in order. */
+  slots: Range[];
   hasKernelArguments: boolean;
   findings: Finding[];
   /** Names `source` in `cache`, where its compressed ranges are kept. */
@@ -25,7 +28,8 @@ export interface Layout {
 
 /** Returns a body whose chunks refer to the cached bytes without copying them. */
 export function assemble(layout: Layout, gzip: boolean, extra?: Extra): Cached<NodeBody> {
-  const { source, parts, hasKernelArguments, findings, isShared } = layout;
+  const { source, hasKernelArguments, findings, isShared } = layout;
+  const parts = layout.slots.length > 0 ? cutAtSlots(layout) : layout.parts;
   let ownBytes = isShared ? 0 : source.length;
   const own = (text: string): Buffer => {
     const bytes = Buffer.from(extra ? fillSlots(text, extra.values) : text);
@@ -55,16 +59,23 @@ export function assemble(layout: Layout, gzip: boolean, extra?: Extra): Cached<N
     : join(pieces as (Deflated | Buffer)[]);
 }
 
-/** Describes a whole config, with each slot as a part of its own. */
-export function partsAroundSlots(config: Buffer): Part[] {
-  const parts: Part[] = [];
-  let start = 0;
-  for (let at; (at = config.indexOf(SLOT_PREFIX, start)) >= 0;) {
-    const end = config.indexOf(SLOT_SUFFIX, at) + SLOT_SUFFIX.length;
-    parts.push({ start, end: at }, config.toString('latin1', at, end));
-    start = end;
+/** Makes each slot a part of its own. No range ends inside a slot, which lies within a string. */
+function cutAtSlots({ source, parts, slots }: Layout): Part[] {
+  const cut: Part[] = [];
+  for (const part of parts) {
+    if (typeof part === 'string') {
+      cut.push(part);
+      continue;
+    }
+    let { start } = part;
+    for (const slot of slots) {
+      if (slot.start < start || slot.end > part.end) continue;
+      cut.push({ start, end: slot.start }, source.toString('latin1', slot.start, slot.end));
+      start = slot.end;
+    }
+    cut.push({ start, end: part.end });
   }
-  return [...parts, { start, end: config.length }];
+  return cut;
 }
 
 function deflateRange(layout: Layout, from: number, to: number): Cached<Deflated | Buffer>[] {

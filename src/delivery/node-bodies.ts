@@ -1,18 +1,18 @@
 import { LRUCache } from 'lru-cache';
 import { digestOf } from '../base/digest.ts';
 import { KeyedMutex } from '../base/keyed-mutex.ts';
-import { asBuffer, type ConfigEngine, errorLine } from '../ignition/engine.ts';
+import { asBuffer, errorLine } from '../ignition/engine.ts';
 import type { ConfigFile } from '../ignition/folder.ts';
 import type { Overlay } from '../ignition/overlay/fragment.ts';
-import type { PayloadIndex } from '../ignition/overlay/payload-index.ts';
 import { Splice } from '../ignition/overlay/splice.ts';
-import { compareSpecs, type Spec } from '../ignition/spec.ts';
+import { compareSpecs } from '../ignition/spec.ts';
 import { TemplateSet } from '../ignition/templates/template-set.ts';
 import type { Render } from '../pools/pool.ts';
-import { assemble, type Layout, partsAroundSlots } from './assemble.ts';
+import { assemble, type Layout } from './assemble.ts';
 import type { BodyCache, Cached } from './body-cache.ts';
+import { cachedIndex, type IndexOptions } from './indexes.ts';
+import { findSlots } from './slots.ts';
 import {
-  type BodyResult,
   hasOwnContent,
   inSpec,
   type NodeBodyResult,
@@ -23,20 +23,9 @@ import {
 /** A splice runs on the thread that answers requests, so a larger one is left to the full merge. */
 const MAX_SPLICE_BYTES = 128 * 1024;
 const PARSED_TEMPLATES_BYTES = 16 * MAX_SPLICE_BYTES;
-/** About what an index holds in memory for each entry of the payload. */
-const INDEX_ENTRY_BYTES = 200;
 
-export interface NodeBodyOptions {
-  engine: ConfigEngine;
-  shared: BodyCache;
+export interface NodeBodyOptions extends IndexOptions {
   perNode: BodyCache;
-  payloadOf: (render: Render) => Cached<BodyResult>;
-}
-
-interface Indexed {
-  index: PayloadIndex | undefined;
-  key: string;
-  size: number;
 }
 
 /** Makes the bodies of nodes that get more than their pool's payload. */
@@ -61,7 +50,7 @@ export class NodeBodies {
 
     // Every node with the pool's own token has the same layout.
     const key = `${render.digest} ${spec ?? ''} extra ${extra?.id ?? ''}`;
-    const layout = this.#options.shared.getOrBuild(key, build);
+    const layout = this.#options.shared.getOrBuild(key, () => build().then(withSize));
     return layout instanceof Promise ? layout.then(finish) : finish(layout);
   }
 
@@ -72,40 +61,32 @@ export class NodeBodies {
     if ((variant.machine && !templates) || textLength(overlay) > MAX_SPLICE_BYTES) return undefined;
     const splice = new Splice(overlay, templates, MAX_SPLICE_BYTES);
     const spec = compareSpecs(splice.spec, render.spec) > 0 ? splice.spec : render.spec;
-    const olderSpec = variant.spec && compareSpecs(variant.spec, spec) < 0 && variant.spec;
+    const form = { spec, extra: variant.extra };
+    const merged = await cachedIndex(this.#options, render, form);
+    if (!merged.index) return undefined;
+    const loweredTo =
+      variant.spec && compareSpecs(variant.spec, merged.index.spec) < 0 ? variant.spec : undefined;
+    const sent = loweredTo
+      ? await cachedIndex(this.#options, render, { ...form, loweredTo })
+      : merged;
+    if (!sent.index) return undefined;
 
-    const { index, key } = await this.#indexed(render, spec);
-    const lowered = index && olderSpec ? await this.#indexed(render, spec, olderSpec) : undefined;
-    if (!index || (lowered && !lowered.index)) return undefined;
-    const result = splice.apply(index, lowered?.index);
+    const result = splice.apply(merged.index, loweredTo && sent.index);
     if (!result) return undefined;
     if (!result.spliced) {
       const reason = result.isTooNew ? 'spec-too-old' : 'node-config-conflict';
       return { reason, detail: errorLine(result.findings) };
     }
     return {
-      source: asBuffer((lowered?.index ?? index).bytes),
+      source: asBuffer(sent.index.bytes),
+      slots: sent.slots,
       parts: result.spliced.parts,
       hasKernelArguments: result.spliced.hasKernelArguments,
       findings: result.findings,
-      key: lowered?.key ?? key,
+      key: sent.key,
       cache: this.#options.shared,
       isShared: true,
     };
-  }
-
-  #indexed(render: Render, spec: Spec, loweredTo?: Spec): Cached<Indexed> {
-    const { engine, shared, payloadOf } = this.#options;
-    const key = `${render.digest} ${spec} index ${loweredTo ?? ''}`;
-    return shared.getOrBuild(key, async () => {
-      const body = await payloadOf(render);
-      const index =
-        'bytes' in body ? await engine.indexPayload(body.bytes, { spec, loweredTo }) : undefined;
-      if (!index) return { index, key, size: 0 };
-      if ('bytes' in body && body.bytes.equals(index.bytes)) index.bytes = body.bytes;
-      const entries = index.lists.reduce((sum, { starts }) => sum + starts.length, 0);
-      return { index, key, size: index.bytes.length + entries * INDEX_ENTRY_BYTES };
-    });
   }
 
   /** Returns undefined for templates that are too large to be parsed on this thread. */
@@ -125,7 +106,7 @@ export class NodeBodies {
     const content = digestOf(JSON.stringify([overlay, machine?.templates.digest]));
     const key = `${render.digest} ${spec ?? ''} ${content}`;
 
-    const merge = async (base: Buffer): Promise<(Layout & { size: number }) | Unservable> => {
+    const merge = async (base: Buffer): Promise<Layout | Unservable> => {
       const files = machine?.templates.files ?? [];
       const { payload, summary, findings } = await engine.overlayPayload(base, overlay, files);
       if (!payload || !summary) {
@@ -135,16 +116,21 @@ export class NodeBodies {
       const body = spec ? await inSpec(engine, merged, spec) : merged;
       if (!('bytes' in body)) return body;
       const { bytes: source, hasKernelArguments } = body;
-      const layout = { source, parts: partsAroundSlots(source), hasKernelArguments, findings };
-      return { ...layout, key, cache, isShared: false, size: source.length };
+      const [parts, slots] = [[{ start: 0, end: source.length }], findSlots(source)];
+      return { source, parts, slots, hasKernelArguments, findings, key, cache, isShared: false };
     };
     return cache.getOrBuild(key, async () => {
       const base = await payloadOf(render);
       if (!('bytes' in base)) return base;
       // Full merges enter the threads' queue one at a time, so a render waits for one at most.
-      return this.#fullMerges.runExclusive('', () => merge(base.bytes));
+      return withSize(await this.#fullMerges.runExclusive('', () => merge(base.bytes)));
     });
   }
+}
+
+/** A cached layout keeps its source in memory. */
+function withSize(layout: Layout | Unservable): (Layout & { size: number }) | Unservable {
+  return 'source' in layout ? { ...layout, size: layout.source.length } : layout;
 }
 
 function overlayOf({ node, machine, extra }: NodeVariant): Overlay {
@@ -156,7 +142,7 @@ function overlayOf({ node, machine, extra }: NodeVariant): Overlay {
   };
 }
 
-function textLength({ config = '', extra = '', machine }: Overlay): number {
+function textLength({ config = '', machine }: Overlay): number {
   const values = Object.values(machine?.variables ?? {});
-  return values.reduce((sum, value) => sum + value.length, config.length + extra.length);
+  return values.reduce((sum, value) => sum + value.length, config.length);
 }

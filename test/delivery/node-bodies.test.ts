@@ -71,8 +71,8 @@ it(
   { timeout: 60_000 + 100 * runs(0).numRuns },
   async () => {
     const spliced: Record<string, number> = {};
-    const property = fc.asyncProperty(overlayCases, async ({ payload, content, spec }) => {
-      const variant: NodeVariant = { ...content, spec };
+    const property = fc.asyncProperty(overlayCases, async ({ payload, content, extra, spec }) => {
+      const variant: NodeVariant = { ...content, extra, spec };
       const expected = mergedFully(payload, variant);
       const { get, calls } = cacheOf(payload);
       expect(await get(variant)).toEqual(expected);
@@ -80,13 +80,13 @@ it(
 
       const { node, machine } = variant;
       const [findings] = checkNodes(payload, machine?.templates.files ?? [], [
-        { ...node, machine },
+        { ...node, machine, extra: extra?.config },
       ]);
       const isRefused = findings.some(({ severity }) => severity === 'error');
       expect(isRefused).toBe(expected.reason === 'node-config-conflict');
 
-      // Only a payload that is itself too new for the client may need the full merge.
-      if (!spec) expect(calls.overlayPayload).toBe(0);
+      // Only a payload that is too new for the client, or does not fit `extra`, may need the full merge.
+      if (!spec && !extra) expect(calls.overlayPayload).toBe(0);
       const outcome = expected.reason ?? 'served';
       if (calls.overlayPayload === 0) spliced[outcome] = (spliced[outcome] ?? 0) + 1;
     });
@@ -171,6 +171,10 @@ describe('an extra config', () => {
   it.each<[string, NodeVariant]>([
     ['a pool token', {}],
     ['an older client', { spec: '3.3.0' }],
+    [
+      'a node that changes the file',
+      { node: { config: JSON.stringify(withFiles({ path: '/x', mode: 0o600 })) } },
+    ],
     ['a node token', { node: { hostname: 'n' } }],
     [
       'a node that is merged in full',

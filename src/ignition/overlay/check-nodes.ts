@@ -1,7 +1,6 @@
 import type { Finding } from '../finding.ts';
 import type { ConfigFile } from '../folder.ts';
 import { MAX_CONFIG_BYTES } from '../limits.ts';
-import type { Spec } from '../spec.ts';
 import { TemplateSet } from '../templates/template-set.ts';
 import type { Overlay } from './fragment.ts';
 import { overlayPayload } from './merge.ts';
@@ -17,12 +16,13 @@ export function checkNodes(
   overlays: Overlay[],
 ): Finding[][] {
   const templates = new TemplateSet(templateFiles);
-  const indexes = new Map<Spec, PayloadIndex | undefined>();
+  const indexes = new Map<string, PayloadIndex | undefined>();
   return overlays.map((overlay) => {
     const splice = new Splice(overlay, templates, MAX_SPLICE_BYTES);
-    const { spec } = splice;
-    if (!indexes.has(spec)) indexes.set(spec, indexPayload(payload, { spec }));
-    const index = indexes.get(spec);
+    const form = { spec: splice.spec, extra: overlay.extra };
+    const key = form.spec + (form.extra ?? '');
+    if (!indexes.has(key)) indexes.set(key, indexPayload(payload, form));
+    const index = indexes.get(key);
     return ((index && splice.apply(index)) ?? overlayPayload(payload, overlay, templateFiles))
       .findings;
   });

@@ -17,7 +17,7 @@ export interface Overlay {
   config?: string | undefined;
   /** A machine gets the templates, and its name as its host name unless they set one. */
   machine?: { name: string; variables: Variables } | undefined;
-  /** An Ignition config of the server's own, as text. It merges last. */
+  /** An Ignition config of the server's own, as text. It merges before the rest. */
   extra?: string | undefined;
 }
 
@@ -29,29 +29,36 @@ export interface Fragment {
   replacesHostname: boolean;
 }
 
+/** Reads all but `extra`, which is the same for many nodes and so is indexed with the payload. */
 export function readFragment(
-  { hostname, config, machine, extra }: Overlay,
+  { hostname, config, machine }: Overlay,
   templates: TemplateSet | undefined,
   diagnostics: Diagnostics,
 ): Fragment {
-  const read = (name: string, text: string | undefined): Config[] =>
-    text === undefined ? [] : readFiles([{ name, bytes: Buffer.from(text) }], {}, diagnostics);
   const templated = (machine && templates?.read(machine.variables, diagnostics)) ?? [];
   // A template that could not be read may be the one that sets the host name.
   const usesName = !diagnostics.failed && !templated.some(setsHostname);
   const name = hostname ?? (usesName ? machine?.name : undefined);
 
-  let configs = [...templated, ...read('config', config)];
+  let configs = [...templated, ...readText('config', config, diagnostics)];
   if (name !== undefined) {
     const location = SourceLocation.ofFile(hostname === undefined ? 'name' : 'hostname');
     configs = [...configs.map(withoutHostname), hostnameConfig(name, location, diagnostics)];
   }
-  return { configs: [...configs, ...read('server', extra)], replacesHostname: name !== undefined };
+  return { configs, replacesHostname: name !== undefined };
+}
+
+export function readExtra({ extra }: Overlay, diagnostics: Diagnostics): Config[] {
+  return readText('server', extra, diagnostics);
 }
 
 /** Returns the configs to merge, in order. */
-export function layersOver(base: Config, { configs, replacesHostname }: Fragment): Config[] {
-  return [replacesHostname ? withoutHostname(base) : base, ...configs];
+export function layersOver(bases: Config[], { configs, replacesHostname }: Fragment): Config[] {
+  return [...(replacesHostname ? bases.map(withoutHostname) : bases), ...configs];
+}
+
+function readText(name: string, text: string | undefined, diagnostics: Diagnostics): Config[] {
+  return text === undefined ? [] : readFiles([{ name, bytes: Buffer.from(text) }], {}, diagnostics);
 }
 
 function setsHostname({ storage }: Config): boolean {
@@ -61,6 +68,7 @@ function setsHostname({ storage }: Config): boolean {
 /** Removes /etc/hostname, so that the node's file inherits no hash, headers or appended text. */
 function withoutHostname(config: Config): Config {
   const files = config.storage?.files?.filter(({ path }) => path !== HOSTNAME_PATH);
+  if (files?.length === config.storage?.files?.length) return config;
   return { ...config, storage: { ...config.storage, files } };
 }
 
@@ -72,6 +80,12 @@ function hostnameConfig(name: string, location: SourceLocation, diagnostics: Dia
     return { ignition };
   }
   const contents = { source: hostnameSource(name) };
-  const file = { path: HOSTNAME_PATH, overwrite: true, mode: 0o644, contents };
-  return { ignition, storage: { files: [{ ...file, [LOCATION]: location }] } };
+  const file = {
+    path: HOSTNAME_PATH,
+    overwrite: true,
+    mode: 0o644,
+    contents,
+    [LOCATION]: location,
+  };
+  return { ignition, storage: { files: [file] } };
 }

@@ -36,7 +36,7 @@ export function indexPaths({ storage, systemd }: Config): PathIndex {
   return index;
 }
 
-/** `merged` holds a fragment's entries, merged with those of the payload that have their keys. */
+/** The config is not merged yet, so any of its links may turn out to be a hard one. */
 export function relatedTo({ storage = {}, systemd }: Config, index: PathIndex): Related {
   const { directories = [], files = [], links = [] } = storage;
   const related: Related = { nodes: [], parents: [], units: [] };
@@ -51,7 +51,7 @@ export function relatedTo({ storage = {}, systemd }: Config, index: PathIndex): 
   for (const { path = '' } of directories) {
     for (const link of index.hardLinks.get(path) ?? []) related.nodes.push(link);
   }
-  for (const link of links) if (link.hard) related.nodes.push(hardLinkTarget(link));
+  for (const link of links) if (link.target) related.nodes.push(hardLinkTarget(link));
   for (const unit of systemd?.units ?? []) {
     for (const path of unitPaths(unit)) related.nodes.push(path);
   }

@@ -5,6 +5,7 @@ import { lowerConfig } from '../lower.ts';
 import { readPayload, serialize, summarize, type Summary, writePayload } from '../payload.ts';
 import type { Config } from '../schema.ts';
 import type { Spec } from '../spec.ts';
+import { readExtra } from './fragment.ts';
 import { entriesOf, LISTS, type ListedSection, WHOLE_SECTIONS } from './lists.ts';
 import { indexPaths, type PathIndex } from './paths.ts';
 
@@ -30,19 +31,28 @@ export interface PayloadIndex extends Summary {
   paths: PathIndex;
 }
 
+export interface IndexForm {
+  /** The newest spec of the fragments to come. The merge gives the payload that spec, or its own. */
+  spec: Spec;
+  /** The spec of a client that cannot read the result. */
+  loweredTo?: Spec | undefined;
+  /** The `extra` of the overlays to come. */
+  extra?: string | undefined;
+}
+
 /**
- * Indexes a payload as it is once a config of `spec` has been merged over it, and then lowered if
- * `loweredTo` is given. Returns undefined if that fails, or leaves a fragment less than half of the
- * size limits. Only the full merge can then tell whether a fragment fits.
+ * Returns undefined if the payload cannot take this form, or leaves a fragment less than half of
+ * the size limits. Only the full merge can then tell whether a fragment fits.
  */
 export function indexPayload(
   payload: Uint8Array,
-  { spec, loweredTo }: { spec: Spec; loweredTo?: Spec | undefined },
+  { spec, loweredTo, extra }: IndexForm,
 ): PayloadIndex | undefined {
   const diagnostics = new Diagnostics();
   const base = readPayload(payload, diagnostics);
   if (!base) return undefined;
-  const merged = composeConfigs([base, { ignition: { version: spec } }], diagnostics);
+  const configs = [base, ...readExtra({ extra }, diagnostics), { ignition: { version: spec } }];
+  const merged = composeConfigs(configs, diagnostics);
   const config = loweredTo ? lowerConfig(merged, loweredTo, diagnostics) : merged;
   const bytes = writePayload(config, diagnostics);
   const { values, expandedBytes } = diagnostics.budget;

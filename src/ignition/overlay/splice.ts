@@ -3,7 +3,6 @@ import { Diagnostics } from '../diagnostics.ts';
 import type { Finding } from '../finding.ts';
 import { MAX_CONFIG_BYTES } from '../limits.ts';
 import { lowerConfig } from '../lower.ts';
-import { mergeConfigs } from '../merge.ts';
 import { summarize, type Summary } from '../payload.ts';
 import type { Config } from '../schema.ts';
 import { compareSpecs, OLDEST_SPEC, type Spec } from '../spec.ts';
@@ -38,7 +37,7 @@ export interface SpliceResult {
  * `overlayPayload` and `lowerPayload` give, and refuses what they refuse.
  */
 export class Splice {
-  /** The newest spec among the overlay's configs. The index must be made for it. */
+  /** The newest spec among the overlay's configs. The index must be made for it, and for `extra`. */
   readonly spec: Spec = OLDEST_SPEC;
   readonly #fragment: Fragment;
   readonly #diagnostics = new Diagnostics();
@@ -80,10 +79,11 @@ export class Splice {
   #merge(excerpt: Excerpt, { paths }: PayloadIndex): Config | undefined {
     for (const config of this.#fragment.configs) excerpt.addOverridden(config);
     if (excerpt.bytes > this.#maxBytes) return undefined;
-    const layers = layersOver(excerpt.read(), this.#fragment);
-    excerpt.addRelated(relatedTo(mergeConfigs(layers), paths));
+    for (const config of [excerpt.read(), ...this.#fragment.configs]) {
+      excerpt.addRelated(relatedTo(config, paths));
+    }
     if (excerpt.bytes > this.#maxBytes) return undefined;
-    return composeConfigs(layersOver(excerpt.read(), this.#fragment), this.#diagnostics);
+    return composeConfigs(layersOver([excerpt.read()], this.#fragment), this.#diagnostics);
   }
 
   #result(result: Omit<SpliceResult, 'findings'>): SpliceResult | undefined {

@@ -89,5 +89,9 @@ export const overlayCases = fc.record({
       return { machine: { name: 'm1', variables: {}, templates: { digest: 'templates', files } } };
     }),
   ),
+  extra: fc.oneof(
+    { arbitrary: fc.constant(undefined), weight: 3 },
+    colliding.map((config) => ({ id: 'extra', config: JSON.stringify(config), values: {} })),
+  ),
   spec: maybe(undefined, undefined, undefined, ...SPECS),
 });
