@@ -84,6 +84,14 @@ export async function nodeBodies(fixture: Fixture): Promise<void> {
     const costs = (await costPerFetch(candidates, 5)).map(({ cpuMs }) => cpuMs);
     report(form, Object.keys(plain), costs);
   }
+  for (const [at, [kind, requestOf]] of Object.entries(plain).entries()) {
+    const crowd = target.fetchMany(3 * NODES, requestOf);
+    const began = performance.now();
+    fixture.write(`pools/other-${at}/a.ign`, workerPayload(kind));
+    await server.until(`other-${at}`);
+    figure(`A new pool is ready in a crowd, ${kind}`, (performance.now() - began) / 1000, 's');
+    await crowd;
+  }
   figure('Peak RSS', memoryMiB(server.child, 'VmHWM'), 'MiB');
 }
 

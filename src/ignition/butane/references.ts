@@ -1,5 +1,6 @@
+import { posix } from 'node:path';
 import { Diagnostics } from '../diagnostics.ts';
-import type { ConfigFile } from '../folder.ts';
+import { type ConfigFile, isTemplateName } from '../folder.ts';
 import { readDocuments } from '../inputs/files.ts';
 import { childOf, textOf, type Tree } from '../syntax/tree.ts';
 import { hasMarker, parseTemplate } from '../templates/parse.ts';
@@ -29,7 +30,7 @@ export function localReferences(file: ConfigFile): LocalReferences {
     }
   };
   const diagnostics = new Diagnostics();
-  const documents = /\.tpl$/i.test(file.name)
+  const documents = isTemplateName(posix.basename(file.name))
     ? (parseTemplate(file, diagnostics)?.documents ?? [])
     : readDocuments(file, diagnostics).map(({ tree }) => tree);
   for (const tree of documents) {

@@ -1,5 +1,5 @@
 import { LOCAL_KEYS } from '../butane/local-files.ts';
-import type { Report } from '../diagnostics.ts';
+import type { Diagnostics, Report } from '../diagnostics.ts';
 import { isDataUrl, percentEncode } from '../syntax/data-url.ts';
 import { SourceLocation } from '../syntax/source-location.ts';
 import { foldKey, type ScalarTree, type Tree } from '../syntax/tree.ts';
@@ -7,7 +7,7 @@ import { hasMarker, MARKER, type ParsedTemplate } from './parse.ts';
 import { lookUp, type Variables } from './placeholders.ts';
 
 /** Gives a value of a template for one machine, and reports each variable that it lacks. */
-export type Fill<T> = (variables: Variables, report: Report) => T;
+export type Fill<T> = (variables: Variables, report: Diagnostics) => T;
 
 /**
  * Prepares a template's documents to be filled. Values go into scalars that are already parsed, so
@@ -83,9 +83,13 @@ class Compiler {
     const location = SourceLocation.atOffset(source, placeholder.offset);
     return (variables, report) => {
       const value = lookUp(variables, placeholder.name);
-      if (typeof value === 'string') return encode(value);
-      report.error(location, value.code, value.problem);
-      return '';
+      if (typeof value !== 'string') {
+        report.error(location, value.code, value.problem);
+        return '';
+      }
+      // A short template can repeat a long value many times.
+      report.budget.expandedBytes -= value.length;
+      return report.isOverBudget ? '' : encode(value);
     };
   }
 

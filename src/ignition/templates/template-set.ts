@@ -38,13 +38,14 @@ export class TemplateSet {
     for (const finding of this.#findings) diagnostics.add(finding);
     diagnostics.budget.values -= this.#cost.values;
     diagnostics.budget.expandedBytes -= this.#cost.expandedBytes;
-    if (diagnostics.failed || diagnostics.isOverBudget) return [];
+    const cannotGoOn = (): boolean => diagnostics.failed || diagnostics.isOverBudget;
+    if (cannotGoOn()) return [];
     const filled = this.#templates.map(({ file, fill }) => ({
       file,
       documents: fill(variables, diagnostics),
     }));
     // A missing value would otherwise be reported again by the rules for its field.
-    if (diagnostics.errors > 0) return [];
+    if (cannotGoOn()) return [];
 
     const inputs = filled.flatMap(({ file, documents }) =>
       inputsOfFile(file, documents, diagnostics).filter((input) =>

@@ -135,6 +135,12 @@ it.each([
   expect(findings).toEqual([expect.stringContaining(`a.bu.tpl:${expected}`)]);
 });
 
+it('refuses a value that is repeated past the size limit', () => {
+  const templates = { 'a.bu.tpl': butaneUser(`gecos: ${'{{.x}}'.repeat(2000)}`) };
+  const { findings } = render(templates, { x: 'x'.repeat(1_000_000) });
+  expect(findings).toEqual([expect.stringContaining('over the size limits')]);
+});
+
 it('reads a template as an editor on Windows saves it', () => {
   const text = butaneFile('/a', 'inline: |\n          {{.name}}');
   const saved = Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`, 'utf16le');
