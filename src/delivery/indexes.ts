@@ -1,4 +1,5 @@
-import { asBuffer, type ConfigEngine } from '../ignition/engine.ts';
+import { asBuffer } from '../base/bytes.ts';
+import type { ConfigEngine } from '../ignition/engine.ts';
 import type { PayloadIndex, Range } from '../ignition/overlay/payload-index.ts';
 import type { Spec } from '../ignition/spec.ts';
 import type { Render } from '../pools/pool.ts';

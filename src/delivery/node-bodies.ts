@@ -1,7 +1,8 @@
 import { LRUCache } from 'lru-cache';
+import { asBuffer } from '../base/bytes.ts';
 import { digestOf } from '../base/digest.ts';
 import { KeyedMutex } from '../base/keyed-mutex.ts';
-import { asBuffer, errorLine } from '../ignition/engine.ts';
+import { errorLine } from '../ignition/engine.ts';
 import type { ConfigFile } from '../ignition/folder.ts';
 import type { Overlay } from '../ignition/overlay/fragment.ts';
 import { Splice } from '../ignition/overlay/splice.ts';

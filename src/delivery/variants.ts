@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
-import { asBuffer, type ConfigEngine, errorLine } from '../ignition/engine.ts';
+import { asBuffer } from '../base/bytes.ts';
+import { type ConfigEngine, errorLine } from '../ignition/engine.ts';
 import type { Finding } from '../ignition/finding.ts';
 import type { ConfigFile } from '../ignition/folder.ts';
 import { compareSpecs, type Spec } from '../ignition/spec.ts';

@@ -44,8 +44,3 @@ function formatFirst(findings: Finding[], severity: Finding['severity'], count: 
   const lines = all.slice(0, count).map((finding) => formatFinding(finding));
   return all.length > count ? [...lines, `and ${all.length - count} more`] : lines;
 }
-
-/** Wraps bytes without copying. A Buffer from another thread arrives as a plain Uint8Array. */
-export function asBuffer(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
-}

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
+import { asBuffer } from '../base/bytes.ts';
 import type { LocalFiles, TreeEntry } from '../ignition/butane/local-files.ts';
-import { asBuffer, type ConfigEngine, errorLine, warningLines } from '../ignition/engine.ts';
+import { type ConfigEngine, errorLine, warningLines } from '../ignition/engine.ts';
 import { type ConfigFile, mayNameRole } from '../ignition/folder.ts';
 import type { MergeSource } from '../pools/source.ts';
 import { type Renderer, RenderError, renderKey } from '../render/renderer.ts';

@@ -1,4 +1,4 @@
-import { asBuffer } from '../engine.ts';
+import { asBuffer } from '../../base/bytes.ts';
 import { MAX_EXPANDED_BYTES, MAX_VALUES, mebibytes } from '../limits.ts';
 import { resourcesOf } from '../rules/resources.ts';
 import type { Resource } from '../schema.ts';

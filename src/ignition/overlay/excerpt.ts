@@ -1,4 +1,4 @@
-import { asBuffer } from '../engine.ts';
+import { asBuffer } from '../../base/bytes.ts';
 import type { Config } from '../schema.ts';
 import type { Fields } from '../shape.ts';
 import { LOCATION, locationOf } from '../syntax/source-location.ts';

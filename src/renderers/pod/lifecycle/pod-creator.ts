@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import type { V1OwnerReference } from '@kubernetes/client-node';
+import { asBuffer } from '../../../base/bytes.ts';
 import { pause } from '../../../base/wait.ts';
-import { asBuffer } from '../../../ignition/engine.ts';
 import type { KubeClient } from '../../../kube/client.ts';
 import { ApiError, hasStatus, ignoreStatus } from '../../../kube/errors.ts';
 import type { Json, KubeObject } from '../../../kube/objects.ts';
 import { missingPermissions, type Need } from '../../../kube/permissions.ts';
-import { RenderError, withoutNumbers, renderKey } from '../../../render/renderer.ts';
+import { RenderError, renderKey, withoutNumbers } from '../../../render/renderer.ts';
 import { oneLine } from '../failures/redact.ts';
 import type { Files } from '../inputs/manifests.ts';
 import type { RegistryRules } from '../release/image-names.ts';
