@@ -1,5 +1,15 @@
 // A folder of src/ may import only the folders that are listed before it.
-const CORE = ['base', 'ignition', 'pools', 'tokens', 'render', 'machines', 'delivery', 'nodes'];
+const CORE = [
+  'base',
+  'ignition',
+  'pools',
+  'tokens',
+  'render',
+  'machines',
+  'delivery',
+  'nodes',
+  'check-in',
+];
 const EDGES = ['tls', 'telemetry', 'threads', 'net', 'kube', 'renderers', 'stores', 'http'];
 const PROGRAMS = ['page', 'doctor', 'settings', 'server', 'cli'];
 const LAYERS = [...CORE, ...EDGES, ...PROGRAMS];

@@ -1,4 +1,5 @@
 import type { TokenBinding } from '../pools/pool-index.ts';
+import type { Fetch, Served } from './fetch.ts';
 
 /** The reasons for a node to wait, each with its response text. No text reveals a config. */
 export const WAIT_REASONS = {
@@ -11,6 +12,7 @@ export const WAIT_REASONS = {
   'node-config-conflict': "This node's own config does not fit the pool's payload.",
   'machine-missing': 'This machine is not in the inventory.',
   'machine-config-failed': "This machine's config cannot be made; `pilotlight machines` says why.",
+  'check-in-conflict': "The check-in's unit and files do not fit this pool's payload.",
   'second-fetch-needed':
     'The payload has kernel arguments, so the node would reboot and fetch again, which this single-use token does not allow.',
   'use-pending': 'The last use of this token is counted, but may yet be given back.',
@@ -39,7 +41,14 @@ export const OUTCOMES = ['served', 'waiting', 'refused'] as const;
 
 /** The answer to one request. `binding` says whose token it was, if that is known. */
 export type Decision =
-  | { outcome: 'served'; binding: TokenBinding; chunks: Buffer[] }
+  /** `fetch` is to be recorded once the body is sent. */
+  | {
+      outcome: 'served';
+      binding: TokenBinding;
+      chunks: Buffer[];
+      served: Served;
+      fetch?: Fetch | undefined;
+    }
   /** `detail` is for operators only. */
   | { outcome: 'waiting'; binding?: TokenBinding | undefined; reason: WaitReason; detail?: string }
   | { outcome: 'refused'; binding?: TokenBinding | undefined; reason: RefusalReason };

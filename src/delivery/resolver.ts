@@ -10,8 +10,10 @@ import { awaitsClaims, nodeTokenState } from '../tokens/node-token.ts';
 import type { TokenService } from '../tokens/service.ts';
 import type { PayloadCache } from './cache.ts';
 import type { Decision, WaitReason } from './decision.ts';
+import type { BeginFetch, Client, Served } from './fetch.ts';
 import { HeldRequests } from './held-requests.ts';
 import { machineBody } from './machine-body.ts';
+import { hasOwnContent, type Unservable } from './variants.ts';
 
 /** Ignition gives up on a response after 10 s, so no step may take a request past this. */
 const DEADLINE_MS = 8000;
@@ -22,6 +24,7 @@ const CLAIM_HOLD_MS = 5000;
 export interface PayloadRequest {
   /** The token, as it is or in base64. */
   credential: string;
+  client: Client;
   /** The newest spec that the client reads. */
   spec: Spec | 'any' | 'none';
   gzip: boolean;
@@ -42,6 +45,7 @@ export interface ResolverOptions {
   tokens: TokenService;
   cache: PayloadCache;
   templates: TemplateStore;
+  beginFetch?: BeginFetch;
   holdMs: number;
   /** Whether a refusal ends the node's boot, and so must not rest on an index that may lag. */
   refusalIsFinal: boolean;
@@ -121,7 +125,7 @@ export class PayloadResolver {
     request: PayloadRequest,
     deadline: number,
   ): Promise<Decision> {
-    const { tokens, cache, templates } = this.#options;
+    const { tokens, cache, beginFetch } = this.#options;
     const { failure, source } = binding.pool;
     const render = servedRender(binding.pool);
     if (source.kind === 'missing') return waiting(binding, 'pool-missing');
@@ -134,10 +138,19 @@ export class PayloadResolver {
     const machine = binding.kind === 'node' ? binding.machine : undefined;
     // A full server must say so before it builds a body or spends a use of the token.
     if (!request.reserve(0)) return waiting(binding, 'overloaded');
-    const form = { spec: request.spec === 'any' ? undefined : request.spec, gzip: request.gzip };
-    let body = machine
-      ? machineBody(cache, render, machine, templates.get(binding.pool, render), form)
-      : cache.forNode(render, { ...form, node });
+    let templates = machine && this.#options.templates.get(binding.pool, render);
+    if (templates instanceof Promise)
+      templates = await withDeadline(deadline, templates, storeTimedOut);
+    const served: Served = { render, templates };
+    const { fetch, extra, problem } = beginFetch?.(binding, served, request.client) ?? {};
+    if (problem) return waiting(binding, 'store-unavailable', problem);
+
+    const spec = request.spec === 'any' ? undefined : request.spec;
+    const form = { spec, gzip: request.gzip, extra };
+    let body =
+      machine && templates
+        ? machineBody(cache, render, machine, templates, form)
+        : cache.forNode(render, { ...form, node });
     if (body instanceof Promise) {
       const built = await withDeadline(deadline, body, () =>
         cache.isReading(render) ? storeTimedOut() : undefined,
@@ -148,17 +161,15 @@ export class PayloadResolver {
       if (tokens.authenticate(request.credential).state !== 'live')
         return this.#decide(request, deadline);
     }
-    if (!('chunks' in body)) {
-      const isMachineError = machine && body.reason === 'node-config-conflict';
-      return waiting(binding, isMachineError ? 'machine-config-failed' : body.reason, body.detail);
-    }
+    if (!('chunks' in body)) return waiting(binding, unservableReason(binding, body), body.detail);
     if (!request.reserve(body.ownBytes)) return waiting(binding, 'overloaded');
 
     if (node?.maxUses === 1 && body.hasKernelArguments)
       return waiting(binding, 'second-fetch-needed');
-    const served: Decision = { outcome: 'served', binding, chunks: body.chunks };
-    if (node?.maxUses === undefined || !request.wantsBody || request.gone()) return served;
-    return (await this.#spendUse(binding, request, deadline)) ?? served;
+    if (fetch?.id && body.hasKernelArguments) fetch.hasKernelArguments = true;
+    const decision: Decision = { outcome: 'served', binding, chunks: body.chunks, served, fetch };
+    if (node?.maxUses === undefined || !request.wantsBody || request.gone()) return decision;
+    return (await this.#spendUse(binding, request, deadline)) ?? decision;
   }
 
   /** Spends a use of the token, or else returns why the payload must not be sent. */
@@ -210,6 +221,13 @@ export class PayloadResolver {
 
 function waiting(binding: TokenBinding | undefined, reason: WaitReason, detail?: string): Decision {
   return { outcome: 'waiting', binding, reason, detail };
+}
+
+/** Names the addition that does not fit the payload. */
+function unservableReason(binding: TokenBinding, { reason }: Unservable): WaitReason {
+  if (reason !== 'node-config-conflict') return reason;
+  if (binding.kind === 'node' && binding.machine) return 'machine-config-failed';
+  return binding.kind === 'node' && hasOwnContent(binding.token) ? reason : 'check-in-conflict';
 }
 
 function storeTimedOut(): never {

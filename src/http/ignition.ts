@@ -13,6 +13,7 @@ import {
   type RequestEvent,
 } from '../nodes/events.ts';
 import type { TokenBinding } from '../pools/pool-index.ts';
+import { hostnameOf } from '../tokens/binding.ts';
 import { tokenId } from '../tokens/token.ts';
 import { addressOf, asksForGzip, bearerCredential, REASON_HEADER, USES_HEADER } from './headers.ts';
 
@@ -27,7 +28,7 @@ export interface IgnitionRouteOptions {
   /** `retry` answers 511 to a token that does not work, so that the node keeps trying. */
   unknownToken: 'refuse' | 'retry';
   onHeld: (event: NodeEvent) => void;
-  onRequest: (event: RequestEvent) => void;
+  onRequest: (event: RequestEvent, decision: Decision) => void;
 }
 
 type Context = IgnitionRouteOptions & { bodyWriter: BodyWriter };
@@ -85,6 +86,7 @@ async function answer(
       : await resolver
           .resolve({
             credential,
+            client: { address, userAgent, host: headers.host },
             spec: clientSpec(headers.accept, userAgent),
             gzip: compression !== 'none',
             hold: isIgnition(userAgent),
@@ -106,14 +108,18 @@ async function answer(
   const { status, headers: extra, body } = answerTo(decision, compression, userAgent, retry);
   const report = (complete: boolean): void => {
     const broken = decision.outcome === 'served' && !complete;
-    onRequest({
+    const served = decision.outcome === 'served' ? decision.served : undefined;
+    const event: RequestEvent = {
       ...eventOf(decision, address, userAgent),
       ...(broken && { outcome: 'refused', reason: 'download-broken' }),
       method,
       nodePool: decision.binding?.pool.nodePool,
+      digest: served?.render.digest,
+      revision: served?.revision,
       status,
       durationMs: Math.round(performance.now() - arrivedAt),
-    });
+    };
+    onRequest(event, decision);
   };
   if (socket.destroyed) {
     report(false);
@@ -165,6 +171,7 @@ function eventOf(decision: Decision, address: string, userAgent: string): NodeEv
     userAgent,
     pool: binding?.pool.name,
     tokenId: binding && tokenId(binding.digest),
+    hostname: binding && hostnameOf(binding),
     outcome,
     reason: 'reason' in decision ? decision.reason : undefined,
     detail: 'detail' in decision ? decision.detail : undefined,

@@ -24,6 +24,8 @@ export interface NodeEvent {
   userAgent: string;
   pool?: string | undefined;
   tokenId?: string | undefined;
+  /** The name of the token's machine, or the host name of a node token. */
+  hostname?: string | undefined;
   outcome: Decision['outcome'];
   reason?: Reason | undefined;
   detail?: string | undefined;
@@ -34,6 +36,9 @@ export interface RequestEvent extends NodeEvent {
   method: string;
   /** The HyperShift NodePool of the pool. */
   nodePool?: string | undefined;
+  /** The digest and the revision of the payload that was served. */
+  digest?: string | undefined;
+  revision?: number | undefined;
   status: number;
   durationMs: number;
 }

@@ -28,8 +28,8 @@ export class NodeRecord {
 
   /** `attempts` is 0 for a request that is still held, since it is noted again when it ends. */
   note(event: NodeEvent, attempts = 1, now = Date.now()): void {
-    const { address, userAgent, pool, tokenId, outcome, reason, detail } = event;
-    const key = keyOf(event);
+    const { address, userAgent, pool, tokenId, hostname, outcome, reason, detail } = event;
+    const key = nodeKey(event);
     const tier = this.#tierOf(event);
     const before = tier.peek(key) ?? this.#removeFromTokenTiers(key);
     const continues = before?.outcome === outcome && now - before.lastSeen < RETRY_WINDOW_MS;
@@ -38,6 +38,7 @@ export class NodeRecord {
       userAgent,
       pool,
       tokenId,
+      hostname,
       outcome,
       reason,
       detail: detail?.slice(0, MAX_DETAIL_LENGTH),
@@ -86,10 +87,10 @@ export class NodeRecord {
 export function mergeEntries(entries: NodeEntry[]): NodeEntry[] {
   const merged = new Map<string, NodeEntry>();
   for (const entry of entries.toSorted((a, b) => a.lastSeen - b.lastSeen)) {
-    const older = merged.get(keyOf(entry)) ?? { ...entry, attempts: 0 };
+    const older = merged.get(nodeKey(entry)) ?? { ...entry, attempts: 0 };
     const continues =
       older.outcome === entry.outcome && entry.since - older.lastSeen < RETRY_WINDOW_MS;
-    merged.set(keyOf(entry), {
+    merged.set(nodeKey(entry), {
       ...entry,
       attempts: older.attempts + entry.attempts,
       firstSeen: Math.min(older.firstSeen, entry.firstSeen),
@@ -103,7 +104,7 @@ export function mergeEntries(entries: NodeEntry[]): NodeEntry[] {
  * No text of the client's choosing is part of the key, so one address makes few entries. An
  * operator's `curl` from a node does not overwrite the outcome of its Ignition.
  */
-function keyOf({ address, userAgent, tokenId, reason }: NodeEvent): string {
+export function nodeKey({ address, userAgent, tokenId, reason }: NodeEvent): string {
   return `${address} ${tokenId ?? reason ?? ''} ${isIgnition(userAgent) ? 'ignition' : 'other'}`;
 }
 

@@ -5,12 +5,22 @@ import type { FailureTag } from './failure-tag.ts';
 export const RENDERERS = ['merge', 'url', 'pod'] as const;
 export type RendererName = (typeof RENDERERS)[number];
 
+export interface CheckInSetting {
+  /** A node that has not checked in this long after its fetch is overdue. */
+  withinMs: number;
+}
+
+interface WithCheckIn {
+  /** Present if nodes are asked to check in. It is no input of a render. */
+  checkIn?: CheckInSetting | undefined;
+}
+
 interface WithTemplates {
   /** The `.tpl` files, which are filled in for each machine. They are no part of the payload. */
   templates?: ConfigFile[];
 }
 
-export interface MergeSource extends WithTemplates {
+export interface MergeSource extends WithTemplates, WithCheckIn {
   kind: 'merge';
   files: ConfigFile[];
   roles?: string[];
@@ -21,7 +31,7 @@ export interface MergeSource extends WithTemplates {
 }
 
 /** A merge source whose files are left in the store, since they would double a payload's memory. */
-export interface UnloadedSource extends WithTemplates {
+export interface UnloadedSource extends WithTemplates, WithCheckIn {
   kind: 'unloaded';
   /** The render key that the files had when they were last read. */
   key: string;
@@ -29,7 +39,7 @@ export interface UnloadedSource extends WithTemplates {
   load(): Promise<Source>;
 }
 
-export interface UrlSource extends WithTemplates {
+export interface UrlSource extends WithTemplates, WithCheckIn {
   kind: 'url';
   url: string;
   /** PEM certificates to trust in place of the system's. */
@@ -37,7 +47,7 @@ export interface UrlSource extends WithTemplates {
   refreshMs: number;
 }
 
-export interface PodSource extends WithTemplates {
+export interface PodSource extends WithTemplates, WithCheckIn {
   kind: 'pod';
   /** The release image's pull spec. */
   release: string;
@@ -56,7 +66,7 @@ export interface PodSource extends WithTemplates {
 }
 
 /** The pool's definition could not be read. The last good payload keeps serving. */
-export interface InvalidSource {
+export interface InvalidSource extends WithCheckIn {
   kind: 'invalid';
   renderer: RendererName;
   message: string;

@@ -1,4 +1,7 @@
+import { fetchState } from '../delivery/fetch.ts';
+import { DAY_MS } from '../nodes/fetches.ts';
 import type { NodeEntry } from '../nodes/node-record.ts';
+import { checkInOf } from '../pools/check-in.ts';
 import { servedRender } from '../pools/pool.ts';
 import { poolState } from '../render/pool-state.ts';
 import { bindingState } from '../tokens/binding.ts';
@@ -37,6 +40,31 @@ export function addGauges(tenant: Tenant, signal: AbortSignal): void {
     'The longest wait among the nodes that wait at this replica.',
     reduceWaitingNodes((longest, { since }) => Math.max(longest, (Date.now() - since) / 1000)),
   );
+  metrics.poolGauge('nodes_overdue', 'Nodes that fetched and have not checked in on time.', () =>
+    overdueNodes(tenant),
+  );
+}
+
+/** A node without a name cannot be seen to recover, so it counts for a day. A machine counts until it does. */
+function overdueNodes({ store: { index }, history }: Tenant): Map<string, number> {
+  const now = Date.now();
+  const counts = new Map(
+    index
+      .pools()
+      .filter(checkInOf)
+      .map(({ name }) => [name, 0]),
+  );
+  if (counts.size === 0) return counts;
+  const others = history
+    .nodes()
+    .filter(({ machine, dueAt = 0 }) => !machine && now - dueAt < DAY_MS);
+  const machines = index.machines.all().flatMap(({ name }) => history.ofMachine(name) ?? []);
+  for (const fetch of [...machines, ...others]) {
+    const count = counts.get(fetch.pool);
+    if (count !== undefined && fetchState(fetch, now) === 'overdue')
+      counts.set(fetch.pool, count + 1);
+  }
+  return counts;
 }
 
 function servableTokens({ store }: Tenant): number {

@@ -11,6 +11,7 @@ import { pageRoutes } from '../http/admin/page.ts';
 import { poolRoutes } from '../http/admin/pools.ts';
 import { problemOf, sendProblem } from '../http/admin/problems.ts';
 import { type Endpoint, tokenRoutes } from '../http/admin/tokens.ts';
+import { checkInRoute } from '../http/check-in.ts';
 import { healthRoutes, metricsRoute, plainNotFound } from '../http/health.ts';
 import { ignitionRoutes } from '../http/ignition.ts';
 import { peerRoute } from '../http/peers.ts';
@@ -40,7 +41,7 @@ export function metricsListener(metrics: Metrics, notReady: NotReady): Listener 
 
 export function nodeListener(
   settings: Settings,
-  { resolver, observations, metrics, onRequest, onFailedHandshake }: Tenant,
+  { resolver, observations, tracking, metrics, log, onRequest, onFailedHandshake }: Tenant,
   certificate: ServingCertificate | undefined,
   notReady: NotReady,
 ): Listener {
@@ -67,6 +68,7 @@ export function nodeListener(
     onHeld: (event) => observations.noteHeld(event),
     onRequest,
   });
+  checkInRoute(listener.app, tracking.checkIn, log);
   if (certificate) watchHandshakes(listener.app.server, onFailedHandshake);
   healthRoutes(listener.app, notReady);
   plainNotFound(listener.app, 'Nodes GET their config from /ignition.');
@@ -81,7 +83,7 @@ export interface AdminParts {
 }
 
 export function adminListener(settings: Settings, tenant: Tenant, parts: AdminParts): Listener {
-  const { store, observations, gather, log } = tenant;
+  const { store, observations, log } = tenant;
   const listener = new Listener({
     certificate: isLoopback(settings.adminAddr.host) ? undefined : parts.certificate,
     trustProxy: proxyTrust(settings),
@@ -96,7 +98,7 @@ export function adminListener(settings: Settings, tenant: Tenant, parts: AdminPa
     ...tokenRoutes({ ...tenant, endpoint: parts.endpoint }),
     ...allTokenRoutes({ ...tenant, endpoint: parts.endpoint }),
     ...machineRoutes({ ...tenant, endpoint: parts.endpoint }),
-    ...nodeRoutes(gather),
+    ...nodeRoutes(tenant),
   ];
   adminApi(listener.app, {
     routes,

@@ -69,7 +69,7 @@ async function run(
   const adminToken = await adminTokenSource(settings, store);
   const tls = await setUpTls(settings, store.credentials, shared, stopping);
   const { certificate } = tls;
-  const tenant = await startTenant(settings, backend, shared, stopping);
+  const tenant = await startTenant(settings, backend, tls.checkInEndpoint, shared, stopping);
   addGauges(tenant, stopping);
 
   const nodes = nodeListener(settings, tenant, certificate, notReady);
@@ -109,6 +109,7 @@ async function run(
   const cut = await drain(nodes, admin, background, settings.shutdownTimeout);
   // Only this process can give back the uses that it counted and did not serve.
   await Promise.race([tenant.tokens.uses.settled(), timeUp]);
+  await tenant.tracking.close();
   if (cut > 0) log.warn({ downloads: cut }, 'downloads cut at --shutdown-timeout');
   await monitor.close(0);
 }

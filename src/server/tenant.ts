@@ -1,10 +1,13 @@
 import { pause } from '../base/wait.ts';
+import type { CheckInEndpoint } from '../check-in/service.ts';
 import { PayloadCache } from '../delivery/cache.ts';
+import type { Decision } from '../delivery/decision.ts';
 import { PayloadResolver } from '../delivery/resolver.ts';
 import type { ConfigEngine } from '../ignition/engine.ts';
 import type { MachineService } from '../machines/service.ts';
 import { gatherer } from '../net/peer-client.ts';
 import { DOCTOR_USER_AGENT, type NodeEvent, type RequestEvent } from '../nodes/events.ts';
+import type { NodeHistory } from '../nodes/history.ts';
 import { type Gather, Observations } from '../nodes/observations.ts';
 import type { Store } from '../pools/store.ts';
 import { lostPayloadHandler } from '../render/lost-payload.ts';
@@ -16,6 +19,7 @@ import { TokenService } from '../tokens/service.ts';
 import type { Backend } from './backend.ts';
 import { Leader } from './leader.ts';
 import { openMachines } from './machines.ts';
+import { type NodeTracking, startNodeTracking } from './node-tracking.ts';
 import type { Shared } from './shared.ts';
 
 const POLL_REPLICAS_EVERY_MS = 10_000;
@@ -32,7 +36,9 @@ export interface Tenant extends Shared {
   resolver: PayloadResolver;
   observations: Observations;
   gather: Gather;
-  onRequest: (event: RequestEvent) => void;
+  history: NodeHistory;
+  tracking: NodeTracking;
+  onRequest: (event: RequestEvent, decision: Decision) => void;
   onFailedHandshake: (event: NodeEvent) => void;
   /** Resolves when the background work has stopped and cleaned up. */
   stopped: Promise<unknown>;
@@ -44,15 +50,19 @@ export interface Tenant extends Shared {
  */
 export async function startTenant(
   settings: Settings,
-  { store, pod, replicas }: Backend,
+  backend: Backend,
+  endpoint: CheckInEndpoint,
   shared: Shared,
   stopping: AbortSignal,
 ): Promise<Tenant> {
   const { tasks: engine, metrics, log } = shared;
+  const { store, pod, replicas } = backend;
   const { index } = store;
 
   const tokens = new TokenService(store, () => metrics.noteRotation());
   const machines = await openMachines(settings, { store, tokens }, shared, stopping);
+  const tracking = await startNodeTracking(backend, { tokens, endpoint }, shared, stopping);
+  const { history, beginFetch } = tracking;
   const renderers = { merge: mergeRenderer(engine), url: urlRenderer(), pod };
   const planner = new RenderPlanner(index, renderers, stopping);
   const onPayloadLost = lostPayloadHandler(store, log);
@@ -81,6 +91,7 @@ export async function startTenant(
       tokens,
       templates: machines.templates,
       cache,
+      beginFetch,
       holdMs: settings.hold,
       refusalIsFinal: settings.unknownToken === 'refuse',
       onWaiting: (pool) => leader.renderController?.noteWaitingNode(pool),
@@ -90,12 +101,13 @@ export async function startTenant(
   const observations = new Observations(index, (pool) => leader.renderController?.progress(pool));
   const gather = gatherer(observations, replicas, log);
 
-  function onRequest(event: RequestEvent): void {
+  function onRequest(event: RequestEvent, decision: Decision): void {
     log.info(event, 'request');
     const pool = index.pool(event.pool ?? '');
     // A download that outlasts its pool must not bring the pool's metric series back.
     metrics.noteRequest(pool ? event : { ...event, pool: undefined, nodePool: undefined });
     observations.noteRequest(event);
+    history.noteRequest(event, decision);
     const delivered = event.outcome === 'served' && event.method === 'GET';
     if (pool && delivered && event.userAgent !== DOCTOR_USER_AGENT) store.pools.markReached?.(pool);
   }
@@ -111,10 +123,20 @@ export async function startTenant(
     machines.run(stopping),
     leader.run(stopping),
     cache.preload(stopping),
+    tracking.stopped,
     replicas && pollWaitingNodes(leader, gather, stopping),
   ]);
   const parts = { store, engine, leader, planner, tokens, cache, resolver, observations, gather };
-  return { ...shared, ...parts, machines, onRequest, onFailedHandshake, stopped };
+  return {
+    ...shared,
+    ...parts,
+    machines,
+    history,
+    tracking,
+    onRequest,
+    onFailedHandshake,
+    stopped,
+  };
 }
 
 /** Tells the render controller about nodes that wait at other replicas, while this one leads. */

@@ -1,4 +1,5 @@
 import { isWildcard, localUrl } from '../base/host.ts';
+import type { CheckInEndpoint } from '../check-in/service.ts';
 import type { Endpoint } from '../http/admin/tokens.ts';
 import type { CredentialStore } from '../pools/store.ts';
 import type { Settings } from '../settings/serve.ts';
@@ -12,6 +13,7 @@ export interface Tls {
   certificate: ServingCertificate | undefined;
   /** Gives the URL and CA for user data, from the URL that the node listener is bound to. */
   endpoint(boundUrl: string): Endpoint;
+  checkInEndpoint: CheckInEndpoint;
 }
 
 /** Loads the serving certificate from files, or issues one from the store's self-made CA. */
@@ -43,6 +45,10 @@ export async function setUpTls(
     metrics.gauge('certificate_expiry_timestamp_seconds', help, () => certificate.expiresAt / 1000);
   }
 
+  const protocol = publicUrl?.protocol ?? (certificate ? 'https:' : 'http:');
+  const ca = (): string | undefined =>
+    protocol === 'https:' ? (proxyCa ?? certificate?.ca) : undefined;
+
   function endpoint(boundUrl: string): Endpoint {
     const url = publicUrl ?? new URL(localUrl(boundUrl));
     const secure = url.protocol === 'https:';
@@ -58,7 +64,7 @@ export async function setUpTls(
       );
     }
     if (!secure && certificate) warnings.push('--public-url is http, but this server speaks TLS');
-    return { url: url.href, ca: secure ? (proxyCa ?? certificate?.ca) : undefined, warnings };
+    return { url: url.href, ca: ca(), warnings };
   }
-  return { certificate, endpoint };
+  return { certificate, endpoint, checkInEndpoint: { publicUrl, protocol, ca } };
 }

@@ -57,6 +57,7 @@ export const REASON_ADVICE: Record<Reason, string> = {
     "Put the machine's row back in the inventory. The node then continues by itself.",
   'machine-config-failed':
     "Fix the machine's row or the pool's template. The node then continues by itself.",
+  'check-in-conflict': 'Change the config that the detail names, or turn checkIn off for the pool.',
   'second-fetch-needed':
     'Create a new node token with --max-uses 2, or remove the kernel arguments.',
   overloaded: 'The node retries by itself. If this persists, add replicas or memory.',

@@ -35,6 +35,11 @@ export class Metrics {
     'Failed TLS handshakes of nodes.',
     ['reason'],
   );
+  readonly #checkInTime = this.#histogram(
+    'check_in_seconds',
+    "Time from a node's fetch to its check-in.",
+    [15, 30, 60, 120, 300, 600, 1200, 3600],
+  );
   readonly #rotations = this.#counter('token_rotation_total', 'Token rotations.');
 
   constructor() {
@@ -118,6 +123,10 @@ export class Metrics {
     }
     if (outcome.kind === 'rendered') this.#renderTime.observe(total);
     if (outcome.kind === 'failed') this.#failures.inc({ code: outcome.failure.code });
+  }
+
+  noteCheckIn(seconds: number): void {
+    this.#checkInTime.observe(seconds);
   }
 
   noteRotation(): void {

@@ -18,6 +18,11 @@ export function bindingState(binding: TokenBinding, now: number): TokenState {
   return previousState(binding.token, now);
 }
 
+/** Returns the name of the token's machine, or the host name of a node token. */
+export function hostnameOf(binding: TokenBinding): string | undefined {
+  return binding.kind === 'node' ? (binding.machine?.name ?? binding.token.hostname) : undefined;
+}
+
 export function liveBindings(index: PoolIndex, digest: string, now: number): TokenBinding[] {
   return index.bindings(digest).filter((binding) => bindingState(binding, now) === 'live');
 }

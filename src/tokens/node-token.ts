@@ -48,6 +48,12 @@ export function revokeNodeToken<T extends OwnToken>(token: T, now: number): T | 
   return { ...token, ended: { as: 'revoked', at: now }, claims: undefined };
 }
 
+/** Spends the token for good, whatever uses are left, or returns undefined if it has so ended. */
+export function endAtCheckIn<T extends OwnToken>(token: T, now: number): T | undefined {
+  if (token.ended && !awaitsClaims(token)) return undefined;
+  return { ...token, ended: token.ended ?? { as: 'spent', at: now }, claims: undefined };
+}
+
 function closeClaim<T extends OwnToken>(token: T, id: string): T {
   const open = token.claims?.open.filter((other) => other !== id) ?? [];
   return { ...token, claims: { open, lastClosed: id } };

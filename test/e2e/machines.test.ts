@@ -81,7 +81,10 @@ describe('the inventory', () => {
     await server.stop('SIGKILL');
     const again = await site.serve();
     expect(await got(again, token)).toMatchObject({ '/etc/word': 'worker' });
-    expect(await list(again)).toMatchObject({ machines: [{ name: 'w-1', state: 'new' }], errors });
+    expect(await list(again)).toMatchObject({
+      machines: [{ name: 'w-1', state: 'fetched' }],
+      errors,
+    });
     site.write({ 'storage/a.ign': saying('storage') });
     await expect.poll(() => got(again, token)).toMatchObject({ '/etc/word': 'edge' });
   });

@@ -49,6 +49,7 @@ const PROGRAMS = {
   containerd: installed('containerd'),
   ctr: installed('containerd'),
   runc: installed('runc', 'usr/sbin'),
+  'systemd-analyze': installed('systemd'),
   ip: installed('iproute2'),
   iptables: installed('iptables', 'usr/sbin'),
   'host-local': installed('containernetworking-plugins', 'usr/lib/cni'),

@@ -1,4 +1,5 @@
 import { OUTCOMES } from '../../delivery/decision.ts';
+import { FETCH_STATES } from '../../delivery/fetch.ts';
 import type { NodeList } from '../../http/admin/schemas.ts';
 import { oneOf, text } from '../../settings/values.ts';
 import { callApi } from '../api/client.ts';
@@ -13,6 +14,11 @@ const flags = {
     help: 'Only the nodes with this last outcome',
     parse: oneOf(OUTCOMES),
   },
+  state: {
+    value: FETCH_STATES.join('|'),
+    help: 'Only the served nodes in this state',
+    parse: oneOf(FETCH_STATES),
+  },
   ...JSON_FLAG,
   ...CLIENT_FLAGS,
 };
@@ -20,13 +26,13 @@ const flags = {
 export const command: CommandSpec = defineCommand({
   usage: 'nodes',
   summary: 'List the nodes that requested a payload, with their last outcome',
-  examples: ['--pool worker --outcome waiting'],
+  examples: ['--pool worker --outcome waiting', '--state overdue'],
   flags,
   async run(settings) {
-    const query = { pool: settings.pool, outcome: settings.outcome };
+    const query = { pool: settings.pool, outcome: settings.outcome, state: settings.state };
     const list = await callApi<NodeList>(settings, { path: ['nodes'], query });
     if (settings.json) printJson(list);
-    else printNodes(list, (query.pool ?? query.outcome) !== undefined);
+    else printNodes(list, (query.pool ?? query.outcome ?? query.state) !== undefined);
   },
 });
 
@@ -51,6 +57,8 @@ function printNodes(list: NodeList, filtered: boolean): void {
     ATTEMPTS: (node) => node.attempts,
     FIRST: (node) => relativeTime(node.firstSeen),
     LAST: (node) => relativeTime(node.lastSeen),
+    ...(list.nodes.some((node) => node.hostname) && { HOST: (node) => node.hostname }),
+    ...(list.nodes.some((node) => node.fetchId) && { STATE: (node) => node.state }),
   });
 
   for (const reason of new Set(list.nodes.map((node) => node.reason))) {

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { nodeTokenBody } from './schemas.ts';
+import { fetchFields, flag, nodeTokenBody } from './schemas.ts';
 
 export const MACHINE_STATES = ['new', 'allowed', 'fetched', 'booted', 'overdue'] as const;
 
@@ -8,6 +8,8 @@ const machineSchema = z.object({
   pool: z.string(),
   state: z.enum(MACHINE_STATES),
   outdated: z.boolean().describe('Whether it would get other content now than it fetched.'),
+  ...fetchFields,
+  address: z.string().optional().describe('Where it fetched from.'),
   mac: z.string().optional(),
   uuid: z.string().optional(),
   error: z.string().optional().describe('Why it cannot be served, and would get 503.'),
@@ -22,6 +24,15 @@ export const machineListSchema = z.object({
 });
 export type MachineList = z.output<typeof machineListSchema>;
 
-export const machineListQuery = z.strictObject({ pool: z.string().optional() });
+export const machineListQuery = z.strictObject({
+  pool: z.string().optional(),
+  state: z
+    .string()
+    .transform((text) => text.split(','))
+    .pipe(z.array(z.enum(MACHINE_STATES)))
+    .optional()
+    .describe('Only the machines in one of these states, joined by commas.'),
+  outdated: flag.describe('Only the machines that are outdated.'),
+});
 
 export const machineTokenBody = nodeTokenBody.pick({ ttlSeconds: true, maxUses: true });

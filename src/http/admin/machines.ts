@@ -1,25 +1,19 @@
 import { PilotlightError } from '../../base/errors.ts';
 import type { PayloadCache } from '../../delivery/cache.ts';
 import { machineBody } from '../../delivery/machine-body.ts';
-import type { MachineService } from '../../machines/service.ts';
 import { findPool } from '../../pools/find-pool.ts';
 import type { Machine } from '../../pools/machine.ts';
 import { servedRender } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
 import type { TokenService } from '../../tokens/service.ts';
-import {
-  machineListQuery,
-  machineListSchema,
-  machineTokenBody,
-  type MachineView,
-} from './machine-schemas.ts';
+import { machineListQuery, machineListSchema, machineTokenBody } from './machine-schemas.ts';
+import { machineView, type MachineViewOptions } from './machine-view.ts';
 import { route, type Route } from './route.ts';
 import { mintedSchema, userDataQuery } from './schemas.ts';
 import { type Endpoint, refuseSingleUse, withUserData } from './tokens.ts';
 
-export interface MachineRouteOptions {
+export interface MachineRouteOptions extends MachineViewOptions {
   store: Pick<Store, 'index' | 'sync'>;
-  machines: MachineService;
   tokens: TokenService;
   cache: PayloadCache;
   endpoint: () => Endpoint;
@@ -45,14 +39,17 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
       query: machineListQuery,
       status: 200,
       answer: machineListSchema,
-      async handle({ query: { pool } }) {
+      async handle({ query: { pool, state, outdated } }) {
         if (pool !== undefined) await findPool(store, pool);
         await machines.settled();
         const listed = index.machines
           .all()
           .filter((one) => pool === undefined || one.pool === pool);
+        const views = await Promise.all(listed.map((machine) => machineView(machine, options)));
         return {
-          machines: listed.map((machine) => machineView(machine, options)),
+          machines: views.filter(
+            (one) => (state?.includes(one.state) ?? true) && (one.outdated || !outdated),
+          ),
           missing: index.machines.missing().sort(),
           errors: machines.inventory.errors,
         };
@@ -112,23 +109,6 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
       },
     }),
   ];
-}
-
-function machineView(machine: Machine, { store, machines }: MachineRouteOptions): MachineView {
-  const { name, pool, mac, uuid } = machine;
-  const poolIsGone = (store.index.pool(pool)?.source.kind ?? 'missing') === 'missing';
-  return {
-    name,
-    pool,
-    state: 'new',
-    outdated: false,
-    mac,
-    uuid,
-    error: poolIsGone
-      ? `machine ${name}: pool ${pool} is missing`
-      : machines.report.problemOf(machine),
-    warning: machines.inventory.rejected.get(name),
-  };
 }
 
 async function hasKernelArguments(

@@ -1,13 +1,23 @@
+import { fetchState } from '../../delivery/fetch.ts';
 import { actsAsNode, isIgnition } from '../../nodes/events.ts';
-import { mergeEntries, type NodeEntry } from '../../nodes/node-record.ts';
+import type { NodeHistory } from '../../nodes/history.ts';
+import { type ListedNode, withHistory } from '../../nodes/listing.ts';
+import { mergeEntries } from '../../nodes/node-record.ts';
 import type { Gather } from '../../nodes/observations.ts';
 import { BUCKET_MS, recentTraffic } from '../../nodes/traffic.ts';
+import type { Store } from '../../pools/store.ts';
 import { REASON_ADVICE } from '../../telemetry/advice.ts';
 import { route, type Route } from './route.ts';
 import { nodeListQuery, nodeListSchema, type NodeView, trafficSchema } from './schemas.ts';
-import { iso } from './views.ts';
+import { fetchView, iso } from './views.ts';
 
-export function nodeRoutes(gather: Gather): Route[] {
+export interface NodeRouteOptions {
+  store: Pick<Store, 'index'>;
+  gather: Gather;
+  history: NodeHistory;
+}
+
+export function nodeRoutes({ store, gather, history }: NodeRouteOptions): Route[] {
   return [
     route({
       action: 'listNodes',
@@ -20,10 +30,18 @@ export function nodeRoutes(gather: Gather): Route[] {
       answer: nodeListSchema,
       async handle({ query }) {
         const { items, partial } = await gather('nodes', query.pool);
-        const found = mergeEntries(items)
+        const found = withHistory(mergeEntries(items), history.nodes(query.pool))
+          .filter((node) => !query.state || stateOf(node) === query.state)
           .filter(({ outcome }) => outcome === (query.outcome ?? outcome))
           .sort((a, b) => urgency(b) - urgency(a) || b.lastSeen - a.lastSeen);
-        return { nodes: found.slice(0, query.limit).map(nodeView), total: found.length, partial };
+        const pools = store.index.pools().filter(({ name }) => name === (query.pool ?? name));
+        return {
+          nodes: found.slice(0, query.limit).map(nodeView),
+          total: found.length,
+          startedAt: iso(performance.timeOrigin),
+          recordedSince: iso(history.completeSince(pools)),
+          partial,
+        };
       },
     }),
     route({
@@ -47,12 +65,17 @@ export function nodeRoutes(gather: Gather): Route[] {
 }
 
 /** Ranks nodes in trouble first, then unknown clients, then nodes that were served. */
-function urgency(entry: NodeEntry): number {
-  if (entry.outcome === 'served') return 0;
+function urgency(entry: ListedNode): number {
+  if (entry.outcome === 'served') return stateOf(entry) === 'overdue' ? 2 : 0;
   return entry.tokenId !== undefined || actsAsNode(entry) ? 2 : 1;
 }
 
-function nodeView(entry: NodeEntry): NodeView {
+function stateOf({ fetch }: ListedNode): NodeView['state'] {
+  return fetch && fetchState(fetch, Date.now());
+}
+
+function nodeView(node: ListedNode): NodeView {
+  const { fetch, ...entry } = node;
   const { userAgent, reason, firstSeen, lastSeen, since } = entry;
   return {
     ...entry,
@@ -62,5 +85,10 @@ function nodeView(entry: NodeEntry): NodeView {
     firstSeen: iso(firstSeen),
     lastSeen: iso(lastSeen),
     since: iso(since),
+    machine: fetch?.machine,
+    state: stateOf(node),
+    fetchId: fetch?.id,
+    digest: fetch?.digest,
+    ...fetchView(fetch),
   };
 }

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { OUTCOMES } from '../../delivery/decision.ts';
 import { SPECS } from '../../ignition/spec.ts';
 import { isHttp } from '../../ignition/syntax/url.ts';
+import { FETCH_STATES } from '../../delivery/fetch.ts';
 import { REASONS } from '../../nodes/events.ts';
 import { FAILURE_CODES, POOL_STATES } from '../../pools/pool.ts';
 import { RENDERERS } from '../../pools/source.ts';
@@ -11,7 +12,7 @@ const TEN_YEARS_SECONDS = 10 * 366 * 86_400;
 
 const seconds = z.int().max(TEN_YEARS_SECONDS, 'must be at most ten years');
 const time = z.iso.datetime();
-const flag = z.stringbool().default(false);
+export const flag = z.stringbool().default(false);
 // Ignition fails on some URLs that JavaScript accepts, such as one with a bare % in its password.
 const proxyUrl = z
   .string()
@@ -95,7 +96,7 @@ const tokenSchema = z.object({
   uses: z.int().optional().describe('Counted only when `maxUses` is set.'),
   hostname: z.string().optional(),
   hasConfig: z.boolean().optional(),
-  lastUsedAt: time.optional().describe('Kept in memory, so a restart forgets it.'),
+  lastUsedAt: time.optional().describe('It outlasts a restart where the node history is kept.'),
   lastUsedFrom: z.string().optional(),
 });
 export type TokenView = z.output<typeof tokenSchema>;
@@ -141,6 +142,14 @@ export const nodeTokenBody = z.strictObject({
     .describe("An Ignition config to merge over the pool's payload."),
 });
 
+/** What the node history says of a node's or a machine's latest fetch. */
+export const fetchFields = {
+  revision: z.int().optional().describe('The revision that it fetched.'),
+  fetchedAt: time.optional(),
+  dueAt: time.optional().describe('When it becomes overdue. Absent if no check-in is expected.'),
+  bootedAt: time.optional().describe('When it checked in.'),
+};
+
 const nodeSchema = z.object({
   address: z.string(),
   userAgent: z.string().describe('Empty if the client never got as far as a request.'),
@@ -155,12 +164,22 @@ const nodeSchema = z.object({
   firstSeen: time,
   lastSeen: time,
   since: time.describe('Since when the node has had this outcome without a break.'),
+  hostname: z.string().optional().describe("The machine's name, or a node token's host name."),
+  machine: z.string().optional(),
+  state: z.enum(FETCH_STATES).optional().describe('Present if the node history has a fetch.'),
+  fetchId: z.string().optional().describe('Tells apart nodes with one address and token.'),
+  digest: z.string().optional().describe('Of the payload that it fetched.'),
+  ...fetchFields,
 });
 export type NodeView = z.output<typeof nodeSchema>;
 
 export const nodeListSchema = z.object({
   nodes: z.array(nodeSchema).describe('Nodes in trouble come first, then the most recent.'),
   total: z.int().describe('How many match, whatever the limit.'),
+  startedAt: time.describe('When this replica started. Only served nodes outlast a restart.'),
+  recordedSince: time
+    .optional()
+    .describe('Served nodes are known since then. Absent unless every pool asked for is recorded.'),
   partial,
 });
 export type NodeList = z.output<typeof nodeListSchema>;
@@ -168,6 +187,7 @@ export type NodeList = z.output<typeof nodeListSchema>;
 export const nodeListQuery = z.strictObject({
   pool: z.string().optional(),
   outcome: z.enum(OUTCOMES).optional(),
+  state: z.enum(FETCH_STATES).optional(),
   limit: z.coerce.number().int().min(1).optional(),
 });
 

@@ -3,7 +3,10 @@ import type { PayloadCache } from '../../delivery/cache.ts';
 import { hasOwnContent } from '../../delivery/variants.ts';
 import { type ConfigEngine, errorLine, warningLines } from '../../ignition/engine.ts';
 import { userData } from '../../ignition/user-data.ts';
+import { USES_OF_ONE_NODE } from '../../nodes/fetches.ts';
+import type { NodeHistory } from '../../nodes/history.ts';
 import type { Gather } from '../../nodes/observations.ts';
+import { checkInOf } from '../../pools/check-in.ts';
 import { findPool } from '../../pools/find-pool.ts';
 import type { TokenBinding } from '../../pools/pool-index.ts';
 import { type Pool, servedRender } from '../../pools/pool.ts';
@@ -27,6 +30,7 @@ export interface TokenRouteOptions {
   cache: PayloadCache;
   engine: ConfigEngine;
   gather: Gather;
+  history: NodeHistory;
   endpoint: () => Endpoint;
 }
 
@@ -100,6 +104,11 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
         };
         const pool = await findPool(store, call.pool);
         (await validateNodeToken(requested, pool, options)).forEach(call.warn);
+        if (checkInOf(pool) && (rest.maxUses ?? 0) > USES_OF_ONE_NODE) {
+          call.warn(
+            'the first check-in ends this token, whatever uses are left; make one for each node',
+          );
+        }
         return withUserData(await tokens.createNodeToken(pool, requested), call, endpoint());
       },
     }),
@@ -132,10 +141,11 @@ export function withUserData(
 export async function listTokens(
   bindings: TokenBinding[],
   { all, pool }: { all: boolean; pool?: string },
-  { gather }: TokenRouteOptions,
+  { gather, history }: TokenRouteOptions,
 ): Promise<schemas.TokenList> {
   const { items, partial } = await gather('lastUses', pool);
-  const latest = new Map(items.sort((a, b) => a.at - b.at).map((use) => [use.tokenId, use]));
+  const uses = [...history.lastUses(), ...items].sort((a, b) => a.at - b.at);
+  const latest = new Map(uses.map((use) => [use.tokenId, use]));
   const listed = bindings
     .map((binding) => ({
       ...tokenView(binding, latest.get(tokenId(binding.digest))),

@@ -1,3 +1,4 @@
+import type { Fetch } from '../../delivery/fetch.ts';
 import type { LastUse } from '../../nodes/observations.ts';
 import type { TokenBinding } from '../../pools/pool-index.ts';
 import { type Pool, servedRender } from '../../pools/pool.ts';
@@ -10,7 +11,7 @@ import { failureAdvice } from '../../telemetry/advice.ts';
 import { bindingState } from '../../tokens/binding.ts';
 import { nodeTokenState } from '../../tokens/node-token.ts';
 import { tokenId } from '../../tokens/token.ts';
-import type { PoolView, TokenView } from './schemas.ts';
+import type { NodeView, PoolView, TokenView } from './schemas.ts';
 
 export function poolView(
   pool: Pool,
@@ -88,6 +89,13 @@ export function unboundTokenView(token: MachineToken): TokenView {
     maxUses,
     uses: maxUses && uses,
   };
+}
+
+export function fetchView(
+  fetch: Fetch | undefined,
+): Pick<NodeView, 'revision' | 'fetchedAt' | 'dueAt' | 'bootedAt'> {
+  const { revision, fetchedAt, dueAt, bootedAt } = fetch ?? {};
+  return { revision, fetchedAt: iso(fetchedAt), dueAt: iso(dueAt), bootedAt: iso(bootedAt) };
 }
 
 export function iso(time: number): string;

@@ -1,7 +1,7 @@
 import { basename, dirname, resolve } from 'node:path';
 import { messageOf } from '../../base/errors.ts';
 import { collectFiles, collectTemplates } from '../../pools/collect-files.ts';
-import type { RendererName, Source } from '../../pools/source.ts';
+import type { CheckInSetting, RendererName, Source } from '../../pools/source.ts';
 import { FolderReader, type Inspect } from './folder-reader.ts';
 import { PoolFiles } from './pool-files.ts';
 import type { ReadLimits } from './read-limits.ts';
@@ -24,11 +24,13 @@ export async function readPoolFolder(
   snapshot = new StatSnapshot(),
 ): Promise<Source> {
   let renderer: RendererName = 'merge';
+  let checkIn: CheckInSetting | undefined;
   try {
     const reader = await openFolder(dir, options, snapshot);
     const settings = await reader.poolSettings('.');
     if (settings.kind === 'invalid') return settings;
     renderer = settings.kind;
+    checkIn = settings.checkIn;
     if (settings.kind === 'url') {
       const { caFile, ...rest } = settings;
       const templates = await collectTemplates(reader);
@@ -40,12 +42,14 @@ export async function readPoolFolder(
       kind: 'merge',
       files,
       folderName: basename(resolve(dir)),
+      ...(checkIn && { checkIn }),
       ...(settings.roles && { roles: settings.roles }),
       ...(templates.length > 0 && { templates }),
       ...(findings.length > 0 && { findings }),
     };
   } catch (error) {
-    return { kind: 'invalid', renderer, message: messageOf(error).replace(/\p{Cc}/gu, '?') };
+    const message = messageOf(error).replace(/\p{Cc}/gu, '?');
+    return { kind: 'invalid', renderer, message, ...(checkIn && { checkIn }) };
   }
 }
 

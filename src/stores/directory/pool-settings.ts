@@ -1,8 +1,9 @@
 import * as z from 'zod';
 import { DURATION_HINT, parseDuration } from '../../base/duration.ts';
 import { SETTINGS_FILE } from '../../ignition/folder.ts';
+import { checkInFrom, checkInSchema } from '../../pools/check-in.ts';
 import type { FolderSettings } from '../../pools/pool-reader.ts';
-import type { RendererName } from '../../pools/source.ts';
+import type { CheckInSetting, RendererName } from '../../pools/source.ts';
 
 /** The file is parsed on the main thread, in time that grows with the square of its key count. */
 const MAX_LENGTH = 16_384;
@@ -23,13 +24,20 @@ const schema = z.strictObject(
       .pipe(z.number(`must be ${DURATION_HINT}`).min(MIN_REFRESH_MS, 'must be 1s or more')),
     include: z.array(z.string(INCLUDE_HINT).min(1, INCLUDE_HINT), INCLUDE_HINT),
     filesDir: z.string('must be a folder name').min(1, 'must be a folder name'),
+    ...checkInSchema.shape,
   },
   'must hold "key: value" lines',
 );
 
 export type PoolSettings =
-  | ({ kind: 'merge'; roles?: string[] } & FolderSettings)
-  | { kind: 'url'; url: string; caFile: string | undefined; refreshMs: number }
+  | ({ kind: 'merge'; roles?: string[]; checkIn?: CheckInSetting } & FolderSettings)
+  | {
+      kind: 'url';
+      url: string;
+      caFile: string | undefined;
+      refreshMs: number;
+      checkIn?: CheckInSetting;
+    }
   | { kind: 'invalid'; renderer: RendererName; message: string };
 
 /** Reads the text of a `pool.yaml`. The first problem is reported, with its line and column. */
@@ -71,15 +79,19 @@ export async function parsePoolSettings(text: string): Promise<PoolSettings> {
     return invalid(offsetOf(issue?.path[0]), [issue?.path[0], issue?.message].join(' ').trim());
   }
 
-  const { url, caFile, refreshEvery, ...mergeSettings } = data;
+  const { url, caFile, refreshEvery, checkIn, checkInWithin, ...mergeSettings } = data;
+  if (checkInWithin !== undefined && checkIn === undefined) {
+    return invalid(offsetOf('checkInWithin'), 'checkInWithin needs checkIn');
+  }
+  const common = checkInFrom({ checkIn, checkInWithin });
   if (url === undefined) {
     const stray = (['caFile', 'refreshEvery'] as const).find((key) => data[key] !== undefined);
     if (stray) return invalid(offsetOf(stray), `${stray} needs url`);
-    return { kind: 'merge', ...mergeSettings };
+    return { kind: 'merge', ...mergeSettings, ...common };
   }
   const [stray] = Object.keys(mergeSettings);
   if (stray) return invalid(offsetOf(stray), `${stray} cannot be used together with url`);
-  return { kind: 'url', url, caFile, refreshMs: refreshEvery ?? DEFAULT_REFRESH_MS };
+  return { kind: 'url', url, caFile, refreshMs: refreshEvery ?? DEFAULT_REFRESH_MS, ...common };
 }
 
 function unknownKeyMessage({ keys: [key = ''] }: { keys: string[] }): string {

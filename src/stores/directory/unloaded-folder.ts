@@ -1,5 +1,5 @@
 import type { ConfigFile } from '../../ignition/folder.ts';
-import type { Source, UnloadedSource } from '../../pools/source.ts';
+import type { CheckInSetting, MergeSource, Source, UnloadedSource } from '../../pools/source.ts';
 import { mergeKey } from '../../renderers/merge.ts';
 
 /** Files up to this size together cost less to keep than to read again. */
@@ -8,19 +8,21 @@ const MAX_KEPT_BYTES = 32 * 1024;
 /** Drops the files of a large merge source, which `read` gives again. Other sources stay whole. */
 export function unloadIfLarge(source: Source, read: () => Promise<Source>): Source {
   if (source.kind !== 'merge' || sizeOf(source.files) <= MAX_KEPT_BYTES) return source;
-  return new UnloadedFolder(mergeKey(source), read, source.templates);
+  return new UnloadedFolder(source, read);
 }
 
-/** The reader is private, so that two of these are deeply equal if their keys and templates are. */
+/** The reader is private, so that two of these are deeply equal if their other fields are. */
 class UnloadedFolder implements UnloadedSource {
   readonly kind = 'unloaded';
   readonly key: string;
   readonly templates: ConfigFile[] | undefined;
+  readonly checkIn: CheckInSetting | undefined;
   readonly #read: () => Promise<Source>;
 
-  constructor(key: string, read: () => Promise<Source>, templates?: ConfigFile[]) {
-    this.key = key;
-    this.templates = templates;
+  constructor(source: MergeSource, read: () => Promise<Source>) {
+    this.key = mergeKey(source);
+    this.templates = source.templates;
+    this.checkIn = source.checkIn;
     this.#read = read;
   }
 

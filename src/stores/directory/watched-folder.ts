@@ -1,6 +1,7 @@
 import { type FSWatcher, type Stats, watch } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { isAbsent } from '../../base/system-errors.ts';
+import { checkInOf } from '../../pools/check-in.ts';
 import type { Source } from '../../pools/source.ts';
 import { type ReadOptions, readPoolFolder } from './pool-folder.ts';
 import { StatSnapshot } from './stat-snapshot.ts';
@@ -74,6 +75,9 @@ export class WatchedFolder {
     const isThere = await snapshot.stat(path).then(isPool, (error: unknown) => !isAbsent(error));
     const source = isThere ? await readPoolFolder(path, this.#options, snapshot) : undefined;
     this.#renewWatches();
+    // The last good payload still serves, so a typo in `pool.yaml` must not turn its check-in off.
+    const checkIn = this.source && checkInOf({ source: this.source });
+    if (source?.kind === 'invalid' && checkIn) return { checkIn, ...source };
     return source && unloadIfLarge(source, this.#readAgain);
   }
 

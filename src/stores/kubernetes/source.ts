@@ -3,6 +3,7 @@ import { type ConfigFile, isTemplateName } from '../../ignition/folder.ts';
 import { MAX_CONFIG_BYTES, mebibytes } from '../../ignition/limits.ts';
 import type { FailureTag } from '../../pools/failure-tag.ts';
 import type { Source } from '../../pools/source.ts';
+import { checkInOfSecret, haveSameCheckIn } from './check-in.ts';
 import { bytesAt, type Secret, textAt } from './secret.ts';
 import { unusedConfigKeys, unusedKeyWarning } from './unused-keys.ts';
 
@@ -20,20 +21,25 @@ const UNDECODABLE = 'failed to decode and decompress config: ';
 const GZIP = Buffer.from([0x1f, 0x8b]);
 const GZIP_IN_BASE64 = 'H4sI';
 
-/** Whether two versions of a token Secret have the same inputs for a render. */
+/** Whether two versions of a token Secret have the same source. */
 export function haveSameSource(a: Secret, b: Secret): boolean {
   const keys = [...SOURCE_KEYS, ...templateKeys(a), ...templateKeys(b)];
   return (
     keys.every((key) => a.data?.[key] === b.data?.[key]) &&
+    haveSameCheckIn(a, b) &&
     unusedConfigKeys(a).join() === unusedConfigKeys(b).join()
   );
 }
 
 export function invalidSource(secret: Secret, message: string, tag?: FailureTag): Source {
-  return { kind: 'invalid', renderer: textAt(secret, 'release') ? 'pod' : 'merge', message, tag };
+  const { checkIn } = checkInOfSecret(secret);
+  const renderer = textAt(secret, 'release') ? 'pod' : 'merge';
+  return { kind: 'invalid', renderer, message, tag, ...(checkIn && { checkIn }) };
 }
 
 export function sourceOf(secret: Secret): Source {
+  const { problem, ...checkIn } = checkInOfSecret(secret);
+  if (problem) return invalidSource(secret, problem);
   let config: Buffer | undefined;
   try {
     config = unpack(bytesAt(secret, 'config') ?? Buffer.alloc(0));
@@ -46,19 +52,19 @@ export function sourceOf(secret: Secret): Source {
   }
 
   const release = textAt(secret, 'release');
-  const templates = templatesIn(secret);
+  const common = { ...templatesIn(secret), ...checkIn };
   if (release) {
     const hashes = Object.fromEntries(
       Object.entries(HASH_KEYS).map(([input, key]) => [input, textAt(secret, key)]),
     );
     const createdAt = Date.parse(secret.metadata.creationTimestamp ?? '') || 0;
     const osStream = textAt(secret, 'os-stream');
-    return { kind: 'pod', release, config, osStream, createdAt, hashes, ...templates };
+    return { kind: 'pod', release, config, osStream, createdAt, hashes, ...common };
   }
   if (config.length === 0) return invalidSource(secret, 'the Secret has no `config` or `release`');
   const findings = unusedConfigKeys(secret).map(unusedKeyWarning);
   const files = [{ name: 'config', bytes: config }];
-  return { kind: 'merge', files, ...templates, ...(findings.length > 0 && { findings }) };
+  return { kind: 'merge', files, ...common, ...(findings.length > 0 && { findings }) };
 }
 
 function templateKeys({ data }: Secret): string[] {

@@ -1,0 +1,53 @@
+import { fetchState } from '../../delivery/fetch.ts';
+import { machineContent } from '../../delivery/machine-content.ts';
+import type { MachineService } from '../../machines/service.ts';
+import type { NodeHistory } from '../../nodes/history.ts';
+import type { Machine } from '../../pools/machine.ts';
+import { servedRender } from '../../pools/pool.ts';
+import type { Store } from '../../pools/store.ts';
+import type { MachineView } from './machine-schemas.ts';
+import { fetchView } from './views.ts';
+
+export interface MachineViewOptions {
+  store: Pick<Store, 'index'>;
+  machines: MachineService;
+  history: NodeHistory;
+}
+
+export async function machineView(
+  machine: Machine,
+  options: MachineViewOptions,
+): Promise<MachineView> {
+  const { store, machines, history } = options;
+  const { name, pool, mac, uuid } = machine;
+  const poolIsGone = (store.index.pool(pool)?.source.kind ?? 'missing') === 'missing';
+  const fetch = history.ofMachine(name);
+  return {
+    name,
+    pool,
+    state: fetch ? fetchState(fetch, Date.now()) : 'new',
+    outdated: await isOutdated(machine, options),
+    ...fetchView(fetch),
+    address: fetch?.address,
+    mac,
+    uuid,
+    error: poolIsGone
+      ? `machine ${name}: pool ${pool} is missing`
+      : machines.report.problemOf(machine),
+    warning: machines.inventory.rejected.get(name),
+  };
+}
+
+async function isOutdated(
+  machine: Machine,
+  { store, machines, history }: MachineViewOptions,
+): Promise<boolean> {
+  const fetch = history.ofMachine(machine.name);
+  const pool = store.index.pool(machine.pool);
+  const render = servedRender(pool);
+  if (!fetch || !pool || !render) return false;
+  if (fetch.digest !== render.digest) return true;
+  // Templates that cannot be read must not fail the list, which reports them as the machine's error.
+  const templates = await Promise.resolve(machines.templates.get(pool, render)).catch(() => {});
+  return templates ? machineContent(render, templates, machine) !== fetch.content : false;
+}
