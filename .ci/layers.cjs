@@ -3,6 +3,7 @@ const CORE = [
   'base',
   'ignition',
   'pools',
+  'diff',
   'tokens',
   'render',
   'machines',

@@ -8,6 +8,7 @@ const COMMANDS = Object.entries({
   serve: () => import('./commands/serve.ts'),
   render: () => import('./commands/render.ts'),
   validate: () => import('./commands/validate.ts'),
+  diff: () => import('./commands/diff.ts'),
   status: () => import('./commands/status.ts'),
   nodes: () => import('./commands/nodes.ts'),
   machines: () => import('./commands/machines.ts'),

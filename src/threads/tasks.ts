@@ -7,6 +7,7 @@ export const TASKS = {
   overlayPayload: async () => (await import('../ignition/overlay/merge.ts')).overlayPayload,
   indexPayload: async () => (await import('../ignition/overlay/payload-index.ts')).indexPayload,
   checkNodes: async () => (await import('../ignition/overlay/check-nodes.ts')).checkNodes,
+  diffRevisions: async () => (await import('../diff/revisions.ts')).diffRevisions,
   parseInventory: async () => (await import('../machines/inventory/parse.ts')).parseInventory,
   createAuthority: async () => (await import('../tls/issue.ts')).createAuthority,
   issueServingCertificate: async () => (await import('../tls/issue.ts')).issueServingCertificate,
