@@ -1,6 +1,6 @@
 import type { Stats } from 'node:fs';
 import { realpath, stat } from 'node:fs/promises';
-import { dirname, resolve, sep } from 'node:path';
+import { dirname, relative, resolve, sep } from 'node:path';
 
 /** Where pools may read, as the server's settings say. Whoever writes a pool cannot change it. */
 export interface ReadLimits {
@@ -16,6 +16,15 @@ const OUTSIDE = 'is outside the folders that a pool may read; --include-root add
 const PRIVATE = "is part of the server's state or keys, which no pool may read";
 const IN_GIT = 'is part of .git, which no pool may read';
 
+/** What the server writes at the top of the state directory, as docs/stored-formats.md lists it. */
+const STATE_ENTRY =
+  /^(state\.json|records|node-tokens|payloads|blobs|collection-.*|admin-token|tls|\.lock|\.drafts)$/;
+
+interface PrivatePaths {
+  isState: (real: string) => boolean;
+  secrets: Stats[];
+}
+
 /**
  * Applies `ReadLimits` to real paths, which hold no symlink. A guard serves for one read of one
  * pool, because a deployment may point any of the settings' paths elsewhere.
@@ -24,7 +33,7 @@ export class PathGuard {
   readonly #limits: ReadLimits;
   readonly #poolDir: string;
   #roots: Promise<string[]> | undefined;
-  #private: Promise<{ state?: string; exempt?: string; secrets: Stats[] }> | undefined;
+  #private: Promise<PrivatePaths> | undefined;
 
   /** `poolDir` is a real path. */
   constructor(limits: ReadLimits, poolDir: string) {
@@ -43,27 +52,33 @@ export class PathGuard {
 
   /** Says why no pool may read a path, however it is reached. Hard links to a secret count too. */
   async whyPrivate(real: string, stats: Stats): Promise<string | undefined> {
-    const { state, exempt, secrets } = await (this.#private ??= this.#findPrivate());
-    const inState = state && isWithin(real, state) && !(exempt && isWithin(real, exempt));
-    return inState || secrets.some((secret) => isSameFile(secret, stats)) ? PRIVATE : undefined;
+    const { isState, secrets } = await (this.#private ??= this.#findPrivate());
+    const isPrivate = isState(real) || secrets.some((secret) => isSameFile(secret, stats));
+    return isPrivate ? PRIVATE : undefined;
   }
 
   async #findRoots(): Promise<string[]> {
     const { poolsDir, includeRoots = [] } = this.#limits;
-    // If `--pools` is a symlink, both the link and its target have a parent.
-    const parents = await realPaths([dirname(resolve(poolsDir)), `${poolsDir}${sep}..`]);
-    const added = await realPaths(includeRoots);
-    return [this.#poolDir, ...parents.filter((parent) => parent !== sep), ...added];
+    const [parent] = await realPaths([dirname(resolve(poolsDir))]);
+    // If `--pools` is a symlink, its target has a parent too. A commit can make that link, so it
+    // must not open the folders above the checkout.
+    const ofTarget = (await realPaths([`${poolsDir}${sep}..`])).filter(
+      (folder) => parent && !isWithin(parent, folder),
+    );
+    const parents = parent && parent !== sep ? [parent, ...ofTarget] : ofTarget;
+    return [this.#poolDir, ...parents, ...(await realPaths(includeRoots))];
   }
 
-  async #findPrivate(): Promise<{ state?: string; exempt?: string; secrets: Stats[] }> {
+  async #findPrivate(): Promise<PrivatePaths> {
     const { poolsDir, stateDir, secretFiles = [] } = this.#limits;
-    const secrets = await Promise.all(secretFiles.map((path) => stat(path).catch(() => [])));
+    const found = await Promise.all(secretFiles.map((path) => stat(path).catch(() => [])));
+    const secrets = found.flat();
     const [state] = await realPaths(stateDir ? [stateDir] : []);
-    // `--pools` may lie inside the state directory.
-    const [pools] = state && isWithin(this.#poolDir, state) ? await realPaths([poolsDir]) : [];
-    const exempt = state && pools && isWithin(pools, state) ? pools : undefined;
-    return { state, exempt, secrets: secrets.flat() };
+    if (!state) return { isState: () => false, secrets };
+    // A state directory that holds `--pools` is shared with the user's files, which stay open.
+    const isShared = (await realPaths([poolsDir])).some((pools) => isWithin(pools, state));
+    const isEntry = (real: string) => STATE_ENTRY.test(relative(state, real).split(sep)[0] ?? '');
+    return { isState: (real) => isWithin(real, state) && (!isShared || isEntry(real)), secrets };
   }
 }
 

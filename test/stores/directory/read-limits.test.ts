@@ -113,9 +113,41 @@ it("serves a pool's own config that is a symlink to anywhere else", async () => 
   expect((await render()).words).toEqual(['hunter2']);
 });
 
-it('serves pools that lie inside the state directory', async () => {
-  const { root, render } = repository({ 'pools/worker/a.ign': ignitionOf('own') });
-  expect((await render('worker', { stateDir: root })).words).toEqual(['own']);
+it('serves a checkout that lies inside the state directory', async () => {
+  const { root, render } = repository(
+    {
+      'shared/a.ign': ignitionOf('shared'),
+      'releases/2/pool.yaml': 'include: [../../shared]',
+      'releases/2/a.ign': ignitionOf('own'),
+    },
+    { 'pools/worker': '../releases/2' },
+  );
+  expect((await render('worker', { stateDir: root })).words).toEqual(['shared', 'own']);
+});
+
+it.each(['admin-token', 'tls/ca.key', 'records/a.json', 'blobs/a', 'collection-a/b.json'])(
+  'closes %s when the state directory is --pools or holds it',
+  async (name) => {
+    for (const state of ['pools', '.']) {
+      const { root, readWith } = site('keys');
+      const stateDir = writeFiles(join(root, state), { [name]: SECRET });
+      const files = { 'pool.yaml': `filesDir: ${stateDir}`, 'a.bu': embedding(name) };
+      expectRefusal(await readWith(files, { stateDir }), 'or keys');
+    }
+  },
+);
+
+it('does not open what is above a checkout whose pools folder is a link upwards', async () => {
+  const files = { 'worker/pool.yaml': 'include: [../../host.ign]', '../host.ign': SECRET };
+  expectRefusal(inspect(await repository(files, { pools: '.' }).read()), '--include-root');
+});
+
+it('opens the parent of the folder that --pools is a link to', async () => {
+  const { render } = repository(
+    { '../site/pools/worker/pool.yaml': 'include: [../../a.ign]', '../site/a.ign': SECRET },
+    { pools: '../site/pools' },
+  );
+  expect((await render()).words).toEqual(['hunter2']);
 });
 
 it('does not open the whole host when --pools is directly below /', async () => {
