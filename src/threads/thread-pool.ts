@@ -182,5 +182,6 @@ class ThreadPool {
 function inputBytes(value: unknown): number {
   if (value instanceof Uint8Array) return value.length;
   if (typeof value !== 'object' || value === null) return 0;
-  return Object.values(value).reduce<number>((sum, item) => sum + inputBytes(item), 0);
+  const items: unknown[] = value instanceof Map ? [...value.values()] : Object.values(value);
+  return items.reduce<number>((sum, item) => sum + inputBytes(item), 0);
 }

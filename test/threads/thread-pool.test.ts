@@ -101,6 +101,15 @@ describe('the real thread', () => {
     });
   });
 
+  it('counts the files that a config embeds towards that limit', async () => {
+    const tasks = backgroundTasks({ entry, memoryBytes: 64 * 2 ** 20 });
+    const large = { kind: 'file', bytes: Buffer.alloc(7 * 2 ** 20), mode: 0 } as const;
+    const local = { files: new Map([['large', large]]), trees: new Map() };
+    await expect(tasks.composePayload([{ ...file('a.bu', '')[0], local }])).rejects.toThrow(
+      'the configs are 7.0 MiB, over the limit of 6.4 MiB',
+    );
+  });
+
   it('names the first of very many YAML mistakes', async () => {
     const tasks = backgroundTasks({ entry, memoryBytes: 192 * 2 ** 20 });
     const { findings } = await tasks.composePayload(file('a.yaml', `[${','.repeat(150_000)}]`));
