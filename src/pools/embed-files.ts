@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { LocalFiles } from '../ignition/butane/local-files.ts';
 import type { LocalReferences } from '../ignition/butane/references.ts';
-import type { ConfigFile } from '../ignition/folder.ts';
+import { type ConfigFile, isButaneName, isTemplateName } from '../ignition/folder.ts';
 import { conversionsIn } from '../ignition/inputs/converted.ts';
 import { decodeText } from '../ignition/text.ts';
 import type { PoolReader } from './pool-reader.ts';
@@ -25,17 +25,26 @@ export async function embedLocalFiles(
   const convertedTo = (name: string) => conversions.get(name)?.name;
 
   const embedded = new Set<string>();
+  const named = new Set<string>();
   const files: ConfigFile[] = [];
   for (const { file, filesDir } of candidates) {
     const mayEmbed = !convertedTo(file.name) && mentionsLocalFiles(file);
     const embeds = mayEmbed ? (await reader.inspect(file)).embeds : { files: [], trees: [] };
+    for (const path of embeds.files) named.add(posix.join(filesDir, path));
     if (embeds.files.length + embeds.trees.length === 0) files.push(file);
     else files.push({ ...file, local: await readLocalFiles(embeds, filesDir, reader, embedded) });
   }
-  // A tree may hold the very config that names it.
-  const isEmbedded = ({ name, local }: ConfigFile) =>
-    !local && embedded.has(posix.normalize(convertedTo(name) ?? name));
-  return { files: files.filter((file) => !isEmbedded(file)), embedded };
+  const isOnlyEmbedded = ({ name, local }: ConfigFile): boolean => {
+    const path = posix.normalize(convertedTo(name) ?? name);
+    // A tree may hold the very config that names it, and its neighbours.
+    return !local && (named.has(path) || (embedded.has(path) && !isAlwaysConfig(path)));
+  };
+  return { files: files.filter((file) => !isOnlyEmbedded(file)), embedded };
+}
+
+/** A JSON or YAML file may be meant for a program on the node, but these formats are not. */
+function isAlwaysConfig(path: string): boolean {
+  return isButaneName(path) || /\.ign$/i.test(path) || isTemplateName(posix.basename(path));
 }
 
 /** Searches the text, so that a pool without such configs starts no thread to be read. */

@@ -7,7 +7,7 @@ import type { MergeSource } from '../../src/pools/source.ts';
 import { mergeRenderer } from '../../src/renderers/merge.ts';
 import { engine } from '../support/engine.ts';
 import { writeFiles } from '../support/scratch.ts';
-import { butaneWith, embedding, repository } from './repository.ts';
+import { butaneWith, embedding, ignitionOf, repository } from './repository.ts';
 
 const TREE = butaneWith({ trees: [{ local: 'tree' }] });
 const file = (text: string, mode = 0) => ({ kind: 'file', bytes: Buffer.from(text), mode });
@@ -104,10 +104,33 @@ it('gives another render key for any change of a tree or of the order of include
 });
 
 it('does not take an embedded file of the same name for the converted config', async () => {
+  const text = '# Set by Ignition: see the MachineConfig\nkind: Pod';
   const { config, findings } = await repository({
     'pools/worker/proxy.bu': embedding('proxy.yaml'),
-    'pools/worker/proxy.yaml': 'port: 80',
+    'pools/worker/proxy.yaml': text,
   }).render();
   expect(findings).toEqual([]);
-  expect(config.storage.files[0].contents.source).toBe(`data:;base64,${btoa('port: 80')}`);
+  expect(config.storage.files[0].contents.source).toBe(`data:;base64,${btoa(text)}`);
+});
+
+it('still merges the configs that lie in a tree', async () => {
+  const { words, findings } = await repository({
+    'pools/worker/a.bu': butaneWith({ trees: [{ local: '.', path: '/opt' }] }),
+    'pools/worker/b.bu': 'variant: fcos\nversion: 1.4.0\nkernel_arguments: {should_exist: [b]}',
+    'pools/worker/c.ign': ignitionOf('c'),
+    'pools/worker/daemon.json': '{}',
+  }).render();
+  expect({ words, findings }).toEqual({ words: ['b', 'c'], findings: [] });
+});
+
+it.each([
+  ['base.bu', 'is Butane, which cannot be merged from here; list it under include'],
+  ['base.ign', 'does not exist in the files directory'],
+])('explains why a config cannot merge the local file %s', async (local, message) => {
+  const ignition = { config: { merge: [{ local }] } };
+  const { findings } = await repository({
+    'pools/worker/a.bu': JSON.stringify({ variant: 'fcos', version: '1.4.0', ignition }),
+    'pools/worker/base.bu': butaneWith({}),
+  }).render();
+  expect(findings).toEqual([expect.stringContaining(`merge[0].local: ${message}`)]);
 });

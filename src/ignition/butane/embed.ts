@@ -1,4 +1,5 @@
 import { asBuffer } from '../../base/bytes.ts';
+import { isButaneName } from '../folder.ts';
 import { MAX_EXPANDED_BYTES, MAX_VALUES, mebibytes } from '../limits.ts';
 import { resourcesOf } from '../rules/resources.ts';
 import type { Resource } from '../schema.ts';
@@ -13,6 +14,8 @@ const VALUES_PER_FILE = 8;
 
 /** Puts the data of each `inline`, `local` and `*_local` into the field that it stands for. */
 export function embedContents(config: Butane, context: Context): void {
+  const { merge = [], replace } = config.ignition.config ?? {};
+  for (const reference of [...merge, replace ?? {}]) refuseButane(reference, context);
   for (const resource of resourcesOf(config)) embedResource(resource, context);
   for (const unit of config.systemd?.units ?? []) {
     for (const owner of [unit, ...(unit.dropins ?? [])]) embedUnit(owner, context);
@@ -64,6 +67,12 @@ export function fitsBudget(bytes: number, at: SourceLocation, { budget, error }:
   const limit = `${mebibytes(MAX_EXPANDED_BYTES)} or ${MAX_VALUES / VALUES_PER_FILE} files`;
   error(at, 'too-large', `what the configs embed is over the limit of ${limit}`);
   return false;
+}
+
+function refuseButane(reference: ButaneResource, { error }: Context): void {
+  if (!isButaneName(reference.local ?? '')) return;
+  const message = 'is Butane, which cannot be merged from here; list it under include in pool.yaml';
+  error(locationOf(reference, 'local'), 'butane', message);
 }
 
 function embedResource(resource: ButaneResource, context: Context): void {

@@ -3,6 +3,9 @@ import { type ConfigFile, isButaneName, stemOf } from '../folder.ts';
 import { SourceLocation } from '../syntax/source-location.ts';
 import { decodeText } from '../text.ts';
 
+const IGNITION_KEY = /(^|[{,])[ \t]*["']?ignition["']?\s*:/im;
+const MACHINE_CONFIG_KIND = /\bkind["']?\s*:\s*["']?MachineConfig(List)?\b/;
+
 /** Finds, by a Butane file's name, the config of the same name that it was converted to. */
 export function conversionsIn(files: ConfigFile[]): Map<string, ConfigFile> {
   const sources = files.filter(({ name }) => isButaneName(name));
@@ -36,5 +39,5 @@ function mayBeConverted({ name, bytes }: ConfigFile): boolean {
   if (isButaneName(name)) return false;
   if (/\.ign$/i.test(name)) return true;
   const text = decodeText(bytes) ?? '';
-  return /\bignition["']?\s*:|\bMachineConfig\b/i.test(text) && !/^variant:/m.test(text);
+  return (IGNITION_KEY.test(text) || MACHINE_CONFIG_KIND.test(text)) && !/^variant:/m.test(text);
 }

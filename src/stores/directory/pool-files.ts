@@ -12,6 +12,8 @@ import type { StatSnapshot } from './stat-snapshot.ts';
 const MAX_POOL_BYTES = 2 * MAX_CONFIG_BYTES;
 /** Each file and folder is also polled for changes. */
 const MAX_POOL_PATHS = 50_000;
+const NOT_IN_FILES_DIR =
+  "does not exist in the files directory, which is the config's folder unless filesDir is set";
 
 /** A file or folder that the pool may read. */
 export interface Found {
@@ -169,7 +171,7 @@ export class PoolFiles {
     if (refusal) return new FileError(name, refusal, refusal);
     this.#snapshot.watchEntry(parent, basename(entry));
     return isAbsent(error)
-      ? new FileError(name, 'no such file, or a broken symlink', 'does not exist')
+      ? new FileError(name, 'no such file, or a broken symlink', NOT_IN_FILES_DIR)
       : new FileError(name, causeOf(error));
   }
 
