@@ -123,7 +123,7 @@ class Collector {
   }
 
   async #include(path: string, context: Context): Promise<void> {
-    const { name, isFolder } = await this.#reader.find(path);
+    const { name, isFolder } = await this.#findConfigs(path);
     if (!isFolder) return this.#add(name, { ...context, layer: this.#layers++ });
     refuseCycle(name, context.chain);
     if (this.#included.has(name)) return;
@@ -150,7 +150,7 @@ class Collector {
   }
 
   async #addResource(path: string, context: Context): Promise<void> {
-    const { name, isFolder } = await this.#reader.find(path);
+    const { name, isFolder } = await this.#findConfigs(path);
     if (!isFolder) return this.#add(name, context);
     refuseCycle(name, context.chain);
     const names = await this.#listConfigs(name);
@@ -199,6 +199,15 @@ class Collector {
     const files = await Promise.all(namesakes.map((one) => this.#reader.config(one)));
     const converted = conversionsIn(files).get(name)?.name;
     return !converted || this.used.has(converted) || this.#needsNoListing(converted, []);
+  }
+
+  /** Merged as a file, a kustomization would give none of what it lists. */
+  async #findConfigs(path: string): Promise<FolderEntry> {
+    const entry = await this.#reader.find(path);
+    if (!entry.isFolder && (await this.#kustomizationAmong([entry.name]))) {
+      throw new Error(`${path}: is a kustomization; name its folder instead`);
+    }
+    return entry;
   }
 
   async #findFolder(path: string): Promise<string> {

@@ -1,6 +1,12 @@
 import { posix } from 'node:path';
 import type { Finding } from '../ignition/finding.ts';
-import { belongsToPool, isButaneName, isPoolName, stemOf } from '../ignition/folder.ts';
+import {
+  belongsToPool,
+  isButaneName,
+  isPoolName,
+  stemOf,
+  withoutTemplateSuffix,
+} from '../ignition/folder.ts';
 import type { FolderEntry, PoolReader } from './pool-reader.ts';
 
 /** A subfolder is searched only to decide on a warning, so a huge one is not searched to its end. */
@@ -50,7 +56,7 @@ async function findUnusedConfig(
     for (const { name, isFolder } of await reader.list(folder)) {
       const path = posix.join(folder, name);
       if (used.has(path) || used.has(posix.join(found, name))) continue;
-      if (!isFolder && belongsToPool(name)) return path;
+      if (!isFolder && belongsToPool(withoutTemplateSuffix(name))) return path;
       if (isFolder && isPoolName(name) && folders.length < MAX_SEARCHED_FOLDERS) folders.push(path);
     }
   }

@@ -185,3 +185,28 @@ describe('a kustomization', () => {
     expect(result).toMatchObject({ words: ['a'], findings: matching(/adds nothing/) });
   });
 });
+
+it.each(['pool.yaml', 'kustomization.yaml'])(
+  'refuses a kustomization that %s names as a file',
+  async (name) => {
+    const key = name === 'pool.yaml' ? 'include' : 'resources';
+    const { findings } = await repository({
+      'base/kustomization.yaml': 'kind: Kustomization\nresources: [a.yaml]',
+      'base/a.yaml': manifestOf('a'),
+      'pools/worker/b.ign': ignitionOf('b'),
+      [`pools/worker/${name}`]: `${key}: [../../base/kustomization.yaml]`,
+    }).render();
+    expect(findings).toEqual([expect.stringMatching(/error: .*name its folder instead/)]);
+  },
+);
+
+it('warns of a template in a subfolder', async () => {
+  const { findings } = await repository({
+    'pools/worker/a.ign': ignitionOf('a'),
+    'pools/worker/network/address.bu.tpl': '',
+    'pools/worker/chart/_helpers.tpl': '',
+  }).render();
+  expect(findings).toEqual([
+    expect.stringMatching(/^network.address.bu.tpl: warning: is left out/),
+  ]);
+});
