@@ -51,16 +51,20 @@ export function settleRepeatedArguments(merged: Config, configs: Config[], repor
   const repeats = repeatsAmong(written);
   if (repeats.size === 0) return;
 
-  const lastWritten = new Map(written.map((argument) => [keyOf(argument.text), argument]));
-  const lastKept = new Map([...kept].map((text) => [keyOf(text), text]));
   // For most arguments the last value wins, so a repeat that has the last word moves to the end.
-  for (const [key, argument] of lastWritten) {
-    const isOverridden = repeats.has(argument) && lastKept.get(key) !== argument.text;
-    if (!isOverridden || isAboutHugePages(argument.text)) continue;
-    kept.delete(argument.text);
-    kept.add(argument.text);
+  const firsts = new Map(written.toReversed().map((argument) => [argument.text, argument]));
+  const inCluster = written.filter((one) => repeats.has(one) || firsts.get(one.text) === one);
+  for (const { text } of overriddenAmong(inCluster, kept)) {
+    kept.delete(text);
+    kept.add(text);
   }
   kernelArguments.shouldExist = [...kept];
+  for (const argument of overriddenAmong(inCluster, kept)) {
+    const message =
+      'is overridden by a repeated entry, which Ignition sets only once; ' +
+      'write each argument as an entry of its own';
+    report.error(argument.location, 'repeated-argument', message);
+  }
 
   const wanted = hugePagesOf(written.map(({ text }) => text));
   const actual = hugePagesOf([...kept]);
@@ -95,6 +99,23 @@ function repeatsAmong(written: Argument[]): Map<Argument, Argument> {
   return repeats;
 }
 
+/** Finds the entries that should give some argument its last value, but do not in `kept`. */
+function overriddenAmong(written: Argument[], kept: Set<string>): Set<Argument> {
+  const lastKept = new Map([...kept].flatMap(wordsOf).map((word) => [keyOf(word), word]));
+  const lastWritten = new Map(
+    written.flatMap((entry) => wordsOf(entry.text).map((word) => [keyOf(word), { word, entry }])),
+  );
+  const overridden = [...lastWritten]
+    .filter(([key, { word }]) => lastKept.get(key) !== word && !isAboutHugePages(word))
+    .map(([, { entry }]) => entry);
+  return new Set(overridden);
+}
+
+/** An entry may hold several arguments, and an argument may have spaces inside quotes. */
+function wordsOf(entry: string): string[] {
+  return entry.match(/(?:"[^"]*"?|[^\s"]+)+/g) ?? [];
+}
+
 /** The kernel does not tell `-` from `_` in an argument's name. */
 function keyOf(argument: string): string {
   return argument.replace(/=.*/s, '').replaceAll('-', '_');
@@ -108,7 +129,7 @@ function isAboutHugePages(argument: string): boolean {
 function hugePagesOf(entries: string[]): Map<string, string> {
   const counts = new Map<string, string>();
   let size = '';
-  for (const word of entries.flatMap((entry) => entry.split(/\s+/))) {
+  for (const word of entries.flatMap(wordsOf)) {
     const [key, value = ''] = word.split('=');
     if (key === 'hugepagesz' || key === 'default_hugepagesz') size = value;
     if (key === 'hugepages') counts.set(size, value);

@@ -22,6 +22,8 @@ it.each([
     `${LARGE} hugepagesz=2M hugepages=8`,
   ],
   [['selinux=1 a', 'selinux=0', 'selinux=1'], 'a selinux=0 selinux=1'],
+  [['selinux=1', 'quiet+selinux=0', 'selinux=1'], 'quiet selinux=0 selinux=1'],
+  [['quiet+selinux=1', 'selinux=0', 'quiet+selinux=1'], 'selinux=0 quiet selinux=1'],
   [['a-b=1', 'a_b=0', 'a-b=1'], 'a_b=0 a-b=1'],
 ])('gives %j the meaning that it has in a cluster', (texts, line) => {
   expect(merge(...texts)).toEqual({ line, findings: [] });
@@ -34,6 +36,13 @@ it.each([
 ])('refuses %j, which would lose huge pages', (texts, name) => {
   const message = expect.stringMatching(`^${name} repeats this argument of mc-0`);
   expect(merge(...texts).findings[0]).toMatchObject({ severity: 'error', message });
+});
+
+it('refuses a repeated entry whose move would override another argument', () => {
+  const message = expect.stringMatching('^is overridden by a repeated entry');
+  expect(merge('a=1+b=1', 'a=2', 'a=1+b=1', 'b=2').findings).toMatchObject([
+    { severity: 'error', file: '3.json', message },
+  ]);
 });
 
 it("keeps Ignition's own union among plain configs", () => {
