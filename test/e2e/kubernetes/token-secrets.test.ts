@@ -74,6 +74,24 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('a token Secret',
     expect(JSON.stringify(await events()) + server.child.output).not.toMatch(/new-[01]|due-1/);
   });
 
+  it('serves Butane, and keeps its payload when an edit embeds a file', async () => {
+    const { secrets, data, serve } = await newCluster(api());
+    const server = await serve();
+    const butane = (contents: string) =>
+      `variant: fcos\nversion: 1.4.0\nstorage:\n  files:\n    - path: /etc/motd\n      contents: ${contents}\n`;
+    await secrets.create(tokenSecret('butane', { config: butane('{ inline: hi }'), token: 'b-1' }));
+    await server.until('butane');
+    const served = async () => JSON.parse(String((await server.fetch('b-1')).bytes)).storage.files;
+    const files = [{ path: '/etc/motd', contents: { source: `data:;base64,${btoa('hi')}` } }];
+    expect(await served()).toMatchObject(files);
+
+    await secrets.patch('butane', secretPatch({ config: butane('{ local: motd }') }));
+    await expect
+      .poll(async () => (await data('butane')).message)
+      .toMatch(/config:6:\d+: .*only a config in a folder can embed files/);
+    expect(await served()).toMatchObject(files);
+  });
+
   it('gets a Warning Event for each warning about its config', async () => {
     const { secrets, events, serve } = await newCluster(api());
     await serve();
