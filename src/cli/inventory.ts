@@ -59,5 +59,8 @@ export function checkMachines(
 export function forMachines(finding: Finding, names: string[]): Finding {
   const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : '';
   const who = `machine${names.length > 1 ? 's' : ''} ${names.slice(0, NAMES_SHOWN).join(', ')}${more}`;
+  // An error in the name has the column where others have a file.
+  if (finding.file === 'name')
+    return { ...finding, file: undefined, message: `${who}: the name ${finding.message}` };
   return { ...finding, message: `${who}: ${finding.message}` };
 }

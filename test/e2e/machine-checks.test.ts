@@ -127,6 +127,13 @@ describe('validate', () => {
     expect(code).toBe(1);
   });
 
+  it('reports a name that is no host name', async () => {
+    const site = newSite({ 'worker/a.ign': saying('a'), 'machines.csv': 'name,pool\na_b,worker' });
+    expect((await site.cli('validate', 'pools')).stdout).toContain(
+      'pools/worker: error: machine a_b: the name must be a host name',
+    );
+  });
+
   it('leaves alone a machines.yaml beside a folder that has no use for it', async () => {
     const site = newSite({ 'worker/a.ign': saying('a'), 'machines.yaml': 'kind: Machine' });
     expect((await site.cli('validate', 'pools/worker')).code).toBe(0);

@@ -226,7 +226,9 @@ export function describeStoreContract(makeHarness: () => Promise<StoreHarness> |
     const again = await reopen();
     expect(await again.payloads.list()).toEqual([digestOf(both)]);
     await again.payloads.delete(digestOf(both));
-    await again.blobs.delete(digestOf(blobOnly));
+    const blobs = { stored: again.blobs, needed: () => new Set([digestOf(both)]) };
+    const gc = new PayloadGc(again, captureLog().log, blobs);
+    for (const now of [0, 11 * 60_000]) await gc.sweep(now);
     expect(await again.blobs.list()).toEqual([digestOf(both)]);
     expect(await again.blobs.read(digestOf(both))).toEqual(both);
   });
