@@ -15,8 +15,12 @@ export function printStderr(...lines: string[]): void {
   process.stderr.write(lines.map((line) => `${printable(line)}\n`).join(''));
 }
 
+const warned = new Set<string>();
+
+/** Prints each warning once, since a command may make many calls that give the same one. */
 export function warn(line: string): void {
-  printStderr(`warning: ${line}`);
+  if (!warned.has(line)) printStderr(`warning: ${line}`);
+  warned.add(line);
 }
 
 export function warnIfPartial({ partial }: { partial?: true | undefined }): void {

@@ -2,6 +2,7 @@ import type { LocalFiles } from './butane/local-files.ts';
 import { decodeText } from './text.ts';
 
 export const SETTINGS_FILE = 'pool.yaml';
+export const BOOT_TEMPLATE = 'boot.ipxe.tpl';
 
 /** The roles that every cluster has, as opposed to custom ones. */
 export const STANDARD_ROLES = ['master', 'worker', 'arbiter'];
@@ -40,6 +41,11 @@ export function belongsToPool(fileName: string): boolean {
 /** Whether a file in a pool's folder is a template, which only machines get. */
 export function isTemplateName(fileName: string): boolean {
   return /^[^.#~].*\.tpl$/i.test(fileName);
+}
+
+/** Whether a template is the iPXE script of network boot, rather than a config. */
+export function isBootTemplate({ name }: ConfigFile): boolean {
+  return name.split('/').at(-1)?.toLowerCase() === BOOT_TEMPLATE;
 }
 
 /** Whether a folder of this name can be a pool, or hold configs, rather than belong to a tool. */

@@ -15,6 +15,7 @@ import { MachineController, type MachineControllerOptions } from './controller.t
 import { NodeReport } from './report.ts';
 import { INVENTORY, type InventoryRecord, StoredInventory } from './stored-inventory.ts';
 import { TemplateStore } from './template-store.ts';
+import { INSTALL_WINDOWS, type InstallWindow, InstallWindows } from './windows.ts';
 
 /** An admin call waits this long at most for an edit of the file, or for the checks, to take effect. */
 const PATIENCE_MS = 3000;
@@ -35,6 +36,7 @@ export class MachineService {
   readonly templates: TemplateStore;
   readonly checks: NodeChecks;
   readonly report: NodeReport;
+  readonly windows: InstallWindows;
   /** Each function returns the digests of blobs that garbage collection must keep. */
   readonly blobKeepers: (() => (string | undefined)[])[];
   readonly #options: MachineServiceOptions;
@@ -43,19 +45,26 @@ export class MachineService {
   /** Resolves once the stored tokens and inventory are in the index, so that nodes may be let in. */
   static async open(options: MachineServiceOptions, signal: AbortSignal): Promise<MachineService> {
     await options.tokens.machines.follow(signal);
-    const service = new MachineService(options, await options.store.collections.open(INVENTORY));
+    const { collections } = options.store;
+    const windows = await collections.open(INSTALL_WINDOWS);
+    const service = new MachineService(options, await collections.open(INVENTORY), windows);
     // After a failure here the machines wait, while `run` tries again and logs the cause.
     await service.inventory.load().catch(() => undefined);
     return service;
   }
 
-  private constructor(options: MachineServiceOptions, collection: Collection<InventoryRecord>) {
-    const { store, engine, log } = options;
+  private constructor(
+    options: MachineServiceOptions,
+    collection: Collection<InventoryRecord>,
+    windows: Collection<InstallWindow>,
+  ) {
+    const { store, tokens, engine, log } = options;
     this.#options = options;
     this.inventory = new StoredInventory(store, collection);
     this.templates = new TemplateStore(store.blobs);
     this.checks = new NodeChecks(store, this.templates, engine);
     this.report = new NodeReport(store.index, this.checks, log);
+    this.windows = new InstallWindows(windows, store.index.machines, tokens.machines);
     this.blobKeepers = [
       () => [this.inventory.digest],
       () => store.index.pools().map(({ render }) => render && templatesDigest(render)),
@@ -108,12 +117,13 @@ export class MachineService {
     await new PayloadGc(store, log, { stored: store.blobs, needed }).run(term);
   }
 
-  /** Deletes the tokens that ended long ago, and stores lost templates again. */
+  /** Deletes ended windows and the tokens that ended long ago, and stores lost templates again. */
   async #tend(term: AbortSignal): Promise<void> {
     const { tokens, log } = this.#options;
     while (!term.aborted) {
       await Promise.all([
         tokens.machines.sweep(tokens.clock.confirmed()),
+        this.windows.sweep(tokens.clock.confirmed()),
         this.templates.restore(),
       ]).catch((error: unknown) => {
         log.debug({ cause: messageOf(error) }, 'upkeep of machines failed');

@@ -1,5 +1,6 @@
 import type { PoolIndex } from '../pools/pool-index.ts';
 import type { RenderProgress } from '../render/controller.ts';
+import type { BootClient, BootClients } from './boot-clients.ts';
 import { DOCTOR_USER_AGENT, type NodeEvent } from './events.ts';
 import { boundedCache, type NodeEntry, NodeRecord } from './node-record.ts';
 import { type Bucket, Traffic } from './traffic.ts';
@@ -21,11 +22,19 @@ export interface Observed {
   nodes: NodeEntry[];
   waiting: NodeEntry[];
   traffic: Bucket[];
+  bootClients: BootClient[];
 }
 export type Topic = keyof Observed;
 
 export function isTopic(name: string): name is Topic {
-  const topics: Record<Topic, 0> = { progress: 0, lastUses: 0, nodes: 0, waiting: 0, traffic: 0 };
+  const topics: Record<Topic, 0> = {
+    progress: 0,
+    lastUses: 0,
+    nodes: 0,
+    waiting: 0,
+    traffic: 0,
+    bootClients: 0,
+  };
   return Object.hasOwn(topics, name);
 }
 
@@ -37,6 +46,8 @@ export type Gather = <T extends Topic>(
 
 /** This replica's in-memory record of nodes, token uses, traffic and render progress. */
 export class Observations {
+  /** The boot listener sets this, if there is one. */
+  bootClients: BootClients | undefined;
   readonly #index: PoolIndex;
   readonly #progressOf: (pool: string) => RenderProgress | undefined;
   readonly #nodes = new NodeRecord();
@@ -69,6 +80,7 @@ export class Observations {
       nodes: () => this.#nodes.entries().filter(wanted),
       waiting: () => this.#nodes.waiting().filter(wanted),
       traffic: () => this.#traffic.buckets(),
+      bootClients: () => this.bootClients?.entries() ?? [],
     };
     return readers[topic]();
   }

@@ -97,7 +97,7 @@ export function adminListener(settings: Settings, tenant: Tenant, parts: AdminPa
     ...poolRoutes(tenant),
     ...tokenRoutes({ ...tenant, endpoint: parts.endpoint }),
     ...allTokenRoutes({ ...tenant, endpoint: parts.endpoint }),
-    ...machineRoutes({ ...tenant, endpoint: parts.endpoint }),
+    ...machineRoutes({ ...tenant, endpoint: parts.endpoint, hasBootListener: !!settings.bootAddr }),
     ...nodeRoutes(tenant),
   ];
   adminApi(listener.app, {

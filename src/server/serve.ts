@@ -77,15 +77,21 @@ async function run(
   const endpoint = () => tls.endpoint(nodesUrl);
   const admin = adminListener(settings, tenant, { backend, certificate, endpoint, adminToken });
   const background = [tenant.stopped];
+  let boot: Listener | undefined;
   // Nodes may be downloading from here on, so no error may skip the draining below.
   try {
     const adminUrl = await admin.listen(settings.adminAddr, '--admin-addr');
+    let bootUrl: string | undefined;
+    if (settings.bootAddr) {
+      boot = (await import('./boot.ts')).bootListener(settings, tenant, endpoint);
+      bootUrl = await boot.listen(settings.bootAddr, '--boot-addr');
+    }
     if (backend.announce) background.push(backend.announce(adminUrl, certificate, stopping));
     started = true;
     collectGarbageWhenIdle();
 
     const urls = { nodes: nodesUrl, admin: adminUrl, metrics: metricsUrl };
-    log.info({ ...urls, pools: store.index.pools().length }, 'listening');
+    log.info({ ...urls, boot: bootUrl, pools: store.index.pools().length }, 'listening');
     for (const cause of endpoint().warnings) log.warn({ cause }, 'nodes may not reach this server');
     if (!certificate && !isLoopback(settings.adminAddr.host)) {
       log.warn(
@@ -106,7 +112,7 @@ async function run(
     await sleep(settings.shutdownDelay);
   }
   const timeUp = sleep(settings.shutdownTimeout);
-  const cut = await drain(nodes, admin, background, settings.shutdownTimeout);
+  const cut = await drain(nodes, [admin, boot], background, settings.shutdownTimeout);
   // Only this process can give back the uses that it counted and did not serve.
   await Promise.race([tenant.tokens.uses.settled(), timeUp]);
   await tenant.tracking.close();
@@ -117,13 +123,13 @@ async function run(
 /** Waits for responses and background work to end. Resolves to the number of downloads cut. */
 async function drain(
   nodes: Listener,
-  admin: Listener,
+  others: (Listener | undefined)[],
   background: Promise<unknown>[],
   timeoutMs: number,
 ): Promise<number> {
   const [cut] = await Promise.all([
     nodes.close(timeoutMs),
-    admin.close(timeoutMs),
+    ...others.flatMap((listener) => listener?.close(timeoutMs) ?? []),
     Promise.race([Promise.allSettled(background), sleep(timeoutMs)]),
   ]);
   return cut;

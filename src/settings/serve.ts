@@ -81,6 +81,16 @@ export const SERVE_FLAGS = {
       default: '127.0.0.1:8080',
       parse: address,
     },
+    bootAddr: {
+      value: 'HOST:PORT',
+      help: 'Where to serve network boot, without TLS; off by default',
+      parse: address,
+    },
+    bootUrl: {
+      value: 'URL',
+      help: 'The URL at which machines reach --boot-addr; by default the host that each one asked',
+      parse: baseUrl,
+    },
     peerHost: {
       value: 'HOST',
       help: "Where other replicas reach this one's admin listener; by default its own address",
@@ -218,11 +228,15 @@ export function checkSettings(settings: Settings): void {
   const refuse = (name: keyof Settings, why: string): never => {
     throw new PilotlightError('BadSetting', `${flagName(name)}: ${why}`);
   };
-  const { certFile, keyFile, caFile, noTls, publicUrl, rotateEvery } = settings;
+  const { certFile, keyFile, caFile, noTls, publicUrl, bootUrl, rotateEvery } = settings;
   if (settings.pools && settings.namespace) refuse('namespace', 'cannot go with --pools');
   if (settings.pools && settings.rbacLogin) refuse('rbacLogin', 'cannot go with --pools');
   if (settings.includeRoot && !settings.pools) refuse('includeRoot', 'needs --pools');
   if (settings.welcome && !settings.pools) refuse('welcome', 'needs --pools');
+  if (bootUrl && !settings.bootAddr) refuse('bootUrl', 'needs --boot-addr');
+  if (bootUrl && !/^[\w./~%-]*(?<!\.ipxe)$/.test(bootUrl.pathname)) {
+    refuse('bootUrl', 'expected a URL such as http://192.0.2.1:9092, without /boot.ipxe');
+  }
   if (certFile && !keyFile) refuse('certFile', 'needs --key-file');
   if (keyFile && !certFile) refuse('keyFile', 'needs --cert-file');
   if (certFile && noTls) refuse('noTls', 'cannot go with --cert-file');

@@ -73,3 +73,8 @@ export class LogOutput {
     if (lines > 0) this.log.error({ lines }, 'log lines dropped');
   }
 }
+
+/** Returns the logger for audit lines, which are kept at every log level but `silent`. */
+export function auditLog(log: Logger): Logger {
+  return log.child({}, log.level === 'silent' ? {} : { level: 'info' });
+}

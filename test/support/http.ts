@@ -8,6 +8,7 @@ export interface CallOptions {
   headers?: Record<string, string>;
   body?: string;
   ca?: string;
+  localAddress?: string;
   rejectUnauthorized?: boolean;
   signal?: AbortSignal;
 }

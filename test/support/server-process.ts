@@ -19,6 +19,8 @@ const ANY_PORTS = {
 export class ServerProcess {
   readonly child: Child;
   urls = { nodes: '', admin: '', metrics: '' };
+  /** Empty without `--boot-addr`. */
+  bootUrl = '';
   /** The caller sets the admin token and the CA, because they depend on the store. */
   adminToken = '';
   ca: string | undefined;
@@ -38,6 +40,7 @@ export class ServerProcess {
     });
     const { nodes, admin, metrics } = this.logs('listening')[0] as LogLine & typeof this.urls;
     this.urls = { nodes, admin, metrics };
+    this.bootUrl = `${this.logs('listening')[0].boot ?? ''}`;
     return this;
   }
 

@@ -12,12 +12,14 @@ ip link set lo up
 ip address add 10.0.2.15/24 dev eth0
 ip link set eth0 up
 
+# The kernel passes `platform=…` from its command line as a variable.
 stage() {
-  ignition --platform=qemu --stage="$1" --root=/sysroot --config-cache=/cache.json \
+  ignition --platform="${platform:-qemu}" --stage="$1" --root=/sysroot --config-cache=/cache.json \
     --state-file=/state --neednet=/neednet --log-to-stdout
 }
 if stage fetch && stage files; then
   echo "guest provisioned: $(cat /sysroot/etc/word)"
+  [ -e /sysroot/etc/own ] && echo "guest is $(cat /sysroot/etc/hostname), with $(cat /sysroot/etc/own)"
 else
   echo 'guest failed'
 fi

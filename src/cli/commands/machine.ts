@@ -2,6 +2,7 @@ import { callApi } from '../api/client.ts';
 import { CLIENT_FLAGS } from '../api/connection.ts';
 import { type CommandGroup, defineCommand } from '../command.ts';
 import { print, printStderr } from '../output.ts';
+import { allow } from './machine-allow.ts';
 import { LIMIT_FLAGS, limitsOf, mint, printMinted } from './minting.ts';
 import { USER_DATA_FLAGS } from './user-data.ts';
 
@@ -20,12 +21,12 @@ const userData = defineCommand({
 
 const revoke = defineCommand({
   usage: 'revoke <name>',
-  summary: 'Revoke every token of a machine',
+  summary: 'Revoke every token of a machine, and end its install window',
   examples: ['w-1'],
   flags: CLIENT_FLAGS,
   async run(settings, name) {
     await callApi(settings, { method: 'DELETE', path: ['machines', name, 'tokens'] });
-    print(`The tokens of machine ${name} are revoked.`);
+    print(`The tokens of machine ${name} are revoked, and it has no install window.`);
   },
 });
 
@@ -42,6 +43,6 @@ const remove = defineCommand({
 
 export const command: CommandGroup = {
   usage: 'machine',
-  summary: "Give out or revoke a machine's credentials",
-  subcommands: [userData, revoke, remove],
+  summary: 'Let a machine install, and give out or revoke its credentials',
+  subcommands: [allow, userData, revoke, remove],
 };

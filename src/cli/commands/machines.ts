@@ -6,6 +6,7 @@ import { callApi } from '../api/client.ts';
 import { CLIENT_FLAGS } from '../api/connection.ts';
 import { type CommandSpec, defineCommand } from '../command.ts';
 import { JSON_FLAG, print, printJson, printStderr, printTable, relativeTime } from '../output.ts';
+import { bootSections } from './boot-sections.ts';
 import { selectByName, waitForMachines } from './wait-for-machines.ts';
 
 const flags = {
@@ -72,7 +73,8 @@ function show(all: MachineList, { state, outdated, json }: Settings, names: stri
   else printMachines({ ...all, machines }, all.machines.length > 0);
 }
 
-function printMachines({ machines, missing, errors }: MachineList, isFiltered: boolean): void {
+function printMachines(all: MachineList, isFiltered: boolean): void {
+  const { machines, missing, errors } = all;
   if (machines.length === 0) {
     print(
       isFiltered
@@ -105,6 +107,7 @@ function printMachines({ machines, missing, errors }: MachineList, isFiltered: b
     'These have left the inventory; "pilotlight machine delete" drops their tokens:',
     missing,
   );
+  for (const [heading, lines] of bootSections(all)) printSection(heading, lines);
 }
 
 function printSection(heading: string, lines: string[]): void {

@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { messageOf, PilotlightError } from '../../base/errors.ts';
 import { jsonEscape } from '../../base/escape.ts';
 import { tryParseJson } from '../../base/json.ts';
+import { auditLog } from '../../telemetry/log.ts';
 import { addressOf, bearerCredential } from '../headers.ts';
 import type { Authenticator } from './authenticator.ts';
 import { parsePart, problemOf, sendProblem } from './problems.ts';
@@ -36,8 +37,7 @@ export function adminApi(app: FastifyInstance, options: ApiOptions): void {
   app.setNotFoundHandler((_request, reply) =>
     sendProblem(reply, { status: 404, code: 'NotFound', detail: 'there is no such route' }),
   );
-  // The audit log is kept at every log level but `silent`.
-  const log = options.log.child({}, options.log.level === 'silent' ? {} : { level: 'info' });
+  const log = auditLog(options.log);
   for (const route of options.routes) addRoute(app, route, { ...options, log });
 }
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { fetchFields, flag, nodeTokenBody } from './schemas.ts';
+import { unknownMachineSchema, windowSchema } from './window-schemas.ts';
 
 export const MACHINE_STATES = ['new', 'allowed', 'fetched', 'booted', 'overdue'] as const;
 
@@ -12,6 +13,7 @@ const machineSchema = z.object({
   address: z.string().optional().describe('Where it fetched from.'),
   mac: z.string().optional(),
   uuid: z.string().optional(),
+  window: windowSchema.optional().describe('Its install window, while that is open.'),
   error: z.string().optional().describe('Why it cannot be served, and would get 503.'),
   warning: z.string().optional().describe('Why it keeps an earlier row than the one in the file.'),
 });
@@ -19,6 +21,7 @@ export type MachineView = z.output<typeof machineSchema>;
 
 export const machineListSchema = z.object({
   machines: z.array(machineSchema).describe('In the order of the inventory.'),
+  unknown: z.array(unknownMachineSchema).describe('Clients of network boot that are in no row.'),
   missing: z.array(z.string()).describe('Machines that have tokens and have left the inventory.'),
   errors: z.array(z.string()).describe("Why the inventory's latest edit is not in force."),
 });

@@ -10,13 +10,13 @@ import { machineListQuery, machineListSchema, machineTokenBody } from './machine
 import { machineView, type MachineViewOptions } from './machine-view.ts';
 import { route, type Route } from './route.ts';
 import { mintedSchema, userDataQuery } from './schemas.ts';
-import { type Endpoint, refuseSingleUse, withUserData } from './tokens.ts';
+import { refuseSingleUse, withUserData } from './tokens.ts';
+import { allowRoute, bootViews, type WindowRouteOptions } from './windows.ts';
 
-export interface MachineRouteOptions extends MachineViewOptions {
+export interface MachineRouteOptions extends MachineViewOptions, WindowRouteOptions {
   store: Pick<Store, 'index' | 'sync'>;
   tokens: TokenService;
   cache: PayloadCache;
-  endpoint: () => Endpoint;
 }
 
 export function machineRoutes(options: MachineRouteOptions): Route[] {
@@ -46,10 +46,12 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
           .all()
           .filter((one) => pool === undefined || one.pool === pool);
         const views = await Promise.all(listed.map((machine) => machineView(machine, options)));
+        const { withWindow, unknown } = await bootViews(options);
         return {
-          machines: views.filter(
-            (one) => (state?.includes(one.state) ?? true) && (one.outdated || !outdated),
-          ),
+          machines: views
+            .map(withWindow)
+            .filter((one) => (state?.includes(one.state) ?? true) && (one.outdated || !outdated)),
+          unknown,
           missing: index.machines.missing().sort(),
           errors: machines.inventory.errors,
         };
@@ -77,9 +79,10 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
         return withUserData(minted, call, endpoint());
       },
     }),
+    allowRoute(options),
     route({
       action: 'revokeMachine',
-      summary: 'End every token of a machine now',
+      summary: 'End every token of a machine now, and with them its install window',
       method: 'DELETE',
       path: '/machines/:name/tokens',
       access: 'manage',

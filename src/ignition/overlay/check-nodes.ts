@@ -1,6 +1,7 @@
 import type { Finding } from '../finding.ts';
 import type { ConfigFile } from '../folder.ts';
 import { MAX_CONFIG_BYTES } from '../limits.ts';
+import { BootTemplate } from '../templates/boot-script.ts';
 import { TemplateSet } from '../templates/template-set.ts';
 import type { Overlay } from './fragment.ts';
 import { overlayPayload } from './merge.ts';
@@ -16,6 +17,7 @@ export function checkNodes(
   overlays: Overlay[],
 ): Finding[][] {
   const templates = new TemplateSet(templateFiles);
+  const boot = BootTemplate.among(templateFiles);
   const indexes = new Map<string, PayloadIndex | undefined>();
   return overlays.map((overlay) => {
     const splice = new Splice(overlay, templates, MAX_SPLICE_BYTES);
@@ -23,7 +25,10 @@ export function checkNodes(
     const key = form.spec + (form.extra ?? '');
     if (!indexes.has(key)) indexes.set(key, indexPayload(payload, form));
     const index = indexes.get(key);
-    return ((index && splice.apply(index)) ?? overlayPayload(payload, overlay, templateFiles))
-      .findings;
+    const { findings } =
+      (index && splice.apply(index)) ?? overlayPayload(payload, overlay, templateFiles);
+    return boot && overlay.machine
+      ? [...findings, ...boot.check(overlay.machine.variables)]
+      : findings;
   });
 }

@@ -1,6 +1,11 @@
 import { posix } from 'node:path';
 import type { Diagnostics } from '../diagnostics.ts';
-import { belongsToPool, type ConfigFile, withoutTemplateSuffix } from '../folder.ts';
+import {
+  belongsToPool,
+  type ConfigFile,
+  isBootTemplate,
+  withoutTemplateSuffix,
+} from '../folder.ts';
 import { mustBeJson, parseText, readText } from '../inputs/files.ts';
 import { SourceLocation, SourceText } from '../syntax/source-location.ts';
 import type { Tree } from '../syntax/tree.ts';
@@ -33,9 +38,10 @@ export function parseTemplate(
   diagnostics: Diagnostics,
 ): ParsedTemplate | undefined {
   const configName = withoutTemplateSuffix(posix.basename(file.name));
-  if (/\.ipxe$/i.test(configName)) return undefined;
+  if (isBootTemplate(file)) return undefined;
   if (!belongsToPool(configName)) {
-    const message = "is ignored: a template's name ends in .bu.tpl, .ign.tpl or .yaml.tpl";
+    const message =
+      'is ignored: a template is boot.ipxe.tpl, or its name ends in .bu.tpl, .ign.tpl or .yaml.tpl';
     diagnostics.warn(SourceLocation.ofFile(file.name), 'template-not-a-config', message);
     return undefined;
   }

@@ -20,6 +20,7 @@ import {
   packed,
   secretPatch,
 } from '../../support/token-secret.ts';
+import { ask, BOOT_ARGS, BOOT_TEMPLATE, macOf, take, TO_DISK } from '../network-boot/client.ts';
 import { type Fleet, FLEET_ARGS, idOf, newPool, statusOf } from './fleet.ts';
 import { nodeTokenCases } from './node-tokens.ts';
 import { allowReviews, rbacCases } from './rbac.ts';
@@ -183,6 +184,43 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on Kubernetes', 
     expect(await got(again, token)).toMatchObject({ '/etc/own': '192.0.2.1' });
     await again.api('DELETE /machines/w-1/tokens');
     expect(await got(again, token)).toBe('401 token-revoked');
+  });
+
+  it('replicas agree on who took an install window, and refuse nobody without the store', async () => {
+    const cluster = await withPool();
+    await cluster.secrets.patch('a', secretPatch({ 'boot.ipxe.tpl': BOOT_TEMPLATE }));
+    const numbers = [1, 2, 3, 4, 5];
+    const file = join(scratchDir(), 'machines.csv');
+    const rows = numbers.map((n) => `w-${n},a,${macOf(n)},/dev/sda\n`);
+    writeFileSync(file, `name,pool,mac,disk\n${rows.join('')}`);
+    const args = ['--machines', file, ...BOOT_ARGS];
+    const relay = await cluster.relay();
+    const [a, b] = await Promise.all([
+      cluster.serve({ args }),
+      cluster.serve({ args, port: relay.port }),
+    ]);
+    await expect.poll(async () => (await listMachines(a)).machines).toHaveLength(5);
+
+    for (const n of numbers) {
+      await a.api(`POST /machines/w-${n}/allow`);
+      const addresses = ['127.0.0.2', '127.0.0.3'];
+      const answers = await Promise.all([take(a, n, addresses[0]), take(b, n, addresses[1])]);
+      expect(answers.map(({ status }) => status).sort()).toEqual([200, 403]);
+      const winner = answers.findIndex(({ status }) => status === 200);
+      const headers = (answer: (typeof answers)[0]) =>
+        answer.json.ignition.config.merge[0].httpHeaders;
+      expect(headers(await take([b, a][winner], n, addresses[winner]))).toEqual(
+        headers(answers[winner]),
+      );
+    }
+    await ask(b, `/ipxe?mac=${macOf(99)}`);
+    await expect
+      .poll(async () => (await listMachines(a)).unknown)
+      .toMatchObject([{ mac: macOf(99) }]);
+
+    await relay.close();
+    expect((await take(b, 99)).status).toBe(503);
+    expect((await ask(b, `/ipxe?mac=${macOf(1)}`)).text).toMatch(TO_DISK);
   });
 
   it('--rbac-login does not start without the right to make reviews', async () => {
