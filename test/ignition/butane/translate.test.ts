@@ -3,7 +3,7 @@ import { translateButane } from '../../../src/ignition/butane/translate.ts';
 import { Diagnostics } from '../../../src/ignition/diagnostics.ts';
 import { formatFinding } from '../../../src/ignition/finding.ts';
 import { readDocuments } from '../../../src/ignition/inputs/files.ts';
-import { overlayPayload } from '../../../src/ignition/overlay.ts';
+import { overlayPayload } from '../../../src/ignition/overlay/merge.ts';
 import { bytesOf, compose, ignition, machineConfig, parse, withFiles } from '../configs.ts';
 import { butane, embedded, LOCAL, ROLE, translate } from './configs.ts';
 
