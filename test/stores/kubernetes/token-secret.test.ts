@@ -11,7 +11,7 @@ import { urlRenderer } from '../../../src/renderers/url.ts';
 import type { Secret } from '../../../src/stores/kubernetes/secret.ts';
 import { readTokenSecret, recordEdits } from '../../../src/stores/kubernetes/token-secret.ts';
 import { bindingState } from '../../../src/tokens/binding.ts';
-import { DEFAULT_GRACE_MS, revoke, rotate } from '../../../src/tokens/keyring.ts';
+import { DEFAULT_GRACE_MS, prune, revoke, rotate } from '../../../src/tokens/keyring.ts';
 import { engine } from '../../support/engine.ts';
 import {
   type Data,
@@ -135,7 +135,8 @@ describe('the tokens of a token Secret', () => {
   it("end another server's old_token at our next timed rotation", () => {
     const generatedAt = new Date(NOW - DEFAULT_GRACE_MS).toISOString();
     const secret = written(secretWith({ token: 'a', old_token: 'z' }, { generatedAt }), toB);
-    expect(poolOf(secret).keyring.previous.map(({ digest, ended }) => [digest, ended])).toEqual([
+    const { previous } = prune(poolOf(secret).keyring, NOW);
+    expect(previous.map(({ digest, ended }) => [digest, ended])).toEqual([
       [digestOf('a'), undefined],
       [digestOf('z'), 'expired'],
     ]);
