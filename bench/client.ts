@@ -14,6 +14,8 @@ export interface FetchRequest {
   token: string;
   path?: string;
   body: Buffer;
+  /** If the rest differs for each fetch, only this many bytes and the length are compared. */
+  comparedBytes?: number;
 }
 
 /** `retry` is a 5xx or no response. `refused`, `cut` and `wrong` each fail a boot. */
@@ -35,7 +37,7 @@ export class Target {
    * connection, as Ignition does, if `mayRetry` resolves to true.
    */
   fetch(
-    { token, path = '/ignition', body }: FetchRequest,
+    { token, path = '/ignition', body, comparedBytes = body.length }: FetchRequest,
     mayRetry = async () => false,
   ): Promise<Result> {
     return new Promise((resolve) => {
@@ -67,7 +69,12 @@ export class Target {
           if (Number(promised) !== body.length) return end('wrong');
           [result, received, head, chunk] = ['cut', 0, '', chunk.subarray(length - before)];
         }
-        if (!chunk.equals(body.subarray(received, (received += chunk.length)))) end('wrong');
+        const expected = body.subarray(
+          received,
+          Math.min((received += chunk.length), comparedBytes),
+        );
+        if (!chunk.subarray(0, expected.length).equals(expected) || received > body.length)
+          end('wrong');
         else if (received === body.length) end('served');
       });
     });

@@ -1,6 +1,7 @@
 // `npm run bench [SCENARIO…]`: measures the built server on loopback, and marks each target.
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { Fixture, IMAGE_ENV } from './fixture.ts';
+import { checkIn } from './scenarios/check-in.ts';
 import { cpu } from './scenarios/cpu.ts';
 import { idle } from './scenarios/idle.ts';
 import { inventory } from './scenarios/inventory.ts';
@@ -22,6 +23,7 @@ const SCENARIOS: Record<string, (fixture: Fixture) => Promise<void>> = {
   scale,
   payloads,
   'node-bodies': nodeBodies,
+  'check-in': checkIn,
   trees,
   inventory,
   'kube-pools': kubePools,

@@ -19,6 +19,8 @@ export interface Candidate {
 
 export interface Cost {
   cpuMs: number;
+  /** Unlike the median, this includes work that only some rounds have. */
+  meanCpuMs: number;
   perSecond: number;
 }
 
@@ -50,7 +52,7 @@ export async function idleMiB(...children: Child[]): Promise<number[]> {
 
 /** Loads the servers in alternating rounds, and returns medians. The first round is a warm-up. */
 export async function costPerFetch(candidates: Candidate[], roundCount = ROUNDS): Promise<Cost[]> {
-  const rounds = candidates.map((): Cost[] => []);
+  const rounds = candidates.map((): Omit<Cost, 'meanCpuMs'>[] => []);
   for (let round = 0; round <= roundCount; round++) {
     for (const [index, { child, target, requestOf }] of candidates.entries()) {
       const [cpuBefore, began] = [cpuMs(child), performance.now()];
@@ -64,6 +66,7 @@ export async function costPerFetch(candidates: Candidate[], roundCount = ROUNDS)
   }
   return rounds.map((costs) => ({
     cpuMs: quantile(costs.map((cost) => cost.cpuMs)),
+    meanCpuMs: costs.reduce((sum, cost) => sum + cost.cpuMs, 0) / costs.length,
     perSecond: quantile(costs.map((cost) => cost.perSecond)),
   }));
 }

@@ -1,5 +1,4 @@
 import type { Logger } from 'pino';
-import { compareText } from '../base/compare.ts';
 import { messageOf } from '../base/errors.ts';
 import { KeyedMutex } from '../base/keyed-mutex.ts';
 import { pause } from '../base/wait.ts';
@@ -46,22 +45,27 @@ export class HistoryWriter {
 
   /** Drops old entries from time to time, until `signal` aborts. */
   async run(signal: AbortSignal): Promise<void> {
-    const { history, confirmedNow } = this.#options;
     for (;;) {
       await pause(SWEEP_EVERY_MS, signal);
       if (signal.aborted) return;
-      history.sweep(confirmedNow());
-      await this.flush();
+      await this.sweep();
     }
   }
 
+  /** Drops old entries from the history, and from the store. Never rejects. */
+  sweep(): Promise<void> {
+    const { history, confirmedNow } = this.#options;
+    history.sweep(confirmedNow());
+    return this.flush({ afterSweep: true });
+  }
+
   /** Stores what is not stored yet. Never rejects: after a failure, the entries wait in memory. */
-  flush(): Promise<void> {
+  flush({ afterSweep = false } = {}): Promise<void> {
     const { log } = this.#options;
     return this.#mutex.runExclusive('', async () => {
       try {
         await this.#write();
-        await this.#compact();
+        await this.#compact(afterSweep);
         this.#failing = false;
       } catch (error) {
         const cause = messageOf(error);
@@ -95,25 +99,25 @@ export class HistoryWriter {
   }
 
   /**
-   * Deletes the oldest segments, after moving their entries that still count to the newest. It goes
-   * by age so that a replaced entry never outlasts the one that replaced it.
+   * Replaces segments with their entries that still count: the oldest segments while the store is
+   * wasteful, and after a sweep every one that has an entry to drop.
    */
-  async #compact(): Promise<void> {
+  async #compact(afterSweep: boolean): Promise<void> {
     const { history, segments } = this.#options;
-    const storedEntries = (): number =>
-      [...segments.records.values()].reduce((sum, { entries }) => sum + entries.length, 0);
-    const keys = [...segments.records.keys()].sort(compareText);
-    for (const key of keys) {
+    const isWasteful = (): boolean =>
+      [...segments.records.values()].reduce((sum, { entries }) => sum + entries.length, 0) >
+      2 * history.size + SPARE_ENTRIES;
+    for (const key of [...segments.records.keys()].sort()) {
       const segment = segments.records.get(key);
+      if (!afterSweep && !isWasteful()) return;
       if (!segment) continue;
       const needed = segment.entries.filter((entry) => history.needs(entry));
-      const isWasteful = storedEntries() > 2 * history.size + SPARE_ENTRIES;
+      if (needed.length === segment.entries.length) continue;
       // An entry that another replaces may go only once that other is stored.
-      if (needed.length > 0 && (!isWasteful || key === keys.at(-1))) return;
       const replacing = segment.entries.flatMap(
         (entry) => history.unstored.get(entryKey(entry)) ?? [],
       );
-      await append(segments, [...needed, ...replacing], history.since ?? segment.since);
+      await append(segments, [...needed, ...replacing], history.since ?? segment.since, key);
       await remove(segments, key, segment);
     }
   }

@@ -144,6 +144,7 @@ export class NodeHistory {
       else this.#drop(key);
     }
     this.#orphans = orphans;
+    this.#trim();
   }
 
   #records(pool: Pool): boolean {

@@ -43,13 +43,18 @@ export function replaces(next: Entry, known: Entry | undefined): boolean {
   return !('at' in known) && replacesFetch(next, known);
 }
 
-/** Adds entries to the newest segment, and to as many new ones as they need. Safe to repeat. */
+/**
+ * Adds entries to the newest segment, unless that is `except`, and to as many new ones as they
+ * need. Safe to repeat.
+ */
 export async function append(
   segments: Collection<Segment>,
   entries: Entry[],
   since: number,
+  except?: string,
 ): Promise<void> {
   let key = [...segments.records.keys()].sort().at(-1) ?? keyAfter('0');
+  if (key === except) key = keyAfter(key);
   for (let rest = entries; rest.length > 0; key = keyAfter(key)) {
     let taken = 0;
     await segments.update(key, (stored) => {

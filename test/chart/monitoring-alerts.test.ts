@@ -37,6 +37,19 @@ const CASES: Case[] = [
     ],
   },
   {
+    title: 'an overdue node, once for all replicas, until it checks in',
+    input: [{}, OTHER_REPLICA].map((replica) =>
+      series('nodes_overdue', '0 1x5 0x5', { ...WORKER, ...replica }),
+    ),
+    quiet: [0, 2, 7],
+    fires: [
+      3,
+      'PilotlightNodesOverdue',
+      WORKER,
+      'A node of pool worker fetched its config and has not checked in.',
+    ],
+  },
+  {
     title: 'a pool that stays failed, once for all replicas',
     input: [{}, OTHER_REPLICA].map((replica) =>
       series('pool_state', '0 1x9 0x5', { ...WORKER, ...replica, state: 'failed' }),

@@ -75,7 +75,9 @@ describe.skipIf(!programs)('the metrics of a real replica', () => {
 
   beforeAll(async () => {
     const cluster = await newCluster(api(), undefined, whenDone);
-    await cluster.secrets.create(nodePoolSecret('worker', saying('hello')));
+    const secret = nodePoolSecret('worker', saying('hello'));
+    secret.metadata.annotations['pilotlight.dev/check-in'] = 'true';
+    await cluster.secrets.create(secret);
     const server = await cluster.serve();
     await server.until('worker');
     await server.fetch(await server.token('worker'));

@@ -26,6 +26,6 @@ it('finds paths in prose, code and links, but not inside URLs', () => {
 
 it('has every folder of src in the picture of the architecture page', () => {
   const [picture] = /```text\n.*?```/s.exec(read('docs/architecture.md'));
-  const pictured = [...picture.matchAll(/ ([a-z]+)\/ /g)].map(([, folder]) => folder);
+  const pictured = [...picture.matchAll(/ ([a-z-]+)\/ /g)].map(([, folder]) => folder);
   expect(pictured.sort()).toEqual(readdirSync(join(ROOT, 'src')).sort());
 });

@@ -178,3 +178,24 @@ panels:
       - refId: A
         expr: sum by (pod) (rate(process_cpu_seconds_total{RELEASE}[$__rate_interval]))
         legendFormat: '{{pod}}'
+
+  - title: Overdue nodes
+    type: timeseries
+    gridPos: { x: 0, 'y': 44, w: 12, h: 8 }
+    fieldConfig: { defaults: { unit: none, min: 0 } }
+    targets:
+      - refId: A
+        expr: max by (pool) (ign_server_nodes_overdue{RELEASE})
+        legendFormat: '{{pool}}'
+
+  - title: Time from fetch to check-in
+    type: timeseries
+    gridPos: { x: 12, 'y': 44, w: 12, h: 8 }
+    fieldConfig: { defaults: { unit: s, min: 0 } }
+    targets:
+      - refId: A
+        expr: histogram_quantile(0.5, sum by (le) (rate(ign_server_check_in_seconds_bucket{RELEASE}[$__rate_interval])))
+        legendFormat: 'median'
+      - refId: B
+        expr: histogram_quantile(0.9, sum by (le) (rate(ign_server_check_in_seconds_bucket{RELEASE}[$__rate_interval])))
+        legendFormat: '90th percentile'

@@ -22,6 +22,15 @@ spec:
             summary: A node of pool {{ $pool }} has waited over {{ int .waitSeconds }} s for its config.
             runbook_url: {{ print .runbookUrl "#pilotlightnodeswaiting" | quote }}
 
+        - alert: PilotlightNodesOverdue
+          expr: |
+            max by (namespace, job, pool) (ign_server_nodes_overdue{ {{- $ours -}} }) > 0
+          for: 2m
+          labels: { severity: warning }
+          annotations:
+            summary: A node of pool {{ $pool }} fetched its config and has not checked in.
+            runbook_url: {{ print .runbookUrl "#pilotlightnodesoverdue" | quote }}
+
         - alert: PilotlightPoolFailed
           expr: |
             max by (namespace, job, pool) (ign_server_pool_state{ {{- $ours }}, state='failed'}) == 1
