@@ -29,7 +29,8 @@ export function checkManifests(
   if (!text.includes('Secret')) return undefined;
   const objects = readDocuments(file, new Diagnostics()).flatMap((root) => objectsIn(root));
   const pools = objects.filter(
-    ({ kind, location }) => kind === 'Secret' && isTokenSecret(metadataOf(location)),
+    ({ kind, location }) =>
+      kind === 'Secret' && (isTokenSecret(metadataOf(location)) || hasMarkerAsLabel(location)),
   );
   if (pools.length === 0) return undefined;
   const lines = text.split(/\r\n?|\n/);
@@ -52,6 +53,11 @@ function objectsIn(
 
 function checkSecret(document: SourceLocation, lines: string[], inventory?: Inventory): Finding[] {
   const metadata = metadataOf(document);
+  if (!isTokenSecret(metadata)) {
+    const message = 'a server ignores this Secret, since what marks a pool must be an annotation';
+    const position = document.at('metadata', 'labels').locate();
+    return [{ severity: 'error', code: 'marker-as-label', message, ...position }];
+  }
   const data = textsAt(document.at('data'));
   const malformed = Object.keys(data).filter(
     (key) => !/^[A-Za-z\d+/=\r\n]*$/.test(data[key] ?? ''),
@@ -95,6 +101,11 @@ function checkSecret(document: SourceLocation, lines: string[], inventory?: Inve
       return { ...outer, line: line + finding.line, column: indent + finding.column };
     },
   );
+}
+
+function hasMarkerAsLabel(document: SourceLocation): boolean {
+  const labels = textsAt(document.at('metadata', 'labels'));
+  return isTokenSecret({ ...metadataOf(document), annotations: labels });
 }
 
 function metadataOf(document: SourceLocation): Secret['metadata'] {

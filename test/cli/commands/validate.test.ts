@@ -129,6 +129,7 @@ it('checks each pool Secret by itself, and points into the manifest', async () =
     secret('plain', `data:\n  config: '${GOOD}'`),
     secret('empty', 'data: {}'),
     'kind: Deployment',
+    secret('labelled', 'data: {}').replace('annotations', 'labels'),
   ];
   const { stdout } = await validate({ 'a.yaml': manifests.join('\n---\n') }, 'a.yaml');
   expect(stdout.trimEnd().split('\n')).toEqual([
@@ -137,7 +138,8 @@ it('checks each pool Secret by itself, and points into the manifest', async () =
     expect.stringMatching(/^a.yaml:23:9: warning: Secret extra: is left out/),
     expect.stringMatching(/^a.yaml:30:11: error: data.config: is not base64/),
     expect.stringMatching(/^a.yaml:32:1: error: Secret empty: the Secret has no `config`/),
-    'Not valid: 4 errors, 1 warning',
+    expect.stringMatching(/error: metadata.labels: .* must be an annotation$/),
+    'Not valid: 5 errors, 1 warning',
   ]);
 });
 
