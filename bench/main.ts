@@ -3,6 +3,7 @@ import { availableParallelism, cpus, loadavg } from 'node:os';
 import { Fixture, IMAGE_ENV } from './fixture.ts';
 import { checkIn } from './scenarios/check-in.ts';
 import { cpu } from './scenarios/cpu.ts';
+import { diff } from './scenarios/diff.ts';
 import { idle } from './scenarios/idle.ts';
 import { inventory } from './scenarios/inventory.ts';
 import { kubePools } from './scenarios/kube-pools.ts';
@@ -25,6 +26,7 @@ const SCENARIOS: Record<string, (fixture: Fixture) => Promise<void>> = {
   'node-bodies': nodeBodies,
   'check-in': checkIn,
   trees,
+  diff,
   inventory,
   'kube-pools': kubePools,
   'kube-unknown': kubeUnknown,

@@ -10,6 +10,7 @@ import type { Store } from '../pools/store.ts';
 import type { PublishGate } from '../render/publish.ts';
 import { ignoreLost, type NodeChecks, summarizeProblems } from './checks.ts';
 import { type Inventory, type InventoryRow, unknownPools } from './inventory/inventory.ts';
+import { inventoryInputs, type InventoryProgress } from './progress.ts';
 import type { StoredInventory } from './stored-inventory.ts';
 import type { TemplateStore } from './template-store.ts';
 
@@ -40,32 +41,53 @@ export class MachineController implements PublishGate {
   #file: Inventory | undefined;
   /** The rows of the file, while it has no errors. */
   #wanted = new Map<string, Machine>();
+  /** How often the inventory was queued, and how many of those times it has been judged for. */
+  #queued = 0;
+  #judged = -1;
+  /** The pools whose render has been refused since the inventory was last judged. */
+  #refused = new Set<string>();
 
   constructor(options: MachineControllerOptions, signal: AbortSignal) {
     this.#options = options;
     this.#signal = signal;
   }
 
+  /** There is work left until the renders that were refused have been tried with the new rows too. */
+  get progress(): InventoryProgress {
+    const { index } = this.#options.store;
+    const awaitsRetry = ({ name, source, failure }: Pool): boolean =>
+      failure?.stage === 'machines' && source.kind !== 'missing' && !this.#refused.has(name);
+    const isDone = this.#judged === this.#queued && !index.pools().some(awaitsRetry);
+    return { judged: isDone ? inventoryInputs(this.#file?.digest, index) : undefined };
+  }
+
   /** Resolves when the term has ended. */
   async run(): Promise<void> {
     const { store, log, followFile } = this.#options;
     const queue = new WorkQueue(this.#signal);
+    const enqueue = (): void => {
+      this.#queued++;
+      queue.add(INVENTORY);
+    };
+    const judge = async (): Promise<void> => {
+      const queued = this.#queued;
+      await this.#reconcile();
+      this.#judged = queued;
+    };
     store.index.subscribe((name, before) => {
       const pool = store.index.pool(name);
       const changed =
         !pool !== !before || !isDeepStrictEqual(servedRender(pool), servedRender(before));
-      if (this.#file && changed) queue.add(INVENTORY);
+      if (this.#file && changed) enqueue();
     }, this.#signal);
     const onFirstFailure = (_key: string, error: unknown): void =>
       log.warn({ cause: messageOf(error) }, 'inventory not stored; retrying');
     const reconciling = queue.reconcile({ concurrency: 1, maxDelayMs: 5000, onFirstFailure }, () =>
-      this.#turns
-        .runExclusive(INVENTORY, () => this.#reconcile())
-        .finally(() => (this.caughtUp = true)),
+      this.#turns.runExclusive(INVENTORY, judge).finally(() => (this.caughtUp = true)),
     );
     for await (const file of followFile(this.#signal)) {
       this.#file = file;
-      queue.add(INVENTORY);
+      enqueue();
     }
     await reconciling;
   }
@@ -81,8 +103,13 @@ export class MachineController implements PublishGate {
   ): Promise<void> {
     const { store, templates } = this.#options;
     const decideAndWrite = async (): Promise<void> => {
+      const refused = this.#refused;
       const refusal = await this.#refusal(pool, render);
-      if (refusal) return write(refusal);
+      if (refusal) {
+        await write(refusal);
+        refused.add(pool.name);
+        return;
+      }
       // A payload that was refused for long enough has been collected as garbage.
       if (pool.failure?.stage === 'machines') await store.payloads.read(render.digest);
       await templates.put(pool);
@@ -134,6 +161,7 @@ export class MachineController implements PublishGate {
 
     if (errors.length === 0) await this.#putInForce(file?.file ?? '', rows);
     else if (await inventory.putErrors(errors)) log.error({ errors }, 'inventory not in force');
+    this.#refused = new Set();
     for (const listener of this.#listeners) listener();
   }
 

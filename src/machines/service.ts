@@ -12,6 +12,7 @@ import type { PublishGate } from '../render/publish.ts';
 import type { TokenService } from '../tokens/service.ts';
 import { NodeChecks } from './checks.ts';
 import { MachineController, type MachineControllerOptions } from './controller.ts';
+import type { InventoryOnDisk, InventoryProgress } from './progress.ts';
 import { NodeReport } from './report.ts';
 import { INVENTORY, type InventoryRecord, StoredInventory } from './stored-inventory.ts';
 import { TemplateStore } from './template-store.ts';
@@ -28,6 +29,7 @@ export interface MachineServiceOptions {
   engine: ConfigEngine;
   log: Logger;
   followFile: MachineControllerOptions['followFile'];
+  readFile: () => Promise<InventoryOnDisk | undefined>;
 }
 
 /** Everything that one replica knows and does about machines. */
@@ -88,6 +90,16 @@ export class MachineService {
     this.#controller = gate;
     const work = [gate.run(), this.#collectBlobs(term), this.#tend(term)];
     return { gate, ended: Promise.all(work).finally(() => (this.#controller = undefined)) };
+  }
+
+  /** Undefined unless this replica leads. */
+  get progress(): InventoryProgress | undefined {
+    return this.#controller?.progress;
+  }
+
+  /** Reads the inventory file now. Resolves to undefined if there is none. */
+  readFile(): Promise<InventoryOnDisk | undefined> {
+    return this.#options.readFile();
   }
 
   /** Gives the checks that are under way a moment to end, so that a status includes their result. */

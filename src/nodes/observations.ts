@@ -1,3 +1,4 @@
+import type { InventoryProgress } from '../machines/progress.ts';
 import type { PoolIndex } from '../pools/pool-index.ts';
 import type { RenderProgress } from '../render/controller.ts';
 import type { BootClient, BootClients } from './boot-clients.ts';
@@ -18,6 +19,8 @@ export interface LastUse {
 /** What a replica has seen but not stored, by topic. All of it is plain JSON. */
 export interface Observed {
   progress: (RenderProgress & { pool: string })[];
+  /** Only the leader has an item. */
+  inventory: InventoryProgress[];
   lastUses: LastUse[];
   nodes: NodeEntry[];
   waiting: NodeEntry[];
@@ -29,6 +32,7 @@ export type Topic = keyof Observed;
 export function isTopic(name: string): name is Topic {
   const topics: Record<Topic, 0> = {
     progress: 0,
+    inventory: 0,
     lastUses: 0,
     nodes: 0,
     waiting: 0,
@@ -50,13 +54,19 @@ export class Observations {
   bootClients: BootClients | undefined;
   readonly #index: PoolIndex;
   readonly #progressOf: (pool: string) => RenderProgress | undefined;
+  readonly #inventoryProgress: () => InventoryProgress | undefined;
   readonly #nodes = new NodeRecord();
   readonly #traffic = new Traffic();
   readonly #lastUses = boundedCache<LastUse>(MAX_LAST_USES);
 
-  constructor(index: PoolIndex, progressOf: (pool: string) => RenderProgress | undefined) {
+  constructor(
+    index: PoolIndex,
+    progressOf: (pool: string) => RenderProgress | undefined,
+    inventoryProgress: () => InventoryProgress | undefined,
+  ) {
     this.#index = index;
     this.#progressOf = progressOf;
+    this.#inventoryProgress = inventoryProgress;
   }
 
   /** Lists the node of a held request at once. The attempt is counted when the request ends. */
@@ -76,6 +86,7 @@ export class Observations {
     const wanted = (item: { pool?: string | undefined }): boolean => !pool || item.pool === pool;
     const readers: { [Name in Topic]: () => Observed[Name] } = {
       progress: () => this.#progress(pool),
+      inventory: () => [this.#inventoryProgress() ?? []].flat(),
       lastUses: () => [...this.#lastUses.values()].filter(wanted),
       nodes: () => this.#nodes.entries().filter(wanted),
       waiting: () => this.#nodes.waiting().filter(wanted),

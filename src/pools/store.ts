@@ -33,6 +33,11 @@ export interface Store {
   close(): Promise<void>;
   /** Resolves once `index` is no older than this call, or rejects with `Unavailable`. */
   sync(): Promise<void>;
+  /**
+   * Resolves once the source of one pool, or of every pool, is no older than this call. Unlike
+   * `sync` it may read many files and wait for them to settle, so no node must wait for it.
+   */
+  readSources(pool: string | undefined, signal: AbortSignal): Promise<void>;
   /** Returns the time by the store's own clock, if it has one. It does no I/O. */
   now?(): number | undefined;
 }

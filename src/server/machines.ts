@@ -1,10 +1,16 @@
 import { basename } from 'node:path';
+import { digestOf } from '../base/digest.ts';
 import { messageOf, PilotlightError } from '../base/errors.ts';
 import { type Inventory, unreadableInventory } from '../machines/inventory/inventory.ts';
+import type { InventoryOnDisk } from '../machines/progress.ts';
 import { MachineService } from '../machines/service.ts';
 import type { Store } from '../pools/store.ts';
 import type { Settings } from '../settings/serve.ts';
-import { followInventoryFile, readInventoryFile } from '../stores/directory/inventory-file.ts';
+import {
+  followInventoryFile,
+  type InventoryFile,
+  readInventoryFile,
+} from '../stores/directory/inventory-file.ts';
 import type { TokenService } from '../tokens/service.ts';
 import type { Shared } from './shared.ts';
 
@@ -15,21 +21,31 @@ export async function openMachines(
   { tasks, log }: Shared,
   stopping: AbortSignal,
 ): Promise<MachineService> {
+  function onDisk(file: InventoryFile): InventoryOnDisk {
+    const name = basename(file.path);
+    const digest = digestOf('problem' in file ? file.problem : file.bytes);
+    const parse = async (): Promise<Inventory> => {
+      if ('problem' in file) return unreadableInventory(name, file.problem);
+      return tasks
+        .parseInventory(name, file.bytes)
+        .catch((error: unknown) => unreadableInventory(name, messageOf(error)));
+    };
+    return { digest, parse: async () => ({ ...(await parse()), digest }) };
+  }
+
   async function* followFile(signal: AbortSignal): AsyncGenerator<Inventory | undefined> {
     for await (const file of followInventoryFile(settings, signal)) {
-      const name = basename(file?.path ?? '');
-      if (!file) yield undefined;
-      else if ('problem' in file) yield unreadableInventory(name, file.problem);
-      else {
-        yield await tasks
-          .parseInventory(name, file.bytes)
-          .catch((error: unknown) => unreadableInventory(name, messageOf(error)));
-      }
+      yield file && (await onDisk(file).parse());
     }
   }
 
+  async function readFile(): Promise<InventoryOnDisk | undefined> {
+    const file = await readInventoryFile(settings);
+    return file && onDisk(file);
+  }
+
   const machines = await MachineService.open(
-    { ...parts, engine: tasks, log, followFile },
+    { ...parts, engine: tasks, log, followFile, readFile },
     stopping,
   );
   // With no inventory to fall back on, an unreadable file is most likely a mistyped flag.

@@ -98,7 +98,11 @@ export async function startTenant(
     },
     stopping,
   );
-  const observations = new Observations(index, (pool) => leader.renderController?.progress(pool));
+  const observations = new Observations(
+    index,
+    (pool) => leader.renderController?.progress(pool),
+    () => machines.progress,
+  );
   const gather = gatherer(observations, replicas, log);
 
   function onRequest(event: RequestEvent, decision: Decision): void {

@@ -20,6 +20,16 @@ export interface ApiCall {
   names?: Record<string, string | undefined>;
 }
 
+/** The admin API has answered with a problem. */
+export class ApiError extends PilotlightError {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(status === 503 ? 'Unavailable' : 'BadRequest', message);
+    this.status = status;
+  }
+}
+
 /** Calls the admin API and prints its warnings. Any failure is an error of one line. */
 export async function callApi<Answer>(settings: ClientSettings, call: ApiCall): Promise<Answer> {
   const connection = await resolveConnection(settings);
@@ -46,10 +56,7 @@ export async function callApi<Answer>(settings: ClientSettings, call: ApiCall): 
   }
   if (statusCode < 300) return answer as Answer;
   const { detail = `the server answered ${statusCode}` } = answer as { detail?: string };
-  throw new PilotlightError(
-    statusCode === 503 ? 'Unavailable' : 'BadRequest',
-    statusCode === 400 ? renameFields(detail, call) : detail,
-  );
+  throw new ApiError(statusCode, statusCode === 400 ? renameFields(detail, call) : detail);
 }
 
 function renameFields(detail: string, { names = {} }: ApiCall): string {

@@ -15,6 +15,7 @@ import {
   relativeTime,
   warnIfPartial,
 } from '../output.ts';
+import { type ReadStatus, syncedReader } from '../synced-status.ts';
 
 const POLL_MS = 250;
 const WAITING_ADVICE = 'Nodes wait although there is a payload. "pilotlight nodes" says why.';
@@ -24,36 +25,48 @@ export const command: CommandSpec = defineCommand({
   summary: 'Show the state of the pools',
   examples: ['worker --wait', '--state-dir /var/lib/pilotlight'],
   flags: {
-    wait: toggle('Follow renders until the pools are ready; exit 1 if one needs fixing first'),
+    wait: toggle(
+      'Wait until the inputs as they are now are ready; exit 1 if they need fixing first',
+    ),
     ...JSON_FLAG,
     ...CLIENT_FLAGS,
   },
   async run(settings, name?: string) {
-    const read = async (): Promise<PoolList> => {
-      if (name === undefined) return callApi<PoolList>(settings, { path: ['pools'] });
-      const pool = await callApi<PoolView>(settings, { path: ['pools', name] });
-      return { pools: [pool], partial: pool.partial };
+    const read: ReadStatus = async (sync) => {
+      const query = { sync };
+      if (name === undefined) return callApi<PoolList>(settings, { path: ['pools'], query });
+      const pool = await callApi<PoolView>(settings, { path: ['pools', name], query });
+      return { pools: [pool], inventoryProblems: pool.inventoryProblems, partial: pool.partial };
     };
     const list = settings.wait ? await untilSettled(read) : await read();
 
     if (settings.json) printJson(name === undefined ? list : list.pools[0]);
     else printPools(list);
-    return settings.wait && list.pools.some(({ state }) => state !== 'ready') ? 1 : 0;
+    const isReady = list.pools.every(({ state }) => state === 'ready') && !list.inventoryProblems;
+    return settings.wait && !isReady ? 1 : 0;
   },
 });
 
-/** Reports each change until every pool is ready, or has a problem that a retry cannot fix. */
-async function untilSettled(read: () => Promise<PoolList>): Promise<PoolList> {
+/**
+ * Reports each change until every pool is ready, or has a problem that a retry cannot fix. Only a
+ * synced answer ends the wait, since any other may come from a replica that lags.
+ */
+async function untilSettled(read: ReadStatus): Promise<PoolList> {
+  const readSynced = syncedReader(read);
   const shown = new Map<string, string>();
-  for (;;) {
-    const list = await read();
+  const settles = (list: PoolList): boolean => {
     for (const pool of list.pools) {
       const line = progressLine(pool);
       if (line !== shown.get(pool.name)) printStderr(line);
       shown.set(pool.name, line);
     }
-    if (list.pools.every(isSettled)) return list;
-    await sleep(POLL_MS);
+    return list.pools.every(isSettled);
+  };
+  for (;;) {
+    const list = await readSynced();
+    if (settles(list)) return list;
+    do await sleep(POLL_MS);
+    while (!settles(await read()));
   }
 }
 
@@ -91,7 +104,7 @@ function printPools(list: PoolList): void {
     if (notes.length > 0) print('', `${name}:`, ...notes);
   }
   if (list.inventoryProblems) {
-    print('', 'The inventory is not in force as it was saved:');
+    print('', 'The inventory needs fixing:');
     print(...list.inventoryProblems.map((line) => `  ${line}`));
   }
   const advice = list.pools.flatMap(({ state, failure, payload, nodesWaiting }) => {

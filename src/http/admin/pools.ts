@@ -10,11 +10,17 @@ import type { Store } from '../../pools/store.ts';
 import { dropIfUnneeded } from '../../render/payload-gc.ts';
 import type { RenderPlanner } from '../../render/planner.ts';
 import { route, type Route } from './route.ts';
-import { poolListSchema, poolSchema, type PoolView } from './schemas.ts';
+import {
+  type PoolList,
+  poolListSchema,
+  poolSchema,
+  type PoolView,
+  statusQuery,
+} from './schemas.ts';
 import { poolView } from './views.ts';
 
 export interface PoolRouteOptions {
-  store: Pick<Store, 'index' | 'pools' | 'payloads' | 'sync'>;
+  store: Pick<Store, 'index' | 'pools' | 'payloads' | 'sync' | 'readSources'>;
   planner: RenderPlanner;
   gather: Gather;
   machines: MachineService;
@@ -48,6 +54,31 @@ export function poolRoutes({ store, planner, gather, machines }: PoolRouteOption
     return { ...describe(await findPool(store, name)), partial };
   }
 
+  async function list(): Promise<PoolList> {
+    const { describe, partial } = await gatherStatus();
+    const pools = store.index.pools().sort((a, b) => compareText(a.name, b.name));
+    return {
+      pools: pools.map(describe),
+      inventoryProblems: machines.inventory.problems(),
+      partial,
+    };
+  }
+
+  async function synced(
+    name: string | undefined,
+    read: () => Promise<PoolList>,
+  ): Promise<PoolList> {
+    const { syncedStatus } = await import('./deploy-gate.ts');
+    return syncedStatus({ store, gather, machines }, name, read);
+  }
+
+  async function showSynced(name: string): Promise<PoolView> {
+    const { pools, inventoryProblems } = await synced(name, async () => ({
+      pools: [await show(name)],
+    }));
+    return { ...(pools[0] as PoolView), inventoryProblems };
+  }
+
   return [
     route({
       action: 'listPools',
@@ -56,16 +87,9 @@ export function poolRoutes({ store, planner, gather, machines }: PoolRouteOption
       path: '/pools',
       access: 'read',
       status: 200,
+      query: statusQuery,
       answer: poolListSchema,
-      async handle() {
-        const { describe, partial } = await gatherStatus();
-        const pools = store.index.pools().sort((a, b) => compareText(a.name, b.name));
-        return {
-          pools: pools.map(describe),
-          inventoryProblems: machines.inventory.problems(),
-          partial,
-        };
-      },
+      handle: ({ query }) => (query.sync ? synced(undefined, list) : list()),
     }),
     route({
       action: 'getPool',
@@ -74,8 +98,9 @@ export function poolRoutes({ store, planner, gather, machines }: PoolRouteOption
       path: '/pools/:pool',
       access: 'read',
       status: 200,
+      query: statusQuery,
       answer: poolSchema,
-      handle: ({ pool }) => show(pool),
+      handle: ({ pool, query }) => (query.sync ? showSynced(pool) : show(pool)),
     }),
     route({
       action: 'deletePool',

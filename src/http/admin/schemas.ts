@@ -32,6 +32,10 @@ export const problemSchema = z.object({
   detail: z.string().describe('One line for a person.'),
 });
 
+export const statusQuery = z.strictObject({
+  sync: flag.describe('Read the inputs anew first. The answer is 503 until that is done.'),
+});
+
 export const poolSchema = z.object({
   name: z.string(),
   state: z.enum(POOL_STATES),
@@ -67,6 +71,10 @@ export const poolSchema = z.object({
     })
     .optional(),
   nodesWaiting: z.int().describe('Nodes that were told to wait within the last 30 s.'),
+  inventoryProblems: z
+    .array(z.string())
+    .optional()
+    .describe('With `sync`: what is wrong with the inventory, or with the rows of this pool.'),
   partial,
 });
 export type PoolView = z.output<typeof poolSchema>;

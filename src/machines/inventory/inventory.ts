@@ -14,6 +14,8 @@ export interface Inventory {
   file: string;
   rows: InventoryRow[];
   findings: Finding[];
+  /** Identifies what was read, where a server has read it. */
+  digest?: string;
 }
 
 export function inventoryError(file: string, line: number | undefined, message: string): Finding {

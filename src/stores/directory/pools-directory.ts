@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { inBatches } from '../../base/batches.ts';
+import { KeyedMutex } from '../../base/keyed-mutex.ts';
 import { causeOf } from '../../base/system-errors.ts';
 import { isPoolName } from '../../ignition/folder.ts';
 import type { Source } from '../../pools/source.ts';
@@ -16,6 +17,8 @@ import { SETTLE_MS, WatchedFolder } from './watched-folder.ts';
 const POLLED_PATHS_PER_CHECK = 40;
 /** Leaves room for the suffix of the pool's record in a file name. */
 const MAX_NAME_BYTES = 250;
+
+const CATCH_UP_POLL_MS = 50;
 
 const STILL_CHANGING: Source = {
   kind: 'invalid',
@@ -32,12 +35,13 @@ interface Options extends ReadOptions {
   onChange: (name: string, source: Source | undefined) => Promise<void>;
 }
 
-/** Watches the subfolders of `--pools`. Call `check` periodically, and never twice at once. */
+/** Watches the subfolders of `--pools`. Call `check` periodically. */
 export class PoolsDirectory {
   readonly #options: Options;
   readonly #folders = new Map<string, WatchedFolder>();
   /** Folders that the next check looks at: reported by a watch, or awaiting a second read. */
   readonly #dirty = new Set<string>();
+  readonly #checks = new KeyedMutex();
   #pollCursor: Iterator<[string, WatchedFolder], undefined> = this.#folders.entries();
   #pollBudget = 0;
   #snapshot = new StatSnapshot();
@@ -72,21 +76,48 @@ export class PoolsDirectory {
   }
 
   /** Never rejects. */
-  async check(): Promise<void> {
-    const changed = !(await this.#snapshot.isCurrent());
-    if (changed || this.#listAgain) await this.#list();
-    // A second change within one tick of the file system's clock does not show in `stat`.
-    this.#listAgain = changed;
+  check(): Promise<void> {
+    return this.#inTurn(async () => {
+      await this.#listIfChanged();
+      const names = new Set([...this.#dirty, ...this.#nextToPoll()]);
+      this.#dirty.clear();
+      await inBatches(names, (name) => this.#checkFolder(name));
+    });
+  }
 
-    const names = new Set([...this.#dirty, ...this.#nextToPoll()]);
-    this.#dirty.clear();
-    await inBatches(names, (name) => this.#checkFolder(name));
+  /** Resolves once one folder, or each, has been reported as it is now or as it was later. */
+  async catchUp(only: string | undefined, signal: AbortSignal): Promise<void> {
+    const isUnsettled = (name: string): boolean => this.#folders.get(name)?.settled === false;
+    const checkEach = async (names: string[]): Promise<string[]> => {
+      signal.throwIfAborted();
+      await inBatches(names, (name) => this.#checkFolder(name));
+      return names.filter(isUnsettled);
+    };
+    let waiting = await this.#inTurn(async () => {
+      await this.#listIfChanged();
+      return checkEach(only === undefined ? [...this.#folders.keys()] : [only]);
+    });
+    while (waiting.length > 0) {
+      await sleep(CATCH_UP_POLL_MS, undefined, { signal });
+      waiting = await this.#inTurn(() => checkEach(waiting.filter(isUnsettled)));
+    }
   }
 
   close(): void {
     this.#closed = true;
     for (const folder of this.#folders.values()) folder.close();
     this.#folders.clear();
+  }
+
+  #inTurn<T>(task: () => Promise<T>): Promise<T> {
+    return this.#checks.runExclusive('all', task);
+  }
+
+  async #listIfChanged(): Promise<void> {
+    const changed = !(await this.#snapshot.isCurrent());
+    if (changed || this.#listAgain) await this.#list();
+    // A second change within one tick of the file system's clock does not show in `stat`.
+    this.#listAgain = changed;
   }
 
   async #checkFolder(name: string): Promise<void> {

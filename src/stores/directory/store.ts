@@ -112,6 +112,10 @@ export class DirectoryStore implements Store {
       : Promise.resolve();
   }
 
+  async readSources(pool: string | undefined, signal: AbortSignal): Promise<void> {
+    await this.#folders?.catchUp(pool, signal);
+  }
+
   /** Gives the names of the stored pools. Writes no file before all are known to be readable. */
   async #openState(): Promise<string[]> {
     const manifest = await readManifest(this.#state);

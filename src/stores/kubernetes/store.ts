@@ -167,6 +167,10 @@ export class KubernetesStore implements Store {
     if (damage) throw new PilotlightError('Unavailable', damage);
   }
 
+  readSources(): Promise<void> {
+    return this.#cache.sync();
+  }
+
   /** An API server that is still starting also answers 403, so only a second 403 counts. */
   async #startCache(): Promise<void> {
     const { signal } = this.#closing;

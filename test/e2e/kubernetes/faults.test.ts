@@ -1,10 +1,12 @@
 import { describe, expect, it } from 'vitest';
 import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
+import { runCli } from '../../support/cli.ts';
 import { newCluster, SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
 import { saying, wordIn } from '../../support/configs.ts';
 import { call } from '../../support/http.ts';
 import { freePort } from '../../support/ports.ts';
 import { findPrograms } from '../../support/programs.ts';
+import { scratchDir, writeFiles } from '../../support/scratch.ts';
 import type { ServerProcess } from '../../support/server-process.ts';
 import { nodePoolSecret, secretPatch } from '../../support/token-secret.ts';
 
@@ -54,6 +56,34 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('faults', () => {
     await expect.poll(() => watching(replica)).toBe(1);
     expect(await statusFor(replica, 'deleted')).toBe(401);
     expect(await statusFor(replica, 'expiring')).toBe(401);
+  });
+
+  it('status --wait on a replica that lags judges the Secret and the inventory as they are', async () => {
+    const cluster = await newCluster(api());
+    const dir = writeFiles(scratchDir(), { 'machines.csv': 'name,pool\nw-1,worker\n' });
+    const args = ['--machines', `${dir}/machines.csv`];
+    await cluster.secrets.create(nodePoolSecret('worker', saying('one')));
+    await (await cluster.serve({ args })).until('worker');
+    const relay = await cluster.relay();
+    const replica = await cluster.serve({ args, port: relay.port });
+    writeFiles(dir, { 'admin-token': replica.adminToken, 'tls/ca.crt': replica.ca ?? '' });
+    const gate = () =>
+      runCli(['status', 'worker', '--wait', '--server', replica.urls.admin, '--state-dir', dir]);
+
+    await relay.refuse();
+    await cluster.secrets.patch('worker', secretPatch({ config: '{' }));
+    expect((await replica.pool('worker')).state).toBe('ready');
+    expect((await replica.api('GET /pools/worker?sync=true')).status).toBe(503);
+    await relay.recover();
+    expect(await gate()).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('InvalidConfig'),
+    });
+
+    await cluster.secrets.patch('worker', secretPatch({ config: saying('two') }));
+    expect(await gate()).toMatchObject({ code: 0 });
+    writeFiles(dir, { 'machines.csv': 'name,pool\nw-1,wroker\n' });
+    expect(await gate()).toMatchObject({ code: 1, stdout: expect.stringContaining('"wroker"') });
   });
 
   it('a replica that starts during an outage is alive but not ready, and can be stopped', async () => {

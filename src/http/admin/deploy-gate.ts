@@ -1,0 +1,102 @@
+// Makes a status that is about the inputs as they are now, and not as they were last noticed.
+import { isDeepStrictEqual } from 'node:util';
+import { messageOf, PilotlightError } from '../../base/errors.ts';
+import { unlessAborted } from '../../base/wait.ts';
+import { summarizeProblems } from '../../machines/checks.ts';
+import { type InventoryOnDisk, inventoryInputs } from '../../machines/progress.ts';
+import type { MachineService } from '../../machines/service.ts';
+import type { Gather } from '../../nodes/observations.ts';
+import type { Store } from '../../pools/store.ts';
+import type { PoolList } from './schemas.ts';
+
+/** The command line gives up on a call after 30 s. */
+const READ_TIMEOUT_MS = 10_000;
+
+export interface GateOptions {
+  store: Pick<Store, 'index' | 'readSources'>;
+  gather: Gather;
+  machines: MachineService;
+}
+
+/**
+ * Returns what `describe` gives once one pool's inputs, or those of all, have been read anew and the
+ * inventory has been judged. Until that is so, it rejects with `Unavailable`.
+ */
+export async function syncedStatus(
+  options: GateOptions,
+  pool: string | undefined,
+  describe: () => Promise<PoolList>,
+): Promise<PoolList> {
+  const { store, machines } = options;
+  const { inventory, report } = machines;
+  await readSources(store, pool);
+  const before = await describe();
+  const file = await machines.readFile();
+  if (!file && inventory.digest === undefined && inventory.errors.length === 0) return before;
+
+  // An error may be about another pool, which the same commit has added.
+  if (pool !== undefined && inventory.errors.length > 0) await readSources(store, undefined);
+  const hadErrors = inventory.errors.length > 0;
+  await requireJudged(options, file);
+  // Another replica may have stored its verdict just now.
+  await readSources(store, pool);
+  await inventory.load();
+  const after = await describe();
+  // A render that was published meanwhile has the inventory judged again.
+  const states = ({ pools }: PoolList) => pools.map(({ name, state }) => [name, state]);
+  const isStable = hadErrors === inventory.errors.length > 0 && report.isCurrent;
+  if (!isStable || !isDeepStrictEqual(states(before), states(after))) throw notJudgedYet();
+  return { ...after, inventoryProblems: await inventoryProblems(options, pool, file) };
+}
+
+async function readSources(store: GateOptions['store'], pool: string | undefined): Promise<void> {
+  const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
+  await unlessAborted(store.readSources(pool, signal), signal).catch((error: unknown) => {
+    const cause = signal.aborted ? 'they keep changing, or are slow to read' : messageOf(error);
+    throw new PilotlightError('Unavailable', `the inputs have not been read yet: ${cause}`);
+  });
+}
+
+async function requireJudged(
+  { store, gather, machines }: GateOptions,
+  file: InventoryOnDisk | undefined,
+): Promise<void> {
+  const { items: leaders } = await gather('inventory');
+  const inputs = inventoryInputs(file?.digest, store.index);
+  if (leaders.some(({ judged }) => judged === inputs)) return;
+  if (leaders.length > 0) throw notJudgedYet();
+
+  // A leader that is older, or out of reach, cannot say. A file that is in force needs no verdict.
+  const { rows = [], findings = [] } = (await file?.parse()) ?? {};
+  const wanted = rows.map(({ machine }) => store.index.machines.intern(machine));
+  const isInForce =
+    findings.length === 0 &&
+    machines.inventory.problems() === undefined &&
+    isDeepStrictEqual(wanted, [...store.index.machines.all()]);
+  if (isInForce) return;
+  const message = 'the inventory is not in force as it was saved, and no leader has said why';
+  throw new PilotlightError('Unavailable', message);
+}
+
+/** An error in the file concerns every pool. A row concerns the pools that it leaves and joins. */
+async function inventoryProblems(
+  { store, machines: { inventory, report } }: GateOptions,
+  pool: string | undefined,
+  file: InventoryOnDisk | undefined,
+): Promise<string[] | undefined> {
+  const inForce = [...store.index.machines.all()];
+  const inFile = inventory.rejected.size > 0 ? ((await file?.parse())?.rows ?? []) : [];
+  const concerned = [...inForce, ...inFile.map(({ machine }) => machine)].filter(
+    (machine) => pool === undefined || machine.pool === pool,
+  );
+  const causes = concerned.flatMap(
+    (machine) => inventory.rejected.get(machine.name) ?? report.problemOf(machine) ?? [],
+  );
+  const ofRows = causes.length > 0 ? [summarizeProblems([...new Set(causes)], 'row')] : [];
+  const lines = [...inventory.errors, ...ofRows];
+  return lines.length > 0 ? lines : undefined;
+}
+
+function notJudgedYet(): PilotlightError {
+  return new PilotlightError('Unavailable', 'the inventory has not been judged yet');
+}
