@@ -29,6 +29,20 @@ machines:
   # The inventory's key in that ConfigMap. A name that ends in .yaml is read as YAML.
   key: machines.csv
 
+# Serves iPXE scripts and user data to machines, over plain HTTP, on the Service NAME-boot.
+networkBoot:
+  enabled: false
+  # Where machines reach it. Empty for the host that each machine asked. (tpl)
+  url: ''
+  service:
+    type: LoadBalancer
+    port: 80
+    # Null lets Kubernetes choose.
+    nodePort: null
+    # The provisioning network, such as [192.0.2.0/24]. Empty lets in anyone.
+    loadBalancerSourceRanges: []
+    annotations: {}
+
 # More flags of `pilotlight serve`, without their dashes: { log-level: debug, trust-proxy: true }
 flags: {}
 

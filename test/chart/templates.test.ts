@@ -18,6 +18,7 @@ const CERT_MANAGER = { enabled: true, issuerRef: { kind: 'ClusterIssuer', name: 
 const EVERYTHING = {
   publicUrl: PUBLIC_URL,
   machines: { csv: 'name,pool\n' },
+  networkBoot: { enabled: true, url: 'http://192.0.2.2' },
   pools: { worker: { config: { ignition: { version: '3.2.0' } } } },
   tls: { certManager: CERT_MANAGER },
   admin: { existingSecret: 'admin', rbacLogin: true },
@@ -35,6 +36,23 @@ describe.skipIf(!(await findPrograms('helm')))('the chart', () => {
     for (const flags of [[], [HYPERSHIFT_VALUES], [valuesFlag(EVERYTHING)]]) {
       expect(await helmAlone('lint', '--strict', CHART, ...flags)).toContain('0 chart(s) failed');
     }
+  });
+
+  it("gives network boot a Service of its own, which keeps the machines' addresses", async () => {
+    const service = { loadBalancerSourceRanges: ['192.0.2.0/24'] };
+    const objects = await render({ networkBoot: { ...EVERYTHING.networkBoot, service } });
+    expect(argsOf(objects)).toEqual(
+      expect.arrayContaining(['--boot-addr=0.0.0.0:9092', '--boot-url=http://192.0.2.2']),
+    );
+    expect(podOf(objects).spec.containers[0].ports).toContainEqual({
+      name: 'boot',
+      containerPort: 9092,
+    });
+    expect(objects['Service/pilotlight-boot'].spec).toMatchObject({
+      ...service,
+      externalTrafficPolicy: 'Local',
+      ports: [{ port: 80, targetPort: 'boot' }],
+    });
   });
 
   it("has the package's version", () => {

@@ -1,12 +1,11 @@
 import { createReadStream, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFailed, onTestFinished, test, vi } from 'vitest';
 import { saying } from '../support/configs.ts';
 import { templateOf } from '../support/machines.ts';
 import { programPath } from '../support/programs.ts';
 import { newSite } from '../support/site.ts';
 import { startUpstream } from '../support/upstream.ts';
-import { waitUntil } from '../support/wait-until.ts';
 import { buildGuest, SERVER_ADDRESS } from './guest.ts';
 import { BOOT_ADDRESS, FROM_DISK, IMAGES_ADDRESS, MAC, startPxeGuest } from './pxe-guest.ts';
 
@@ -45,8 +44,9 @@ test('iPXE provisions a machine in its window, and goes on to its disk otherwise
       [IMAGES_ADDRESS]: images.url,
     });
     onTestFinished(() => qemu.kill());
+    onTestFailed(() => console.error(qemu.output));
     await meanwhile?.();
-    await waitUntil('the guest to power off', async () => !qemu.running, { qemu });
+    await qemu.exited;
     return qemu.output;
   }
 
@@ -56,8 +56,8 @@ test('iPXE provisions a machine in its window, and goes on to its disk otherwise
   // The pool has no boot script at first, so iPXE must ask again.
   await site.cli('machine', 'allow', 'w-1', '--for', '1h');
   const installed = await boot(async () => {
-    const hasWaited = async () => server.logs('boot request').some(({ status }) => status === 503);
-    await waitUntil('iPXE to be told to wait', hasWaited);
+    const statuses = () => server.logs('boot request').map(({ status }) => status);
+    await expect.poll(statuses, { timeout: 300_000 }).toContain(503);
     site.write({ 'worker/boot.ipxe.tpl': BOOT_TEMPLATE });
   });
   expect(installed).toContain('guest provisioned: from the pool');

@@ -4,6 +4,7 @@
 {{- $ca := include "pilotlight.ca" . | fromYaml }}
 {{- $renderSettings := include (print .Template.BasePath "/configmap.yaml") . | fromYaml | dig "data" dict }}
 {{- $inventory := include "pilotlight.inventoryFile" . }}
+{{- $boot := .Values.networkBoot | default dict }}
 {{- $hasFiles := or $inventory $tlsSecret .Values.admin.existingSecret $renderSettings }}
 apiVersion: apps/v1
 kind: Deployment
@@ -67,6 +68,12 @@ spec:
             {{- with $inventory }}
             - --machines=/etc/pilotlight/machines/{{ . }}
             {{- end }}
+            {{- if $boot.enabled }}
+            - --boot-addr={{ $host }}:9092
+            {{- with $boot.url }}
+            - {{ printf "--boot-url=%s" (tpl . $) | quote }}
+            {{- end }}
+            {{- end }}
             {{- range $file, $_ := $renderSettings }}
             - --{{ trimSuffix ".yaml" $file }}=/etc/pilotlight/{{ $file }}
             {{- end }}
@@ -92,6 +99,9 @@ spec:
             - { name: https, containerPort: 9090 }
             - { name: admin, containerPort: 9091 }
             - { name: metrics, containerPort: 8080 }
+            {{- if $boot.enabled }}
+            - { name: boot, containerPort: 9092 }
+            {{- end }}
           startupProbe:
             httpGet: { path: /healthz, port: metrics }
             periodSeconds: 1

@@ -94,12 +94,17 @@ async function obstacles(machine: Machine, options: WindowRouteOptions): Promise
   if (!machine.mac && !machine.uuid) {
     warnings.push(`machine ${machine.name} has no mac or uuid, so network boot cannot identify it`);
   }
-  const problem = (await machines.checks.servedProblems([machine])).get(machine);
-  if (problem) return [...warnings, `the machine will wait until this is fixed: ${problem}`];
+  // The row in force may still have the MAC of the hardware that the edit was to replace.
+  const heldBack = machines.inventory.errors[0] ?? machines.inventory.rejected.get(machine.name);
+  if (heldBack) warnings.push(`the inventory's latest edit is not in force: ${heldBack}`);
   const pool = store.index.pool(machine.pool);
   const render = servedRender(pool);
-  const templates = pool && render && (await machines.templates.get(pool, render));
-  if (!templates?.files.some(isBootTemplate)) {
+  if (!pool || !render) {
+    return [...warnings, `pool ${machine.pool} has no payload, so its machines will wait in iPXE`];
+  }
+  const problem = (await machines.checks.servedProblems([machine])).get(machine);
+  if (problem) return [...warnings, `the machine will wait until this is fixed: ${problem}`];
+  if (!(await machines.templates.get(pool, render)).files.some(isBootTemplate)) {
     warnings.push(
       `pool ${machine.pool} has no ${BOOT_TEMPLATE}, so its machines will wait in iPXE`,
     );

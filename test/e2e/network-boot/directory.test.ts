@@ -8,6 +8,7 @@ import { got, listMachines, templateOf } from '../../support/machines.ts';
 import { findPrograms } from '../../support/programs.ts';
 import type { ServerProcess } from '../../support/server-process.ts';
 import { newSite } from '../../support/site.ts';
+import { checkIn, fetchCredential } from '../check-in/node.ts';
 import { ask, BOOT_ARGS, BOOT_TEMPLATE, macOf, take, TO_DISK, tokenIn } from './client.ts';
 
 const hasIgnition = await findPrograms('ignition');
@@ -16,6 +17,7 @@ const ROWS = [1, 2, 3, 4, 5, 6, 7].map((n) => `w-${n},worker,${macOf(n)},/dev/sd
 const INVENTORY = `name,pool,mac,disk,uuid\n${ROWS}by-uuid,worker,,/dev/sdb,${UUID}\n`;
 const FILES = {
   'machines.csv': INVENTORY,
+  'worker/pool.yaml': 'checkIn: true\n',
   'worker/base.ign': saying('shared'),
   'worker/own.bu.tpl': templateOf('on {{.disk}}'),
   'worker/boot.ipxe.tpl': BOOT_TEMPLATE,
@@ -55,6 +57,7 @@ describe('with a boot listener', () => {
     const token = tokenIn(await take(server, 1));
     expect(await got(server, token)).toMatchObject({ '/etc/own': 'on /dev/sda' });
     expect(await scriptOf(server, 1)).toMatch(TO_DISK);
+    await expect.poll(async () => (await machineOf(server, 'w-1')).state).toBe('fetched');
     const headers = { authorization: `Bearer ${token}` };
     expect((await ask(server, '/ignition', { headers })).status).toBe(404);
 
@@ -101,6 +104,15 @@ describe('with a boot listener', () => {
     expect(await got(server, token)).toBe('401 token-expired');
   });
 
+  it('ends the window when the machine checks in', async () => {
+    await allow('w-4');
+    const token = tokenIn(await take(server, 4));
+    await checkIn(server, await fetchCredential(server, token));
+    await expect.poll(async () => (await take(server, 4)).status).toBe(404);
+    expect(await machineOf(server, 'w-4')).toMatchObject({ state: 'booted' });
+    expect((await server.fetch(token)).status).toBe(401);
+  });
+
   it('knows a machine by its UUID, but not one that matches two rows', async () => {
     await allow('by-uuid');
     const script = async (mac: string) =>
@@ -123,7 +135,7 @@ describe('with a boot listener', () => {
         .filter((name) => /window|token/.test(name))
         .map((name) => [name, statSync(join(site.state, name)).mtimeMs]);
     const before = stored();
-    for (let n = 0; n < 1010; n++) await ask(server, `/ipxe?mac=${`${n}`.padStart(12, 'a')}`);
+    for (let n = 0; n < 1001; n++) await ask(server, `/ipxe?mac=${`${n}`.padStart(12, 'a')}`);
     for (const query of ['mac=%0Ashell', 'mac=a&mac=b', '', `mac=${macOf(50)}&uuid=%24%7Bx%7D`]) {
       expect((await ask(server, `/ipxe?${query}`)).text).toMatch(TO_DISK);
       expect((await ask(server, `/user-data?${query}`)).status).toBe(404);
@@ -157,6 +169,13 @@ describe('with a boot listener', () => {
     expect([code, stdout]).toEqual([1, expect.stringContaining('w-6 installs')]);
     expect(stderr).toContain('1 of 2 not allowed: there is no machine "w-66"');
     expect((await site.cli('machine', 'allow', 'w-6', '--pool', 'worker')).code).toBe(2);
+  });
+
+  it('warns that a window is for the earlier row while an edit is not in force', async () => {
+    site.write({ 'machines.csv': `${INVENTORY}w-6,worker,${macOf(70)},/dev/sda,\n` });
+    const warning = async () => (await allow('w-6')).headers['pilotlight-warning'];
+    await expect.poll(warning).toContain('latest edit is not in force');
+    site.write({ 'machines.csv': INVENTORY });
   });
 
   it('keeps the last good script when an edit breaks it', async () => {
