@@ -21,11 +21,12 @@ export async function checkIn(fixture: Fixture): Promise<void> {
 
   for (const [form, path] of Object.entries(FORMS)) {
     const candidates: Candidate[] = [];
-    for (const server of servers) {
+    for (const [withCheckIn, server] of servers.entries()) {
       const token = await server.token('worker');
       const { bytes: body } = await server.fetch(token, { path, headers: IGNITION_HEADERS });
       // Each fetch has a credential of its own, which is a signed JSON object in base64.
       const credentialAt = body.indexOf('eyJmZXRjaCI6');
+      if (withCheckIn && credentialAt < 0) throw new Error('the body has no check-in credential');
       const request: FetchRequest = { token, path, body };
       if (credentialAt >= 0) request.comparedBytes = credentialAt;
       const target = fixture.target(server.urls.nodes);

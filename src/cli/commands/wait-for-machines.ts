@@ -23,22 +23,13 @@ export async function waitForMachines({
   timeoutMs = Infinity,
 }: Wait): Promise<{ last: MachineList; failure?: string }> {
   const deadline = performance.now() + timeoutMs;
-  const reported = new Map<string, string>();
+  const progress = new Progress();
   let last = await list();
   let isUnreachable = false;
-  let warned = false;
   for (;;) {
-    const machines = select(last);
-    for (const { name, state } of machines) {
-      if (reported.get(name) !== state) printStderr(`${name}: ${state}`);
-      reported.set(name, state);
-    }
+    const machines = select(last).map((machine) => progress.follow(machine));
     const pending = machines.filter(({ state }) => state !== 'booted');
     if (pending.length === 0) return { last };
-    const silent = pending.find(({ state, dueAt }) => state === 'fetched' && !dueAt);
-    if (silent && !warned)
-      warn(`${silent.name} was not asked to check in; does its pool set checkIn?`);
-    warned ||= silent !== undefined;
     const names = pending.map(({ name }) => name).join(', ');
     if (pending.every(({ state }) => state === 'overdue')) {
       return { last, failure: `overdue: ${names}` };
@@ -57,6 +48,28 @@ export async function waitForMachines({
       if (!isUnreachable) warn(`${error.message}; still waiting`);
       isUnreachable = true;
     }
+  }
+}
+
+/** Remembers what a wait has seen of each machine, and reports each change. */
+class Progress {
+  readonly #states = new Map<string, string>();
+  readonly #windowOpenedAt = new Map<string, string>();
+
+  /** Returns the machine with the state that counts for the wait. */
+  follow(machine: MachineView): MachineView {
+    const { name, window, fetchedAt = '', dueAt } = machine;
+    if (window) this.#windowOpenedAt.set(name, window.openedAt);
+    // A window that closes unused brings back the state of the earlier installation.
+    const isEarlier = fetchedAt < (this.#windowOpenedAt.get(name) ?? '');
+    const state = isEarlier && !window ? 'new' : machine.state;
+    if (this.#states.get(name) !== state) {
+      printStderr(`${name}: ${state}`);
+      if (state === 'fetched' && !dueAt)
+        warn(`${name} was not asked to check in; does its pool set checkIn?`);
+    }
+    this.#states.set(name, state);
+    return { ...machine, state };
   }
 }
 

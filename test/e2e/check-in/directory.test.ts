@@ -1,10 +1,12 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { checkPayload } from '../../../src/ignition/check.ts';
-import { run } from '../../support/child.ts';
+import { Child, run } from '../../support/child.ts';
+import { cleanEnv, pilotlight } from '../../support/cli.ts';
 import { configWith, filesIn, saying } from '../../support/configs.ts';
+import { call } from '../../support/http.ts';
 import { freePort } from '../../support/ports.ts';
 import { findPrograms, programPath } from '../../support/programs.ts';
 import { IGNITION_HEADERS } from '../../support/server-process.ts';
@@ -87,7 +89,9 @@ describe.skipIf(!(await findPrograms('ignition', 'systemd-analyze')))('a real no
   });
 
   it('gets, gzipped, a valid unit that runs once', async () => {
-    const { server } = await start(WORKER);
+    // The files of a large folder are not kept in memory, but its settings must be.
+    const large = configWith({ '/etc/large': 'x'.repeat(100_000) });
+    const { server } = await start({ ...WORKER, 'worker/b.ign': large });
     const node = await provision(
       (await server.api('GET /pools/worker/user-data?compress=true')).json,
     );
@@ -218,6 +222,33 @@ describe('check-in', () => {
 });
 
 describe('a machine', () => {
+  it('ends its install window by checking in, and a wait does not count an earlier boot', async () => {
+    const bootAddress = `127.0.0.1:${await freePort()}`;
+    const mac = '52:54:00:00:00:04';
+    const files = { ...WORKER, 'machines.csv': `name,pool,mac\nw-1,worker,${mac}\n` };
+    const { site, server } = await start(files, '--boot-addr', bootAddress);
+    const allow = () => server.api('POST /machines/w-1/allow', { ttlSeconds: 3600 });
+    async function install() {
+      await allow();
+      const { json } = await call(`http://${bootAddress}/user-data?mac=${mac}`);
+      const token = json.ignition.config.merge[0].httpHeaders[0].value.replace('Bearer ', '');
+      expect(await checkIn(server, await fetchCredential(server, token))).toBe(204);
+      expect((await server.fetch(token)).headers['pilotlight-reason']).toBe('token-spent');
+      expect((await call(`http://${bootAddress}/user-data?mac=${mac}`)).status).toBe(404);
+    }
+    await install();
+
+    await allow();
+    const env = cleanEnv({ PILOTLIGHT_SERVER: server.urls.admin });
+    const wait = new Child(pilotlight('machines', '--wait', 'w-1'), { cwd: site.dir, env });
+    onTestFinished(() => wait.kill());
+    await expect.poll(() => wait.output).toContain('w-1: allowed');
+    await server.api('DELETE /machines/w-1/tokens');
+    await expect.poll(() => wait.output).toContain('w-1: new');
+    await install();
+    expect(await wait.exited).toBe(0);
+  });
+
   it('is outdated once its own config would differ, with or without check-in', async () => {
     const template = configWith({}, '3.2.0', {
       storage: { files: [{ path: '/etc/ip', contents: { source: 'data:,{{.ip}}' } }] },

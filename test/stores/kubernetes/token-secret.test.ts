@@ -227,3 +227,18 @@ describe('the expiry of a token Secret', () => {
     });
   });
 });
+
+it('reads check-in from annotations, for any renderer and while the config is broken', () => {
+  for (const data of [{ config: '{}' }, { release: 'example.test/release:1' }, {}] as Data[]) {
+    const before = readTokenSecret(secretWith(data));
+    const sourceWith = (value: string) =>
+      readTokenSecret(edited(before.secret, {}, { 'pilotlight.dev/check-in': value }), before).pool
+        .source;
+    expect(before.pool.source).not.toHaveProperty('checkIn');
+    expect(sourceWith('true')).toEqual({ ...before.pool.source, checkIn: { withinMs: 1_200_000 } });
+    expect(sourceWith('yes')).toMatchObject({
+      kind: 'invalid',
+      message: 'the annotation pilotlight.dev/check-in must be "true" or "false"',
+    });
+  }
+});
