@@ -123,9 +123,11 @@ export function renderScenarios(it: Scenario) {
   });
 
   it('asks for the newest spec when 3.2 cannot express the config', async (plane, expect) => {
+    const release = await installRelease(plane.node, { version: '4.18.30' });
     const server = await plane.serve();
-    await plane.addPool('workers', motdConfig('hello', { withoutKernelArguments: ['quiet'] }));
-    expect(await ready(server, 'workers')).toMatchObject({ payload: { spec: '3.5.0' } });
+    const config = motdConfig('hello', { withoutKernelArguments: ['quiet'] });
+    await plane.addPool('workers', config, { release });
+    expect(await ready(server, 'workers')).toMatchObject({ payload: { spec: '3.4.0' } });
     expect(failuresOf(server)).toEqual([]);
   });
 }

@@ -163,6 +163,22 @@ it.each([
   });
 });
 
+// The controllers of 4.14 and of the main branch both end with these lines.
+it.each([
+  'error parsing "/work/mcc/custom.yaml" [1] manifest: json: cannot unmarshal string',
+  'parsing Ignition config failed: unknown version. Supported spec versions: 2.2,3.0',
+  'parsing Ignition config spec v3 failed with error: config is not valid',
+  'kernelType=odd is invalid',
+  'KubeletConfig could not be unmarshalled, err: json: cannot unmarshal string',
+  'KubeletConfiguration: clusterDomain is not allowed to be set, but contains: x',
+  'invalid LogLevel "loud", must be one of error, fatal, panic, warn, info, debug, or trace',
+])('blames the config for %j', (line) => {
+  expect(exitError('machine-config-controller', 255, line)).toMatchObject({
+    code: 'InvalidConfig',
+    permanent: true,
+  });
+});
+
 it('retries soon after a fatal line that is not known to be about the config', () => {
   expect(exitError('machine-config-controller', 255, 'unexpected EOF').permanent).toBe(false);
 });

@@ -80,7 +80,8 @@ function merge(pool, base) {
     .map(({ spec }) => spec.config);
   const files = [...base, ...configs.flatMap((config) => config.storage?.files ?? [])];
   if (files.some(({ path }) => !path.startsWith('/'))) {
-    fail('parsing Ignition config failed: config is not valid\nReport: error: path not absolute');
+    const report = 'Report: error at $.storage.files.0.path, line 1 col 121: path not absolute';
+    fail(`parsing Ignition config spec v3 failed with error: config is not valid\n${report}`);
   }
   const kernelArguments = configs.findLast((config) => config.kernelArguments)?.kernelArguments;
   return { storage: { files }, kernelArguments };

@@ -34,7 +34,7 @@ function requiredTags(version) {
     ...['machine-config-operator', 'pod', 'coredns', 'haproxy-router', 'keepalived-ipfailover'],
     ...['baremetal-runtimecfg', 'oauth-proxy', 'kube-rbac-proxy'],
     ...(major === 4 && minor === 14 ? ['machine-os-content'] : []),
-    ...(major > 4 || minor >= 22 ? ['docker-registry'] : []),
+    ...(major > 4 || minor >= 21 ? ['docker-registry'] : []),
   ];
 }
 

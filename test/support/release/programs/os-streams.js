@@ -1,5 +1,7 @@
 // How the controller chooses the OS while the feature gate OSStreams is on.
-import { writeSync } from 'node:fs';
+import { mkdtempSync, writeSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { log } from './program.js';
 import { labelsOf } from './registry-client.js';
 
@@ -12,6 +14,8 @@ export function contactsRegistry(gate, version) {
 
 /** Resolves to the image of the chosen stream. `references` is the manifest image-references. */
 export async function chooseOsImage({ spec, references, requested, auths }) {
+  // The real one needs a temporary folder for the pull secret and the CAs.
+  mkdtempSync(join(tmpdir(), 'syscontext-'));
   // The real one would now try the release image, and only warn if it cannot read that.
   if (!references) log('W', 'error fetching OSImageStreams from a source: no release image');
   const tags = references?.spec.tags.filter(({ name }) => name.startsWith('rhel-coreos')) ?? [];
