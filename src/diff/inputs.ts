@@ -1,5 +1,5 @@
 // Compares what a pool has besides its payload: its templates, its machines' rows and its settings.
-import type { ConfigFile } from '../ignition/folder.ts';
+import { type ConfigFile, isBootTemplate } from '../ignition/folder.ts';
 import type { Machine } from '../pools/machine.ts';
 import { encodeTemplates } from '../pools/templates.ts';
 import { actionOf, type Describer } from './describer.ts';
@@ -9,10 +9,6 @@ import type { Change, FieldChange, Subject } from './schema.ts';
 /** Any other column may be a secret that a template puts into a private file. */
 const PUBLIC_COLUMNS = new Set(['name', 'pool', 'mac', 'uuid']);
 
-export function isBootScript({ name }: { name: string }): boolean {
-  return /(^|\/)boot\.ipxe\.tpl$/i.test(name);
-}
-
 /** A config template's text is masked, since only its result shows which parts are secret. */
 export function compareTemplates(
   from: ConfigFile[],
@@ -21,15 +17,16 @@ export function compareTemplates(
 ): Change[] {
   const text = (file?: ConfigFile) => file && Buffer.from(file.bytes);
   const context = (file: ConfigFile) => encodeTemplates([{ ...file, bytes: new Uint8Array() }]);
-  return compareNamed('template', from, to, (name, before, after): FieldChange[] => {
-    const fields = describer.field('contents', text(before), text(after), !isBootScript({ name }));
+  return compareNamed('template', from, to, (before, after): FieldChange[] => {
+    const isPublic = [before, after].some((file) => file && isBootTemplate(file));
+    const fields = describer.field('contents', text(before), text(after), !isPublic);
     const isSameContext = !before || !after || context(before).equals(context(after));
     return isSameContext ? fields : [...fields, { path: 'context', action: 'changed' }];
   });
 }
 
 export function compareRows(from: Machine[], to: Machine[], describer: Describer): Change[] {
-  return compareNamed('machine', from, to, (_, before, after) =>
+  return compareNamed('machine', from, to, (before, after) =>
     compareValues(before?.variables, after?.variables, describer, PUBLIC_COLUMNS).filter(
       ({ path }) => path !== 'name',
     ),
@@ -51,12 +48,12 @@ function compareNamed<Item extends { name: string }>(
   kind: Subject['kind'],
   from: Item[],
   to: Item[],
-  compare: (name: string, before?: Item, after?: Item) => FieldChange[],
+  compare: (before?: Item, after?: Item) => FieldChange[],
 ): Change[] {
   const byName = (items: Item[]) => new Map(items.map((item) => [item.name, item]));
   const [before, after] = [byName(from), byName(to)];
   return keysOfBoth(before, after).flatMap((name) => {
-    const fields = compare(name, before.get(name), after.get(name));
+    const fields = compare(before.get(name), after.get(name));
     const action = actionOf(before.get(name), after.get(name));
     return fields.length > 0 || action !== 'changed' ? [{ kind, name, action, fields }] : [];
   });

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { composeConfigs } from '../ignition/compose.ts';
 import { Diagnostics } from '../ignition/diagnostics.ts';
 import { errorLines } from '../ignition/engine.ts';
-import type { ConfigFile } from '../ignition/folder.ts';
+import { type ConfigFile, isBootTemplate } from '../ignition/folder.ts';
 import { checkNodes } from '../ignition/overlay/check-nodes.ts';
 import { type Fragment, layersOver, readFragment } from '../ignition/overlay/fragment.ts';
 import { entriesOf, type List, LISTS, WHOLE_SECTIONS } from '../ignition/overlay/lists.ts';
@@ -18,7 +18,7 @@ import { decodeText } from '../ignition/text.ts';
 import type { Machine } from '../pools/machine.ts';
 import { compareConfigs, kindOf, privateDirectoriesOf } from './configs.ts';
 import type { Describer } from './describer.ts';
-import { isBootScript } from './inputs.ts';
+import { MachineGroups } from './machine-groups.ts';
 import type { Change, Diff, MachineGroup, Subject } from './schema.ts';
 
 export interface Side {
@@ -44,13 +44,12 @@ export function compareMachines(
   const findings = checkNodes(to.payload, to.templates, overlays);
 
   const [affected, unaffected]: [string[], string[]] = [[], []];
-  const groups = new Map<string, MachineGroup>();
+  const groups = new MachineGroups();
   for (const [position, machine] of to.machines.entries()) {
     const oldRow = oldRows.get(machine.name);
     oldRows.delete(machine.name);
     const errors = errorLines(findings[position] ?? []);
-    const own =
-      errors.length > 0 ? { changes: [], overridden: [] } : departures(oldRow, machine, sharedById);
+    const own = errors.length > 0 ? { changes: [], overridden: [] } : departures(oldRow, machine);
     const isAffected =
       !oldRow ||
       errors.length > 0 ||
@@ -58,23 +57,17 @@ export function compareMachines(
       own.overridden.length < shared.length ||
       !isDeepStrictEqual(before.bootInputs(oldRow), after.bootInputs(machine));
     (isAffected ? affected : unaffected).push(machine.name);
-
-    if (own.changes.length + own.overridden.length + errors.length === 0) continue;
-    const key = JSON.stringify([own, errors]);
-    const group = groups.get(key) ?? { machines: [], ...own, errors };
-    groups.set(key, group);
-    group.machines.push(machine.name);
+    groups.add(machine.name, { ...own, errors });
   }
   return {
     affected: [...affected, ...oldRows.keys()],
     unaffected,
-    machineGroups: [...groups.values()],
+    machineGroups: groups.list(),
   };
 
   function departures(
     oldRow: Machine | undefined,
     row: Machine,
-    poolChanges: Map<string, Change>,
   ): Pick<MachineGroup, 'changes' | 'overridden'> {
     const [oldFragment, fragment] = [before.fragment(oldRow), after.fragment(row)];
     const touched = touchedBy([...oldFragment.configs, ...fragment.configs]);
@@ -83,9 +76,9 @@ export function compareMachines(
     const changes = compareConfigs(oldConfig, config, describer, privateDirectories);
     const changed = new Set(changes.map(idOf));
     return {
-      changes: changes.filter((one) => !isDeepStrictEqual(one, poolChanges.get(idOf(one)))),
+      changes: changes.filter((one) => !isDeepStrictEqual(one, sharedById.get(idOf(one)))),
       overridden: subjectsOf(touched).filter(
-        (subject) => poolChanges.has(idOf(subject)) && !changed.has(idOf(subject)),
+        (subject) => sharedById.has(idOf(subject)) && !changed.has(idOf(subject)),
       ),
     };
   }
@@ -105,7 +98,7 @@ class MachineConfigs {
     this.base = base;
     this.#positions = new Map(LISTS.map((list) => [list, positionsIn(list)]));
     this.#templates = new TemplateSet(templates);
-    const scripts = templates.filter(isBootScript);
+    const scripts = templates.filter(isBootTemplate);
     this.#bootScript = scripts.map(({ bytes }) => decodeText(bytes)).join('');
   }
 

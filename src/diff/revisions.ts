@@ -19,6 +19,8 @@ export interface RevisionContent {
   settings?: Record<string, string> | undefined;
 }
 
+/** These settings change what every node gets, though no payload that is compared shows it. */
+const NODE_SETTINGS = ['url', 'checkIn'];
 const EMPTY_PAYLOAD = Buffer.from(JSON.stringify({ ignition: { version: OLDEST_SPEC } }));
 
 /** Says what changes on a node from one revision to another, and for which machines. */
@@ -40,6 +42,10 @@ export function diffRevisions(from: RevisionContent, to: RevisionContent, detail
     changes.length > 0 && before.machines.length + names.length > 0
       ? compareMachines(before, after, shared, describer)
       : { affected: [], unaffected: names, machineGroups: [] };
+  if (NODE_SETTINGS.some((name) => from.settings?.[name] !== to.settings?.[name])) {
+    const affected = [...machines.affected, ...machines.unaffected];
+    Object.assign(machines, { affected, unaffected: [] });
+  }
   return { differs: changes.length > 0, samePayload, changes, ...machines };
 }
 

@@ -70,7 +70,7 @@ export const diffSchema = z.object({
   unaffected: z.array(z.string()),
   machineGroups: z
     .array(machineGroupSchema)
-    .describe("Where machines depart from the pool's changes. Those that do so alike are grouped."),
+    .describe("Where machines depart from the pool's changes. A machine may be in several groups."),
 });
 export type Diff = z.output<typeof diffSchema>;
 

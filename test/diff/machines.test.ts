@@ -49,6 +49,23 @@ changed file /etc/own
 Secrets are masked; --show-secrets shows them.`);
 });
 
+test('a change that machines have in common is listed once', () => {
+  const templates = [template(`${templateOf('{{.ip}}!')}    - path: /etc/common\n`)];
+  expect(diff({ templates }).machineGroups).toMatchObject([
+    { machines: ['a', 'b'], changes: [{ name: '/etc/common' }] },
+    { machines: ['a'], changes: [{ name: '/etc/own' }] },
+    { machines: ['b'], changes: [{ name: '/etc/own' }] },
+  ]);
+});
+
+test('a setting affects the machines if it changes what they get', () => {
+  expect(diff({ settings: { checkIn: 'true' } }).affected).toEqual(['a', 'b']);
+  expect(diff({ settings: { checkInWithin: '1h' } })).toMatchObject({
+    differs: true,
+    affected: [],
+  });
+});
+
 test('machines that come, go or break are affected', () => {
   const result = diff({ machines: [machine('b', { ip: '' }), machine('c')] });
   expect(result.affected).toEqual(['b', 'c', 'a']);
@@ -56,8 +73,8 @@ test('machines that come, go or break are affected', () => {
 });
 
 test('a boot script affects the machines whose values it uses', () => {
-  const from = { ...base, templates: [template('kernel {{.disk}}', 'boot.ipxe.tpl')] };
-  const machines = [machine('a', { disk: 'sdb' }), machine('b', { unused: 'x' })];
+  const from = { ...base, templates: [template('#!ipxe\nkernel {{.ip}}', 'boot.ipxe.tpl')] };
+  const machines = [machine('a', { ip: 'c' }), machine('b', { unused: 'x' })];
   expect(diffRevisions(from, { ...from, machines }, 'masked').affected).toEqual(['a']);
 });
 
