@@ -9,6 +9,7 @@ const CORE = [
   'machines',
   'delivery',
   'nodes',
+  'revisions',
   'check-in',
 ];
 const EDGES = ['tls', 'telemetry', 'threads', 'net', 'kube', 'renderers', 'stores', 'http'];

@@ -32,6 +32,12 @@ export function ignoreNotFound(error: unknown): void {
   if (!hasCode(error, 'NotFound')) throw error;
 }
 
+/** A `catch` handler for a payload or blob that is gone. Nothing is served from such a one. */
+export function ignoreLost(error: unknown): undefined {
+  if (!hasCode(error, 'PayloadLost')) throw error;
+  return undefined;
+}
+
 export function messageOf(error: unknown): string {
   // A refused connection to a name with several addresses is an AggregateError with no message.
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);

@@ -46,6 +46,8 @@ export interface ResolverOptions {
   cache: PayloadCache;
   templates: TemplateStore;
   beginFetch?: BeginFetch;
+  /** Picks the revision for a token. By default, every token gets what its pool serves. */
+  select?: (binding: TokenBinding) => Served | undefined;
   holdMs: number;
   /** Whether a refusal ends the node's boot, and so must not rest on an index that may lag. */
   refusalIsFinal: boolean;
@@ -125,9 +127,10 @@ export class PayloadResolver {
     request: PayloadRequest,
     deadline: number,
   ): Promise<Decision> {
-    const { tokens, cache, beginFetch } = this.#options;
+    const { tokens, cache, beginFetch, select } = this.#options;
     const { failure, source } = binding.pool;
-    const render = servedRender(binding.pool);
+    const selected = select?.(binding);
+    const render = selected?.render ?? servedRender(binding.pool);
     if (source.kind === 'missing') return waiting(binding, 'pool-missing');
     if (!render && !failure) return waiting(binding, 'warming');
     if (!render) return waiting(binding, 'render-failed', failure?.message);
@@ -141,7 +144,7 @@ export class PayloadResolver {
     let templates = machine && this.#options.templates.get(binding.pool, render);
     if (templates instanceof Promise)
       templates = await withDeadline(deadline, templates, storeTimedOut);
-    const served: Served = { render, templates };
+    const served: Served = { render, revision: selected?.revision, templates };
     const { fetch, extra, problem } = beginFetch?.(binding, served, request.client) ?? {};
     if (problem) return waiting(binding, 'store-unavailable', problem);
 

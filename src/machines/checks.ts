@@ -1,10 +1,11 @@
 import { LRUCache } from 'lru-cache';
-import { hasCode } from '../base/errors.ts';
+import { ignoreLost } from '../base/errors.ts';
 import { KeyedMutex } from '../base/keyed-mutex.ts';
 import { type ConfigEngine, errorLine } from '../ignition/engine.ts';
 import type { Overlay } from '../ignition/overlay/fragment.ts';
 import type { Machine } from '../pools/machine.ts';
 import { type Pool, type Render, servedRender } from '../pools/pool.ts';
+import { readPayload } from '../pools/read-payload.ts';
 import type { Store } from '../pools/store.ts';
 import type { NodeToken } from '../pools/token-records.ts';
 import { tokenId } from '../tokens/token.ts';
@@ -22,14 +23,14 @@ type Results = WeakMap<Node, string>;
 
 /** Tries the content of machines and node tokens against a render, each pair only once. */
 export class NodeChecks {
-  readonly #store: Pick<Store, 'index' | 'payloads'>;
+  readonly #store: Pick<Store, 'index' | 'payloads' | 'blobs'>;
   readonly #templates: TemplateStore;
   readonly #engine: Pick<ConfigEngine, 'checkNodes'>;
   readonly #byPool = new Map<string, LRUCache<string, Results>>();
   readonly #mutex = new KeyedMutex();
 
   constructor(
-    store: Pick<Store, 'index' | 'payloads'>,
+    store: Pick<Store, 'index' | 'payloads' | 'blobs'>,
     templates: TemplateStore,
     engine: Pick<ConfigEngine, 'checkNodes'>,
   ) {
@@ -89,7 +90,7 @@ export class NodeChecks {
   async #check(pool: Pool, render: Render, nodes: Node[], results: Results): Promise<void> {
     if (nodes.length === 0) return;
     const { files } = await this.#templates.get(pool, render);
-    const payload = await this.#store.payloads.read(render.digest);
+    const payload = await readPayload(this.#store, render.digest);
     for (let start = 0; start < nodes.length; start += BATCH_SIZE) {
       const batch = nodes.slice(start, start + BATCH_SIZE);
       const findings = await this.#engine.checkNodes(payload, files, batch.map(overlayOf));
@@ -114,10 +115,4 @@ export function summarizeProblems(causes: string[], noun: string): string {
   const more = causes.length > CAUSES_SHOWN ? [`and ${causes.length - CAUSES_SHOWN} more`] : [];
   const listed = [...causes.slice(0, CAUSES_SHOWN), ...more].join('; ');
   return `${causes.length} ${noun}${causes.length === 1 ? '' : 's'}: ${listed}`;
-}
-
-/** A `catch` handler for a payload or blob that is gone. Nothing is served from such a one. */
-export function ignoreLost(error: unknown): undefined {
-  if (!hasCode(error, 'PayloadLost')) throw error;
-  return undefined;
 }

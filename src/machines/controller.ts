@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { messageOf } from '../base/errors.ts';
+import { ignoreLost, messageOf } from '../base/errors.ts';
 import { KeyedMutex } from '../base/keyed-mutex.ts';
 import { WorkQueue } from '../base/work-queue.ts';
 import { errorLines } from '../ignition/engine.ts';
@@ -8,7 +8,7 @@ import type { Machine } from '../pools/machine.ts';
 import { type Failure, type Pool, type Render, servedRender } from '../pools/pool.ts';
 import type { Store } from '../pools/store.ts';
 import type { PublishGate } from '../render/publish.ts';
-import { ignoreLost, type NodeChecks, summarizeProblems } from './checks.ts';
+import { type NodeChecks, summarizeProblems } from './checks.ts';
 import { type Inventory, type InventoryRow, unknownPools } from './inventory/inventory.ts';
 import { inventoryInputs, type InventoryProgress } from './progress.ts';
 import type { StoredInventory } from './stored-inventory.ts';

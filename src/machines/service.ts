@@ -1,7 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { messageOf, PilotlightError } from '../base/errors.ts';
-import { pause } from '../base/wait.ts';
+import { pause, waitBriefly } from '../base/wait.ts';
 import type { ConfigEngine } from '../ignition/engine.ts';
 import type { Collection } from '../pools/collection.ts';
 import type { Machine } from '../pools/machine.ts';
@@ -18,9 +17,6 @@ import { INVENTORY, type InventoryRecord, StoredInventory } from './stored-inven
 import { TemplateStore } from './template-store.ts';
 import { INSTALL_WINDOWS, type InstallWindow, InstallWindows } from './windows.ts';
 
-/** An admin call waits this long at most for an edit of the file, or for the checks, to take effect. */
-const PATIENCE_MS = 3000;
-const POLL_MS = 25;
 const SWEEP_EVERY_MS = 60_000;
 
 export interface MachineServiceOptions {
@@ -39,7 +35,7 @@ export class MachineService {
   readonly checks: NodeChecks;
   readonly report: NodeReport;
   readonly windows: InstallWindows;
-  /** Each function returns the digests of blobs that garbage collection must keep. */
+  /** Each function returns the digests of blobs that garbage collection must keep, or throws to keep all. */
   readonly blobKeepers: (() => (string | undefined)[])[];
   readonly #options: MachineServiceOptions;
   #controller: MachineController | undefined;
@@ -125,7 +121,14 @@ export class MachineService {
     const { store, log } = this.#options;
     const needed = (): Set<string> =>
       new Set(this.blobKeepers.flatMap((keeper) => keeper().filter((one) => one !== undefined)));
-    while (!term.aborted && needed().size === 0) await pause(SWEEP_EVERY_MS, term);
+    const isUnused = (): boolean => {
+      try {
+        return needed().size === 0;
+      } catch {
+        return true;
+      }
+    };
+    while (!term.aborted && isUnused()) await pause(SWEEP_EVERY_MS, term);
     await new PayloadGc(store, log, { stored: store.blobs, needed }).run(term);
   }
 
@@ -143,9 +146,4 @@ export class MachineService {
       await pause(SWEEP_EVERY_MS, term);
     }
   }
-}
-
-async function waitBriefly(condition: () => boolean): Promise<void> {
-  const deadline = performance.now() + PATIENCE_MS;
-  while (!condition() && performance.now() < deadline) await sleep(POLL_MS);
 }

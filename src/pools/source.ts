@@ -15,12 +15,20 @@ interface WithCheckIn {
   checkIn?: CheckInSetting | undefined;
 }
 
+export const PUBLISH_MODES = ['auto', 'manual', 'booted'] as const;
+export type PublishMode = (typeof PUBLISH_MODES)[number];
+
+interface WithPublishMode {
+  /** When a new revision reaches the nodes; absent for `auto`. It is no input of a render. */
+  publish?: PublishMode | undefined;
+}
+
 interface WithTemplates {
   /** The `.tpl` files, which are filled in for each machine. They are no part of the payload. */
   templates?: ConfigFile[];
 }
 
-export interface MergeSource extends WithTemplates, WithCheckIn {
+export interface MergeSource extends WithTemplates, WithCheckIn, WithPublishMode {
   kind: 'merge';
   files: ConfigFile[];
   roles?: string[];
@@ -31,7 +39,7 @@ export interface MergeSource extends WithTemplates, WithCheckIn {
 }
 
 /** A merge source whose files are left in the store, since they would double a payload's memory. */
-export interface UnloadedSource extends WithTemplates, WithCheckIn {
+export interface UnloadedSource extends WithTemplates, WithCheckIn, WithPublishMode {
   kind: 'unloaded';
   /** The render key that the files had when they were last read. */
   key: string;
@@ -39,7 +47,7 @@ export interface UnloadedSource extends WithTemplates, WithCheckIn {
   load(): Promise<Source>;
 }
 
-export interface UrlSource extends WithTemplates, WithCheckIn {
+export interface UrlSource extends WithTemplates, WithCheckIn, WithPublishMode {
   kind: 'url';
   url: string;
   /** PEM certificates to trust in place of the system's. */
@@ -47,7 +55,7 @@ export interface UrlSource extends WithTemplates, WithCheckIn {
   refreshMs: number;
 }
 
-export interface PodSource extends WithTemplates, WithCheckIn {
+export interface PodSource extends WithTemplates, WithCheckIn, WithPublishMode {
   kind: 'pod';
   /** The release image's pull spec. */
   release: string;

@@ -16,7 +16,7 @@ import type { Store } from '../pools/store.ts';
 import { type Outcome, RenderAttempt, type TimedStage } from './attempt.ts';
 import { RenderJob } from './job.ts';
 import type { RenderPlanner } from './planner.ts';
-import { changesToPublish, type PublishGate, refusedResult } from './publish.ts';
+import { changesToPublish, type Publisher, type PublishGate, refusedResult } from './publish.ts';
 
 const LOCAL_CONCURRENCY = 4;
 const POOLS_LOGGED = 5;
@@ -47,6 +47,8 @@ export interface RenderControllerOptions {
   onAttempt: (report: AttemptReport) => void;
   /** Without a gate, every valid render is published. */
   gate?: PublishGate;
+  /** Without a publisher, every published render serves at once. */
+  publisher?: Publisher;
 }
 
 /**
@@ -57,6 +59,7 @@ export interface RenderControllerOptions {
 export class RenderController {
   readonly #options: RenderControllerOptions;
   readonly #signal: AbortSignal;
+  readonly #publisher: Publisher;
   readonly #jobs = new Map<string, RenderJob>();
   readonly #jobOfPool = new Map<string, RenderJob>();
   /** Renders that no pool wants any more. Undoing an edit finds them here. */
@@ -68,6 +71,10 @@ export class RenderController {
   constructor(options: RenderControllerOptions, signal: AbortSignal) {
     this.#options = options;
     this.#signal = signal;
+    this.#publisher = options.publisher ?? {
+      withLatest: (pool) => pool,
+      publish: (name, step) => options.store.pools.update(name, step),
+    };
     this.#localQueue = new WorkQueue(signal);
     this.#cappedQueue = new WorkQueue(signal);
     this.#publishQueue = new WorkQueue(signal);
@@ -136,9 +143,10 @@ export class RenderController {
     const job = this.#jobs.get(plan.key) ?? new RenderJob(plan, rendererOf(pool.source));
     this.#jobs.set(plan.key, job);
     this.#jobOfPool.set(name, job);
-    job.observe(pool, plan);
+    const latest = this.#publisher.withLatest(pool);
+    job.observe(latest, plan);
     this.#schedule(job);
-    if (changesToPublish(job.result, pool)) this.#publishQueue.add(name);
+    if (changesToPublish(job.result, latest)) this.#publishQueue.add(name);
   }
 
   #detach(job: RenderJob, poolName: string): void {
@@ -207,6 +215,7 @@ export class RenderController {
     const { store, planner, gate } = this.#options;
     const [pool, job] = [store.index.pool(name), this.#jobOfPool.get(name)];
     if (!pool || !job) return;
+    const publisher = this.#publisher;
     const { render } = job.result;
     const changesFor = (stored: Pool, refusal?: Failure): Partial<PoolRecord> | undefined => {
       // A job that has rendered again meanwhile queues the pool again.
@@ -215,12 +224,13 @@ export class RenderController {
       return changesToPublish(refusal ? refusedResult(job.result, refusal) : job.result, stored);
     };
     const write = async (refusal?: Failure): Promise<void> => {
-      if (!changesFor(store.index.pool(name) ?? pool, refusal)) return;
-      await store.pools.update(name, (stored) => changesFor(stored, refusal)).catch(ignoreNotFound);
+      if (!changesFor(publisher.withLatest(store.index.pool(name) ?? pool), refusal)) return;
+      await publisher.publish(name, (stored) => changesFor(stored, refusal)).catch(ignoreNotFound);
     };
 
-    const next = changesFor(pool)?.render;
-    if (!gate || !next || isDeepStrictEqual(next, latestRender(pool))) return write();
+    const latest = publisher.withLatest(pool);
+    const next = changesFor(latest)?.render;
+    if (!gate || !next || isDeepStrictEqual(next, latestRender(latest))) return write();
     await gate.admit(pool, next, write).catch((error: unknown) => {
       if (!hasCode(error, 'PayloadLost')) throw error;
       job.force();

@@ -3,15 +3,23 @@ import {
   pendingRequest,
   type Pool,
   type PoolState,
+  type Render,
   servedRender,
 } from '../pools/pool.ts';
 import type { Plan } from './renderer.ts';
 
-/** The state depends only on the stored record and the plan, so all replicas agree on it. */
-export function poolState(pool: Pool, plan: Plan | undefined): PoolState {
+/**
+ * The state depends only on what is stored and on the plan, so all replicas agree on it. `latest`
+ * is the pool's newest result, which need not be the one that serves.
+ */
+export function poolState(
+  pool: Pool,
+  plan: Plan | undefined,
+  latest: Render | undefined = latestRender(pool),
+): PoolState {
   if (!plan) return 'missing';
   const failed = pool.failure?.key === plan.key;
   if (!servedRender(pool)) return failed ? 'failed' : 'warming';
-  const current = latestRender(pool)?.key === plan.key && pendingRequest(pool) === undefined;
+  const current = latest?.key === plan.key && pendingRequest(pool) === undefined;
   return current && !failed ? 'ready' : 'stale';
 }

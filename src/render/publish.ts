@@ -29,6 +29,16 @@ export interface PublishGate {
   subscribe(listener: () => void): void;
 }
 
+/** Returns what must be written for a pool, which is given as `Publisher.withLatest` gives it. */
+export type PublishStep = (pool: Pool) => Partial<PoolRecord> | undefined;
+
+/** Writes results to pools. It may hold a render back, so that the pool serves an older one. */
+export interface Publisher {
+  /** Returns the pool with its newest result as `render`, whether or not that result serves. */
+  withLatest(pool: Pool): Pool;
+  publish(name: string, step: PublishStep): Promise<unknown>;
+}
+
 /** Returns a job's result as it is for a pool whose gate has refused the render. */
 export function refusedResult(result: JobResult, refusal: Failure): JobResult {
   return { ...result, state: 'failed', render: undefined, failure: result.failure ?? refusal };

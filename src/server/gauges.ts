@@ -10,7 +10,11 @@ import type { Tenant } from './tenant.ts';
 /** Registers the gauges that are read from the tenant at each scrape, and so cannot drift. */
 export function addGauges(tenant: Tenant, signal: AbortSignal): void {
   const { metrics, store, planner, cache, resolver, leader, observations } = tenant;
-  metrics.followPools(store.index, (pool) => poolState(pool, planner.planFor(pool)), signal);
+  metrics.followPools(
+    store.index,
+    (pool) => poolState(pool, planner.planFor(pool), tenant.revisions.settledRender(pool)),
+    signal,
+  );
   metrics.gauge('payload_cache_total', 'Tokens that would get a payload now.', () =>
     servableTokens(tenant),
   );

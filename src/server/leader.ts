@@ -3,10 +3,15 @@ import type { MachineService } from '../machines/service.ts';
 import type { Store } from '../pools/store.ts';
 import { RenderController, type RenderControllerOptions } from '../render/controller.ts';
 import { PayloadGc } from '../render/payload-gc.ts';
+import type { RevisionController } from '../revisions/controller.ts';
 import { runTokenController, type TokenControllerOptions } from '../tokens/controller.ts';
 
 export type LeaderOptions = RenderControllerOptions &
-  TokenControllerOptions & { store: Pick<Store, 'leadership'>; machines?: MachineService };
+  TokenControllerOptions & {
+    store: Pick<Store, 'leadership'>;
+    machines?: MachineService;
+    leadRevisions?: (term: AbortSignal) => RevisionController;
+  };
 
 /** Runs what only the elected replica does: rendering, token rotation and expiry, and payload GC. */
 export class Leader {
@@ -24,15 +29,17 @@ export class Leader {
 
   /** Resolves once `signal` has aborted and everything has been cleaned up. */
   async run(signal: AbortSignal): Promise<void> {
-    const { store, planner, machines, log } = this.#options;
+    const { store, planner, machines, leadRevisions, log } = this.#options;
     for await (const term of store.leadership.terms(signal)) {
       if (term.aborted) continue;
       setMaxListeners(0, term);
       const { gate, ended } = machines?.lead(term) ?? {};
-      this.#renderController = new RenderController({ ...this.#options, gate }, term);
+      const publisher = leadRevisions?.(term);
+      this.#renderController = new RenderController({ ...this.#options, gate, publisher }, term);
       await Promise.all([
         this.#renderController.run(),
         ended,
+        publisher?.run(),
         planner.runAsLeader(term),
         runTokenController(this.#options, term),
         new PayloadGc(store, log).run(term),

@@ -3,6 +3,7 @@ import { isLoopback } from '../base/host.ts';
 import { allTokenRoutes } from '../http/admin/all-tokens.ts';
 import { adminApi } from '../http/admin/api.ts';
 import { Authenticator } from '../http/admin/authenticator.ts';
+import { diffRoute } from '../http/admin/diff.ts';
 import { adminTokenLogin } from '../http/admin/login.ts';
 import { machineRoutes } from '../http/admin/machines.ts';
 import { nodeRoutes } from '../http/admin/nodes.ts';
@@ -10,6 +11,7 @@ import { openApi } from '../http/admin/openapi.ts';
 import { pageRoutes } from '../http/admin/page.ts';
 import { poolRoutes } from '../http/admin/pools.ts';
 import { problemOf, sendProblem } from '../http/admin/problems.ts';
+import { revisionRoutes } from '../http/admin/revisions.ts';
 import { type Endpoint, tokenRoutes } from '../http/admin/tokens.ts';
 import { checkInRoute } from '../http/check-in.ts';
 import { healthRoutes, metricsRoute, plainNotFound } from '../http/health.ts';
@@ -95,6 +97,8 @@ export function adminListener(settings: Settings, tenant: Tenant, parts: AdminPa
   if (replicas) peerRoute(listener.app, observations, replicas);
   const routes = [
     ...poolRoutes(tenant),
+    ...revisionRoutes(tenant),
+    diffRoute(tenant),
     ...tokenRoutes({ ...tenant, endpoint: parts.endpoint }),
     ...allTokenRoutes({ ...tenant, endpoint: parts.endpoint }),
     ...machineRoutes({ ...tenant, endpoint: parts.endpoint, hasBootListener: !!settings.bootAddr }),

@@ -9,17 +9,20 @@ import { gatherer } from '../net/peer-client.ts';
 import { DOCTOR_USER_AGENT, type NodeEvent, type RequestEvent } from '../nodes/events.ts';
 import type { NodeHistory } from '../nodes/history.ts';
 import { type Gather, Observations } from '../nodes/observations.ts';
+import { readPayload } from '../pools/read-payload.ts';
 import type { Store } from '../pools/store.ts';
 import { lostPayloadHandler } from '../render/lost-payload.ts';
 import { RenderPlanner } from '../render/planner.ts';
 import { mergeRenderer } from '../renderers/merge.ts';
 import { urlRenderer } from '../renderers/url.ts';
+import type { RevisionService } from '../revisions/service.ts';
 import type { Settings } from '../settings/serve.ts';
 import { TokenService } from '../tokens/service.ts';
 import type { Backend } from './backend.ts';
 import { Leader } from './leader.ts';
 import { openMachines } from './machines.ts';
 import { type NodeTracking, startNodeTracking } from './node-tracking.ts';
+import { openRevisions } from './revisions.ts';
 import type { Shared } from './shared.ts';
 
 const POLL_REPLICAS_EVERY_MS = 10_000;
@@ -32,6 +35,7 @@ export interface Tenant extends Shared {
   planner: RenderPlanner;
   tokens: TokenService;
   machines: MachineService;
+  revisions: RevisionService;
   cache: PayloadCache;
   resolver: PayloadResolver;
   observations: Observations;
@@ -65,14 +69,27 @@ export async function startTenant(
   const { history, beginFetch } = tracking;
   const renderers = { merge: mergeRenderer(engine), url: urlRenderer(), pod };
   const planner = new RenderPlanner(index, renderers, stopping);
-  const onPayloadLost = lostPayloadHandler(store, log);
+  const { revisions, leadRevisions } = await openRevisions(
+    settings,
+    { store, planner, machines, history },
+    shared,
+  );
+  const takeFromPools = lostPayloadHandler(store, log);
+  const onPayloadLost = (digest: string, cause: Error): Promise<void> =>
+    takeFromPools(digest, cause).then(() => revisions.renderAgain(digest));
   const { cacheSize } = settings;
   const onTooLarge = (pool: string, bytes: number): void =>
     log.warn(
       { pool, bytes, cacheSize },
       'payload too large for --cache-size; each request reads the store',
     );
-  const cache = new PayloadCache({ store, engine, maxBytes: cacheSize, onPayloadLost, onTooLarge });
+  const cache = new PayloadCache({
+    store: { index, payloads: { read: (digest) => readPayload(store, digest) } },
+    engine,
+    maxBytes: cacheSize,
+    onPayloadLost,
+    onTooLarge,
+  });
   const leader = new Leader({
     store,
     planner,
@@ -84,6 +101,7 @@ export async function startTenant(
     onAttempt: (report) => metrics.noteRenderAttempt(report),
     tokens,
     machines,
+    leadRevisions,
   });
   const resolver = new PayloadResolver(
     {
@@ -92,6 +110,7 @@ export async function startTenant(
       templates: machines.templates,
       cache,
       beginFetch,
+      select: (binding) => revisions.select(binding),
       holdMs: settings.hold,
       refusalIsFinal: settings.unknownToken === 'refuse',
       onWaiting: (pool) => leader.renderController?.noteWaitingNode(pool),
@@ -135,6 +154,7 @@ export async function startTenant(
     ...shared,
     ...parts,
     machines,
+    revisions,
     history,
     tracking,
     onRequest,

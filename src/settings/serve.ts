@@ -164,6 +164,12 @@ export const SERVE_FLAGS = {
       default: '4',
       parse: count(256),
     },
+    keepRevisions: {
+      value: 'N',
+      help: 'How many revisions of each pool are kept, for diffs and rollbacks',
+      default: '10',
+      parse: count(100),
+    },
     cacheSize: {
       value: 'SIZE',
       help: 'Memory for payloads that are ready to send',

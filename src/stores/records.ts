@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { tryParseJson } from '../base/json.ts';
-import { SPECS } from '../ignition/spec.ts';
-import { type Failure, FAILURE_CODES, type PoolRecord, type Render } from '../pools/pool.ts';
+import { type Failure, FAILURE_CODES, type PoolRecord } from '../pools/pool.ts';
+import { renderSchema } from '../pools/render-schema.ts';
 import type {
   CurrentToken,
   Keyring,
@@ -56,16 +56,6 @@ const keyring = z.strictObject({
   ),
 } satisfies Fields<Keyring>);
 
-const render = z.strictObject({
-  key: z.string(),
-  digest,
-  bytes: z.number(),
-  spec: z.enum(SPECS),
-  hasKernelArguments: z.boolean(),
-  renderedAt: time,
-  warnings: z.array(z.string()),
-} satisfies Fields<Render>);
-
 const failure = z.strictObject({
   key: z.string(),
   code: z.enum(FAILURE_CODES),
@@ -75,7 +65,7 @@ const failure = z.strictObject({
 
 export const poolRecordSchema = z.strictObject({
   keyring,
-  render: render.optional(),
+  render: renderSchema.optional(),
   failure: failure.optional(),
   renderRequest: z.string().optional(),
   renderAnswer: z.string().optional(),

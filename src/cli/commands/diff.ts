@@ -1,15 +1,25 @@
 import { PilotlightError } from '../../base/errors.ts';
+import type { RevisionDiff } from '../../http/admin/diff.ts';
 import { toggle } from '../../settings/values.ts';
+import { callApi } from '../api/client.ts';
+import { CLIENT_FLAGS } from '../api/connection.ts';
 import { type CommandSpec, defineCommand } from '../command.ts';
 import { CONFIG_FLAGS } from '../config-paths.ts';
 import { diffLocal } from '../diff-local.ts';
+import { printDiff } from '../diff-output.ts';
 import { MACHINES_FLAG } from '../inventory.ts';
-import { JSON_FLAG } from '../output.ts';
+import { JSON_FLAG, print, warn } from '../output.ts';
+import { parseRevision } from '../revision-number.ts';
 
 export const command: CommandSpec = defineCommand({
-  usage: 'diff <old> <new>',
+  usage: 'diff <pool> [from] [to]',
   summary: 'Show what changes on a node, and for which machines',
-  examples: ['--local ../main/pools pools', '--local ../main/pools/worker pools/worker --json'],
+  examples: [
+    'worker',
+    'worker 3 5',
+    '--local ../main/pools pools',
+    '--local ../main/pools/worker pools/worker --json',
+  ],
   flags: {
     local: toggle('Compare two pool folders, or two folders of pools, with no server'),
     showSecrets: toggle('Show password hashes, private keys and private files too'),
@@ -17,11 +27,25 @@ export const command: CommandSpec = defineCommand({
     ...JSON_FLAG,
     ...MACHINES_FLAG,
     ...CONFIG_FLAGS,
+    ...CLIENT_FLAGS,
   },
-  async run(settings, oldPath: string, newPath: string) {
-    if (!settings.local) throw new PilotlightError('BadSetting', 'diff needs --local');
-    const differs = await diffLocal(oldPath, newPath, settings);
-    if (differs === undefined) return settings.exitCode ? 2 : 1;
-    return differs && settings.exitCode ? 1 : 0;
+  async run(settings, first: string, second?: string, third?: string) {
+    const { local, showSecrets, exitCode, json } = settings;
+    if (local) {
+      if (second === undefined || third !== undefined) {
+        throw new PilotlightError('BadSetting', 'diff --local takes two folders: OLD and NEW');
+      }
+      const differs = await diffLocal(first, second, settings);
+      if (differs === undefined) return exitCode ? 2 : 1;
+      return differs && exitCode ? 1 : 0;
+    }
+
+    const [from, to] = [second, third].map((text) => parseRevision(text)?.toString());
+    const path = ['pools', first, 'diff'];
+    const diff = await callApi<RevisionDiff>(settings, { path, query: { from, to, showSecrets } });
+    if (!diff.contents) warn('contents are left out, because they need manage access');
+    if (!json) print(`Pool ${first}, from revision ${diff.from} to ${diff.to}`, '');
+    printDiff(diff, { json });
+    return diff.differs && exitCode ? 1 : 0;
   },
 });

@@ -2,6 +2,7 @@ import { callApi } from '../api/client.ts';
 import { CLIENT_FLAGS } from '../api/connection.ts';
 import { type CommandGroup, defineCommand } from '../command.ts';
 import { print } from '../output.ts';
+import { REVISION_COMMANDS } from './pool-revisions.ts';
 
 const render = defineCommand({
   usage: 'render <pool>',
@@ -27,6 +28,6 @@ const remove = defineCommand({
 
 export const command: CommandGroup = {
   usage: 'pool',
-  summary: 'Render or delete a pool',
-  subcommands: [render, remove],
+  summary: 'Render, try, promote, roll back or delete a pool',
+  subcommands: [render, ...REVISION_COMMANDS, remove],
 };

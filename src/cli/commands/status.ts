@@ -16,6 +16,7 @@ import {
   warnIfPartial,
 } from '../output.ts';
 import { type ReadStatus, syncedReader } from '../synced-status.ts';
+import { hasHistory, revisionCell, revisionNotes } from '../revision-notes.ts';
 
 const POLL_MS = 250;
 const WAITING_ADVICE = 'Nodes wait although there is a payload. "pilotlight nodes" says why.';
@@ -89,6 +90,7 @@ function printPools(list: PoolList): void {
   printTable(list.pools, {
     POOL: (pool) => pool.name,
     STATE: (pool) => pool.state,
+    ...(list.pools.some(hasHistory) && { REVISION: revisionCell }),
     RENDERER: (pool) => pool.renderer,
     STAGE: (pool) => pool.stage,
     SPEC: ({ payload }) => payload?.spec,
@@ -98,8 +100,11 @@ function printPools(list: PoolList): void {
     FAILURE: ({ failure }) => failure?.code,
     RETRY: ({ failure }) => relativeTime(failure?.retryAt),
   });
-  for (const { name, failure, payload } of list.pools) {
-    const notes = (payload?.warnings ?? []).map((warning) => `  ${warning}`);
+  for (const pool of list.pools) {
+    const { name, failure, payload } = pool;
+    const notes = [...revisionNotes(name, pool), ...(payload?.warnings ?? [])].map(
+      (note) => `  ${note}`,
+    );
     if (failure) notes.unshift(`  ${failure.code} in stage ${failure.stage}: ${failure.message}`);
     if (notes.length > 0) print('', `${name}:`, ...notes);
   }

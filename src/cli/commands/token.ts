@@ -71,12 +71,18 @@ const create = defineCommand({
       help: "An Ignition or Butane config to merge over the pool's",
       parse: text,
     },
+    candidate: toggle("Give the node the pool's candidate revision"),
     ...USER_DATA_FLAGS,
   },
   async run(settings, pool) {
     const { ttl, maxUses, hostname, config } = settings;
     const limits = limitsOf(settings);
-    const body = { ...limits.body, hostname, config: config && (await readConfig(config)) };
+    const body = {
+      ...limits.body,
+      hostname,
+      config: config && (await readConfig(config)),
+      ...(settings.candidate && { candidate: true }),
+    };
     const names = { ...limits.names, hostname: '--hostname', config };
     const minted = await mint(settings, { path: ['pools', pool, 'tokens'], body, names });
     printStderr(`Created node token ${minted.id}. It is shown only this once.`);

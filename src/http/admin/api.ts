@@ -7,6 +7,7 @@ import { tryParseJson } from '../../base/json.ts';
 import { auditLog } from '../../telemetry/log.ts';
 import { addressOf, bearerCredential } from '../headers.ts';
 import type { Authenticator } from './authenticator.ts';
+import type { Caller } from './login.ts';
 import { parsePart, problemOf, sendProblem } from './problems.ts';
 import { API_PREFIX, type Route } from './route.ts';
 
@@ -28,6 +29,8 @@ interface AuditEntry {
   pool?: string | undefined;
   machine?: string;
   tokenId?: string;
+  revision?: number | undefined;
+  machines?: string[] | undefined;
 }
 
 export function adminApi(app: FastifyInstance, options: ApiOptions): void {
@@ -47,6 +50,8 @@ function addRoute(
   { authenticator, log, isPool }: ApiOptions,
 ): void {
   const entries = new WeakMap<FastifyRequest, AuditEntry>();
+  const callers = new WeakMap<FastifyRequest, Caller>();
+  const usedManageAccess = new WeakSet<FastifyRequest>();
   const knownPool = ({ params }: FastifyRequest): string | undefined => {
     const { pool } = params as { pool?: string };
     return pool !== undefined && isPool(pool) ? pool : undefined;
@@ -54,7 +59,8 @@ function addRoute(
   const audit = (request: FastifyRequest, status: number, result: string): void => {
     const denied = status === 401 || status === 403;
     // A 429 is not logged: the failed logins before it were, and a flood may follow.
-    if (status === 429 || (route.access === 'read' && !denied)) return;
+    const onlyRead = route.access === 'read' && !usedManageAccess.has(request);
+    if (status === 429 || (onlyRead && !denied)) return;
     const entry = entries.get(request);
     // The call may have deleted its pool, or been the first on this replica to see it.
     const pool = entry?.pool ?? knownPool(request);
@@ -75,6 +81,7 @@ function addRoute(
       const credential = bearerCredential(request.headers.authorization);
       const caller = await authenticator.identify(address, credential);
       entry.who = caller.name;
+      callers.set(request, caller);
       if (await caller.may(route.access)) return;
       const message = `${caller.name} lacks ${route.access} access to pools`;
       throw new PilotlightError('Forbidden', message);
@@ -91,8 +98,13 @@ function addRoute(
         name: request.params.name ?? '',
         query: parsePart(route.query ?? NO_FIELDS, 'query', { ...(request.query as object) }),
         body: parsePart(route.body ?? NO_FIELDS, 'body', parseJson(request.body)),
+        async useManageAccess() {
+          if (await callers.get(request)?.may('manage')) usedManageAccess.add(request);
+          return usedManageAccess.has(request);
+        },
         noteToken: (tokenId, pool) => note({ tokenId, pool }),
         noteMachine: ({ name, pool }) => note({ machine: name, pool }),
+        noteRevision: (revision, machines) => note({ revision, machines }),
         warn: (line) => warnings.push(asHeaderValue(line)),
       });
       audit(request, route.status, 'done');

@@ -3,8 +3,8 @@ import { machineContent } from '../../delivery/machine-content.ts';
 import type { MachineService } from '../../machines/service.ts';
 import type { NodeHistory } from '../../nodes/history.ts';
 import type { Machine } from '../../pools/machine.ts';
-import { servedRender } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
+import type { RevisionService } from '../../revisions/service.ts';
 import type { MachineView } from './machine-schemas.ts';
 import { fetchView } from './views.ts';
 
@@ -12,6 +12,7 @@ export interface MachineViewOptions {
   store: Pick<Store, 'index'>;
   machines: MachineService;
   history: NodeHistory;
+  revisions: RevisionService;
 }
 
 export async function machineView(
@@ -40,11 +41,11 @@ export async function machineView(
 
 async function isOutdated(
   machine: Machine,
-  { store, machines, history }: MachineViewOptions,
+  { store, machines, history, revisions }: MachineViewOptions,
 ): Promise<boolean> {
   const fetch = history.ofMachine(machine.name);
   const pool = store.index.pool(machine.pool);
-  const render = servedRender(pool);
+  const render = pool && revisions.selectForMachine(pool, machine.name)?.render;
   if (!fetch || !pool || !render) return false;
   if (fetch.digest !== render.digest) return true;
   // Templates that cannot be read must not fail the list, which reports them as the machine's error.

@@ -9,6 +9,7 @@ import { payloadsToKeep, type Pool } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
 import { dropIfUnneeded } from '../../render/payload-gc.ts';
 import type { RenderPlanner } from '../../render/planner.ts';
+import type { RevisionService } from '../../revisions/service.ts';
 import { route, type Route } from './route.ts';
 import {
   type PoolList,
@@ -24,9 +25,16 @@ export interface PoolRouteOptions {
   planner: RenderPlanner;
   gather: Gather;
   machines: MachineService;
+  revisions: RevisionService;
 }
 
-export function poolRoutes({ store, planner, gather, machines }: PoolRouteOptions): Route[] {
+export function poolRoutes({
+  store,
+  planner,
+  gather,
+  machines,
+  revisions,
+}: PoolRouteOptions): Route[] {
   const isMissing = (pool: Pool): boolean => pool.source.kind === 'missing';
 
   /** Asks the replicas about one pool or all, and returns a function that describes a pool. */
@@ -37,14 +45,17 @@ export function poolRoutes({ store, planner, gather, machines }: PoolRouteOption
     const waiting = new Map<string | undefined, number>();
     for (const { pool } of mergeEntries(nodes.items))
       waiting.set(pool, (waiting.get(pool) ?? 0) + 1);
-    const describe = (pool: Pool): PoolView =>
-      poolView(
+    const describe = (pool: Pool): PoolView => ({
+      ...poolView(
         pool,
         planner.planFor(pool),
         progress.get(pool.name),
         waiting.get(pool.name) ?? 0,
         machines.report.warnings(pool.name),
-      );
+        revisions.settledRender(pool),
+      ),
+      ...revisions.status(pool),
+    });
     return { describe, partial: renders.partial ?? nodes.partial };
   }
 
@@ -110,13 +121,15 @@ export function poolRoutes({ store, planner, gather, machines }: PoolRouteOption
       access: 'manage',
       status: 204,
       async handle({ pool: name }) {
-        const payloads = payloadsToKeep(await findPool(store, name));
+        const pool = await findPool(store, name);
         if (!(await store.pools.delete(name, isMissing))) {
           const why = `pool ${name} is not missing; remove its folder or Secret instead`;
           throw new PilotlightError('Conflict', why);
         }
-        // If this fails, garbage collection removes the payload later.
-        for (const digest of payloads) await dropIfUnneeded(store, digest).catch(() => false);
+        // If this fails, garbage collection removes the payload and the revisions later.
+        for (const digest of payloadsToKeep(pool))
+          await dropIfUnneeded(store, digest).catch(() => false);
+        await revisions.forget(pool).catch(() => undefined);
       },
     }),
     route({

@@ -12,10 +12,14 @@ export interface Call<Query, Body> {
   name: string;
   query: Query;
   body: Body;
+  /** Whether the caller also has `manage` access. If so, the call is audited from here on. */
+  useManageAccess: () => Promise<boolean>;
   /** Names the token that the call concerned, for the audit log. */
   noteToken: (id: string, pool?: string) => void;
   /** Names the machine that the call concerned, for the audit log. */
   noteMachine: (machine: { name: string; pool?: string }) => void;
+  /** Names the revision that the call concerned, and any machines, for the audit log. */
+  noteRevision: (revision: number | undefined, machines?: string[]) => void;
   /** Adds a `Pilotlight-Warning` header to the answer. */
   warn: (line: string) => void;
 }

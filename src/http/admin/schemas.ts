@@ -7,6 +7,7 @@ import { REASONS } from '../../nodes/events.ts';
 import { FAILURE_CODES, POOL_STATES } from '../../pools/pool.ts';
 import { RENDERERS } from '../../pools/source.ts';
 import { DEFAULT_GRACE_MS } from '../../tokens/keyring.ts';
+import { revisionStatusSchema } from './revision-schemas.ts';
 
 const TEN_YEARS_SECONDS = 10 * 366 * 86_400;
 
@@ -75,6 +76,7 @@ export const poolSchema = z.object({
     .array(z.string())
     .optional()
     .describe('With `sync`: what is wrong with the inventory, or with the rows of this pool.'),
+  ...revisionStatusSchema.partial().shape,
   partial,
 });
 export type PoolView = z.output<typeof poolSchema>;
@@ -148,6 +150,7 @@ export const nodeTokenBody = z.strictObject({
     .union([z.looseObject({}), z.string()], { error: 'must be an object or its text' })
     .optional()
     .describe("An Ignition config to merge over the pool's payload."),
+  candidate: z.boolean().optional().describe("Gives the token the pool's candidate."),
 });
 
 /** What the node history says of a node's or a machine's latest fetch. */

@@ -9,10 +9,12 @@ import type { Gather } from '../../nodes/observations.ts';
 import { checkInOf } from '../../pools/check-in.ts';
 import { findPool } from '../../pools/find-pool.ts';
 import type { TokenBinding } from '../../pools/pool-index.ts';
-import { type Pool, servedRender } from '../../pools/pool.ts';
+import { type Render, servedRender } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
+import type { RevisionService } from '../../revisions/service.ts';
 import type { NodeTokenOptions, TokenService } from '../../tokens/service.ts';
 import { type MintedToken, tokenId } from '../../tokens/token.ts';
+import { createCandidateToken } from './candidate-token.ts';
 import { type Call, route, type Route } from './route.ts';
 import * as schemas from './schemas.ts';
 import { tokenView } from './views.ts';
@@ -30,6 +32,7 @@ export interface TokenRouteOptions {
   cache: PayloadCache;
   engine: ConfigEngine;
   gather: Gather;
+  revisions: RevisionService;
   history: NodeHistory;
   endpoint: () => Endpoint;
 }
@@ -96,20 +99,26 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
       status: 201,
       answer: schemas.mintedSchema,
       async handle(call) {
-        const { ttlSeconds, config, ...rest } = call.body;
+        const { ttlSeconds, config, candidate, ...rest } = call.body;
         const requested = {
           ...rest,
           ttlMs: ttlSeconds && ttlSeconds * 1000,
           config: typeof config === 'object' ? configText(config) : config,
         };
         const pool = await findPool(store, call.pool);
-        (await validateNodeToken(requested, pool, options)).forEach(call.warn);
         if (checkInOf(pool) && (rest.maxUses ?? 0) > USES_OF_ONE_NODE) {
           call.warn(
             'the first check-in ends this token, whatever uses are left; make one for each node',
           );
         }
-        return withUserData(await tokens.createNodeToken(pool, requested), call, endpoint());
+        const create = async (render: Render | undefined): Promise<MintedToken> => {
+          (await validateNodeToken(requested, render, options)).forEach(call.warn);
+          return tokens.createNodeToken(pool, requested);
+        };
+        const minted = candidate
+          ? await createCandidateToken(call, create, options)
+          : await create(servedRender(pool));
+        return withUserData(minted, call, endpoint());
       },
     }),
     route({
@@ -178,10 +187,9 @@ function configText(config: object): string {
 /** Throws if a node could not boot with this token, and otherwise returns any warnings. */
 async function validateNodeToken(
   { hostname, config, maxUses }: NodeTokenOptions,
-  pool: Pool,
+  render: Render | undefined,
   { cache, engine }: TokenRouteOptions,
 ): Promise<string[]> {
-  const render = servedRender(pool);
   let hasKernelArguments = render?.hasKernelArguments;
   let warnings: string[] = [];
   const node = hasOwnContent({ hostname, config }) ? { hostname, config } : undefined;

@@ -1,7 +1,7 @@
 import type { Fetch } from '../../delivery/fetch.ts';
 import type { LastUse } from '../../nodes/observations.ts';
 import type { TokenBinding } from '../../pools/pool-index.ts';
-import { type Pool, servedRender } from '../../pools/pool.ts';
+import { type Pool, type Render, servedRender } from '../../pools/pool.ts';
 import { rendererOf } from '../../pools/source.ts';
 import type { MachineToken } from '../../pools/token-records.ts';
 import type { RenderProgress } from '../../render/controller.ts';
@@ -19,6 +19,7 @@ export function poolView(
   progress: RenderProgress | undefined,
   nodesWaiting: number,
   nodeWarnings: string[] = [],
+  latest: Render | undefined = pool.render,
 ): PoolView {
   const { name, source } = pool;
   const render = servedRender(pool);
@@ -27,7 +28,7 @@ export function poolView(
   const running = progress?.stages.find(({ endedAt }) => endedAt === undefined);
   return {
     name,
-    state: poolState({ ...pool, failure }, plan),
+    state: poolState({ ...pool, failure }, plan, latest),
     renderer: rendererOf(source),
     payload: render && {
       digest: render.digest,

@@ -1,6 +1,7 @@
 import { basename, dirname, resolve } from 'node:path';
 import { messageOf } from '../../base/errors.ts';
 import { collectFiles, collectTemplates } from '../../pools/collect-files.ts';
+import { publishFrom } from '../../pools/publish-mode.ts';
 import type { CheckInSetting, RendererName, Source } from '../../pools/source.ts';
 import { FolderReader, type Inspect } from './folder-reader.ts';
 import { PoolFiles } from './pool-files.ts';
@@ -43,6 +44,7 @@ export async function readPoolFolder(
       files,
       folderName: basename(resolve(dir)),
       ...(checkIn && { checkIn }),
+      ...publishFrom(settings),
       ...(settings.roles && { roles: settings.roles }),
       ...(templates.length > 0 && { templates }),
       ...(findings.length > 0 && { findings }),

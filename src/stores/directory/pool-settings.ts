@@ -3,7 +3,8 @@ import { DURATION_HINT, parseDuration } from '../../base/duration.ts';
 import { SETTINGS_FILE } from '../../ignition/folder.ts';
 import { checkInFrom, checkInSchema } from '../../pools/check-in.ts';
 import type { FolderSettings } from '../../pools/pool-reader.ts';
-import type { CheckInSetting, RendererName } from '../../pools/source.ts';
+import { publishFrom, publishSchema } from '../../pools/publish-mode.ts';
+import type { CheckInSetting, PublishMode, RendererName } from '../../pools/source.ts';
 
 /** The file is parsed on the main thread, in time that grows with the square of its key count. */
 const MAX_LENGTH = 16_384;
@@ -25,19 +26,19 @@ const schema = z.strictObject(
     include: z.array(z.string(INCLUDE_HINT).min(1, INCLUDE_HINT), INCLUDE_HINT),
     filesDir: z.string('must be a folder name').min(1, 'must be a folder name'),
     ...checkInSchema.shape,
+    ...publishSchema.shape,
   },
   'must hold "key: value" lines',
 );
 
+interface CommonSettings {
+  checkIn?: CheckInSetting;
+  publish?: PublishMode;
+}
+
 export type PoolSettings =
-  | ({ kind: 'merge'; roles?: string[]; checkIn?: CheckInSetting } & FolderSettings)
-  | {
-      kind: 'url';
-      url: string;
-      caFile: string | undefined;
-      refreshMs: number;
-      checkIn?: CheckInSetting;
-    }
+  | ({ kind: 'merge'; roles?: string[] } & CommonSettings & FolderSettings)
+  | ({ kind: 'url'; url: string; caFile: string | undefined; refreshMs: number } & CommonSettings)
   | { kind: 'invalid'; renderer: RendererName; message: string };
 
 /** Reads the text of a `pool.yaml`. The first problem is reported, with its line and column. */
@@ -79,11 +80,14 @@ export async function parsePoolSettings(text: string): Promise<PoolSettings> {
     return invalid(offsetOf(issue?.path[0]), [issue?.path[0], issue?.message].join(' ').trim());
   }
 
-  const { url, caFile, refreshEvery, checkIn, checkInWithin, ...mergeSettings } = data;
+  const { url, caFile, refreshEvery, checkIn, checkInWithin, publish, ...mergeSettings } = data;
   if (checkInWithin !== undefined && checkIn === undefined) {
     return invalid(offsetOf('checkInWithin'), 'checkInWithin needs checkIn');
   }
-  const common = checkInFrom({ checkIn, checkInWithin });
+  if (publish === 'booted' && !checkIn) {
+    return invalid(offsetOf('publish'), 'publish: booted needs checkIn: true');
+  }
+  const common = { ...checkInFrom({ checkIn, checkInWithin }), ...publishFrom({ publish }) };
   if (url === undefined) {
     const stray = (['caFile', 'refreshEvery'] as const).find((key) => data[key] !== undefined);
     if (stray) return invalid(offsetOf(stray), `${stray} needs url`);

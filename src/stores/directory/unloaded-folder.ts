@@ -1,5 +1,11 @@
 import type { ConfigFile } from '../../ignition/folder.ts';
-import type { CheckInSetting, MergeSource, Source, UnloadedSource } from '../../pools/source.ts';
+import type {
+  CheckInSetting,
+  MergeSource,
+  PublishMode,
+  Source,
+  UnloadedSource,
+} from '../../pools/source.ts';
 import { mergeKey } from '../../renderers/merge.ts';
 
 /** Files up to this size together cost less to keep than to read again. */
@@ -17,12 +23,14 @@ class UnloadedFolder implements UnloadedSource {
   readonly key: string;
   readonly templates: ConfigFile[] | undefined;
   readonly checkIn: CheckInSetting | undefined;
+  readonly publish: PublishMode | undefined;
   readonly #read: () => Promise<Source>;
 
   constructor(source: MergeSource, read: () => Promise<Source>) {
     this.key = mergeKey(source);
     this.templates = source.templates;
     this.checkIn = source.checkIn;
+    this.publish = source.publish;
     this.#read = read;
   }
 

@@ -4,6 +4,7 @@ import { MAX_CONFIG_BYTES, mebibytes } from '../../ignition/limits.ts';
 import type { FailureTag } from '../../pools/failure-tag.ts';
 import type { Source } from '../../pools/source.ts';
 import { checkInOfSecret, haveSameCheckIn } from './check-in.ts';
+import { haveSamePublishMode, publishModeOfSecret } from './publish-mode.ts';
 import { bytesAt, type Secret, textAt } from './secret.ts';
 import { unusedConfigKeys, unusedKeyWarning } from './unused-keys.ts';
 
@@ -27,6 +28,7 @@ export function haveSameSource(a: Secret, b: Secret): boolean {
   return (
     keys.every((key) => a.data?.[key] === b.data?.[key]) &&
     haveSameCheckIn(a, b) &&
+    haveSamePublishMode(a, b) &&
     unusedConfigKeys(a).join() === unusedConfigKeys(b).join()
   );
 }
@@ -38,7 +40,7 @@ export function invalidSource(secret: Secret, message: string, tag?: FailureTag)
 }
 
 export function sourceOf(secret: Secret): Source {
-  const { problem, ...checkIn } = checkInOfSecret(secret);
+  const { problem, ...settings } = { ...publishModeOfSecret(secret), ...checkInOfSecret(secret) };
   if (problem) return invalidSource(secret, problem);
   let config: Buffer | undefined;
   try {
@@ -52,7 +54,7 @@ export function sourceOf(secret: Secret): Source {
   }
 
   const release = textAt(secret, 'release');
-  const common = { ...templatesIn(secret), ...checkIn };
+  const common = { ...templatesIn(secret), ...settings };
   if (release) {
     const hashes = Object.fromEntries(
       Object.entries(HASH_KEYS).map(([input, key]) => [input, textAt(secret, key)]),
