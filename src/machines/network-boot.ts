@@ -5,7 +5,7 @@ import { BOOT_TEMPLATE } from '../ignition/folder.ts';
 import { BootTemplate } from '../ignition/templates/boot-script.ts';
 import type { Machine } from '../pools/machine.ts';
 import type { PoolIndex } from '../pools/pool-index.ts';
-import { servedRender } from '../pools/pool.ts';
+import type { Pool, Render } from '../pools/pool.ts';
 import type { Templates } from '../pools/templates.ts';
 import type { MachineService } from './service.ts';
 
@@ -29,13 +29,18 @@ export type BootDecision = { machine?: Machine | undefined } & (
   | { outcome: 'refused'; reason: BootRefusal }
 );
 
+/** Returns the render that a machine gets, which for a canary is the candidate's. */
+type RenderOf = (pool: Pool, machine: string) => Render | undefined;
+
 /** Decides what a machine gets at network boot. Only the taking of a window writes to the store. */
 export class NetworkBoot {
   readonly #index: PoolIndex;
   readonly #machines: MachineService;
+  readonly #renderOf: RenderOf;
   readonly #parsed = new WeakMap<Templates, BootTemplate | undefined>();
 
-  constructor(index: PoolIndex, machines: MachineService) {
+  constructor(index: PoolIndex, machines: MachineService, renderOf: RenderOf) {
+    this.#renderOf = renderOf;
     this.#index = index;
     this.#machines = machines;
   }
@@ -92,7 +97,7 @@ export class NetworkBoot {
   async #fill(machine: Machine, bootUrl: string): Promise<BootDecision> {
     const waiting = (detail: string): BootDecision => ({ outcome: 'waiting', machine, detail });
     const pool = this.#index.pool(machine.pool);
-    const render = servedRender(pool);
+    const render = pool && this.#renderOf(pool, machine.name);
     if (!pool || !render) return waiting(`pool ${machine.pool} has no payload`);
     const problem = (await this.#machines.checks.problems(pool, render, [machine])).get(machine);
     if (problem) return waiting(problem);

@@ -26,7 +26,11 @@ export function bootListener(
     routerOptions: { ignoreDuplicateSlashes: true, ignoreTrailingSlash: true },
   });
   bootRoutes(listener.app, {
-    boot: new NetworkBoot(tenant.store.index, tenant.machines),
+    boot: new NetworkBoot(
+      tenant.store.index,
+      tenant.machines,
+      (pool, machine) => tenant.revisions.selectForMachine(pool, machine)?.render,
+    ),
     limiter: new RequestLimiter(MAX_ACTIVE_REQUESTS),
     bootUrl,
     userData: (token) => userData({ ...endpoint(), token }),

@@ -41,7 +41,11 @@ async function openServer(dir: string) {
   const stop = new AbortController();
   const { signal } = stop;
   setMaxListeners(0, signal);
-  const store = new DirectoryStore({ poolsDir: join(dir, 'pools'), stateDir: join(dir, 'state'), log });
+  const store = new DirectoryStore({
+    poolsDir: join(dir, 'pools'),
+    stateDir: join(dir, 'state'),
+    log,
+  });
   await store.open(signal);
   const { index } = store;
   const tokens = new TokenService(store, () => {});
@@ -49,7 +53,11 @@ async function openServer(dir: string) {
     yield parseInventory('machines.csv', Buffer.from(INVENTORY));
   };
   const machines = await MachineService.open({ store, tokens, engine, log, followFile }, signal);
-  const planner = new RenderPlanner(index, { merge: mergeRenderer(engine), url: urlRenderer() }, signal);
+  const planner = new RenderPlanner(
+    index,
+    { merge: mergeRenderer(engine), url: urlRenderer() },
+    signal,
+  );
   const inputKey = (pool: Pool) => planner.planFor(pool)?.key;
   const options = { store, inputKey, history: new NodeHistory(index, false), keep: KEEP };
   const revisions = await RevisionService.open(options);
@@ -95,7 +103,10 @@ async function openServer(dir: string) {
       });
       if (decision.outcome !== 'served') throw new Error(`not served: ${decision.reason}`);
       const files = filesIn(Buffer.concat(decision.chunks));
-      return { number: decision.served.revision, words: `${files['/etc/word']} ${files['/etc/own']}` };
+      return {
+        number: decision.served.revision,
+        words: `${files['/etc/word']} ${files['/etc/own']}`,
+      };
     },
 
     /** Removes at once all that garbage collection would remove in time. */
@@ -136,116 +147,128 @@ class Model {
 }
 
 describe('a random history of a pool', () => {
-  it.each(SEEDS)('gives each node one whole revision that it is entitled to (seed %i)', async (seed) => {
-    const random = new Random(seed, 'revisions');
-    const dir = scratchDir();
-    const model = new Model();
-    const writeInputs = () => {
-      const [payload, template] = model.input.split(' ');
-      writeFiles(join(dir, 'pools', 'worker'), {
-        'pool.yaml': `publish: ${model.mode}\n`,
-        'a.ign': saying(payload),
-        'own.bu.tpl': templateOf(template),
-      });
-    };
-    writeInputs();
-    let server = await openServer(dir);
-    onTestFinished(() => server.close());
-    await expect.poll(() => server.isSettled()).toBe(true);
-    const credentials: string[] = [];
-    for (const name of MACHINES) credentials.push((await server.tokens.machines.create(name, {})).token);
-
-    const restart = async () => {
-      await server.close();
-      server = await openServer(dir);
-    };
-    /** One command in three is stored while nobody leads, as if the server were killed just then. */
-    const command = async (rule: (record: RevisionRecord) => RevisionRecord) => {
-      const crashes = random.below(3) === 0;
-      if (crashes) await server.stopLeading();
-      const after = await server.revisions.update(server.pool(), rule);
-      if (crashes) await restart();
-      return after;
-    };
-    const changeInputs = async () => {
-      const before = server.pool().source;
+  it.each(SEEDS)(
+    'gives each node one whole revision that it is entitled to (seed %i)',
+    async (seed) => {
+      const random = new Random(seed, 'revisions');
+      const dir = scratchDir();
+      const model = new Model();
+      const writeInputs = () => {
+        const [payload, template] = model.input.split(' ');
+        writeFiles(join(dir, 'pools', 'worker'), {
+          'pool.yaml': `publish: ${model.mode}\n`,
+          'a.ign': saying(payload),
+          'own.bu.tpl': templateOf(template),
+        });
+      };
       writeInputs();
-      await expect.poll(() => server.pool().source !== before, { interval: 5 }).toBe(true);
-    };
-    const wordsByNumber = new Map([[1, model.input]]);
-    const actions: Record<string, () => Promise<unknown>> = {
-      async edit() {
-        const before = model.input;
-        model.input = `p${random.below(3)} t${random.below(3)}`;
-        if (model.input !== before) await changeInputs();
-      },
-      async changeMode() {
-        model.mode = model.mode === 'auto' ? 'manual' : 'auto';
-        await changeInputs();
-      },
-      async try() {
-        const id = random.pick(MACHINES);
-        const rule = (record: RevisionRecord) =>
-          rules.tryCandidate(record, [{ kind: 'machine', id, since: 0 }]);
-        if (!model.candidate) return expect(server.revisions.update(server.pool(), rule)).rejects.toThrow('no candidate');
-        model.canaries.add(id);
-        await command(rule);
-      },
-      async promote() {
-        if (!model.candidate) return expect(server.revisions.update(server.pool(), rules.promote)).rejects.toThrow('no candidate');
-        [model.serving, model.pin] = [model.input, undefined];
-        await command(rules.promote);
-      },
-      async rollBack() {
-        const { number } = random.pick(server.revisions.requireRecord(server.pool()).revisions);
-        const target = wordsByNumber.get(number) as string;
-        model.pin = [model.serving, target].includes(model.input) ? { withdrawn: model.input } : { ...model.pin };
-        model.serving = target;
-        await command((record) => rules.rollBack(record, number));
-      },
-      async unpin() {
-        model.pin = undefined;
-        await command((record) => rules.unpin(record, publishModeOf(server.pool())));
-      },
-      async restart() {
-        await restart();
-        await expect.poll(() => server.isSettled(), { interval: 5 }).toBe(true);
-        expect(server.renders.count).toBe(0);
-      },
-      async collect() {
-        await server.collect();
-        // A new process has nothing cached, and so must find all that it serves in the store.
-        await restart();
-      },
-    };
+      let server = await openServer(dir);
+      onTestFinished(() => server.close());
+      await expect.poll(() => server.isSettled()).toBe(true);
+      const credentials: string[] = [];
+      for (const name of MACHINES)
+        credentials.push((await server.tokens.machines.create(name, {})).token);
 
-    const taken: string[] = [];
-    for (let step = 0; step < STEPS; step++) {
-      const before = model.settle();
-      const action = random.pick([...Object.keys(actions), 'edit', 'edit', 'edit', 'try', 'try']);
-      taken.push(action);
-      await actions[action]();
-      const after = model.settle();
+      const restart = async () => {
+        await server.close();
+        server = await openServer(dir);
+      };
+      /** One command in three is stored while nobody leads, as if the server were killed just then. */
+      const command = async (rule: (record: RevisionRecord) => RevisionRecord) => {
+        const crashes = random.below(3) === 0;
+        if (crashes) await server.stopLeading();
+        const after = await server.revisions.update(server.pool(), rule);
+        if (crashes) await restart();
+        return after;
+      };
+      const changeInputs = async () => {
+        const before = server.pool().source;
+        writeInputs();
+        await expect.poll(() => server.pool().source !== before, { interval: 5 }).toBe(true);
+      };
+      const wordsByNumber = new Map([[1, model.input]]);
+      const actions: Record<string, () => Promise<unknown>> = {
+        async edit() {
+          const before = model.input;
+          model.input = `p${random.below(3)} t${random.below(3)}`;
+          if (model.input !== before) await changeInputs();
+        },
+        async changeMode() {
+          model.mode = model.mode === 'auto' ? 'manual' : 'auto';
+          await changeInputs();
+        },
+        async try() {
+          const id = random.pick(MACHINES);
+          const rule = (record: RevisionRecord) =>
+            rules.tryCandidate(record, [{ kind: 'machine', id, since: 0 }]);
+          if (!model.candidate)
+            return expect(server.revisions.update(server.pool(), rule)).rejects.toThrow(
+              'no candidate',
+            );
+          model.canaries.add(id);
+          await command(rule);
+        },
+        async promote() {
+          if (!model.candidate)
+            return expect(server.revisions.update(server.pool(), rules.promote)).rejects.toThrow(
+              'no candidate',
+            );
+          [model.serving, model.pin] = [model.input, undefined];
+          await command(rules.promote);
+        },
+        async rollBack() {
+          const { number } = random.pick(server.revisions.requireRecord(server.pool()).revisions);
+          const target = wordsByNumber.get(number) as string;
+          model.pin = [model.serving, target].includes(model.input)
+            ? { withdrawn: model.input }
+            : { ...model.pin };
+          model.serving = target;
+          await command((record) => rules.rollBack(record, number));
+        },
+        async unpin() {
+          model.pin = undefined;
+          await command((record) => rules.unpin(record, publishModeOf(server.pool())));
+        },
+        async restart() {
+          await restart();
+          await expect.poll(() => server.isSettled(), { interval: 5 }).toBe(true);
+          expect(server.renders.count).toBe(0);
+        },
+        async collect() {
+          await server.collect();
+          // A new process has nothing cached, and so must find all that it serves in the store.
+          await restart();
+        },
+      };
 
-      // While the change takes effect, a node may get what it got before, but nothing else.
-      for (let settled = false, tries = 0; !settled; tries++) {
-        expect(tries, `${taken.join()} never settles`).toBeLessThan(5000);
-        const { candidate } = server.revisions.status(server.pool());
-        settled = server.isSettled() && Boolean(candidate) === Boolean(model.candidate);
-        for (const [at, credential] of credentials.entries()) {
-          const { number, words } = await server.fetch(credential);
-          expect(settled ? [after[at]] : [before[at], after[at]], taken.join()).toContain(words);
-          if (settled) expect(number).toBeDefined();
-          if (number) expect(wordsByNumber.get(number) ?? words, taken.join()).toBe(words);
+      const taken: string[] = [];
+      for (let step = 0; step < STEPS; step++) {
+        const before = model.settle();
+        const action = random.pick([...Object.keys(actions), 'edit', 'edit', 'edit', 'try', 'try']);
+        taken.push(action);
+        await actions[action]();
+        const after = model.settle();
+
+        // While the change takes effect, a node may get what it got before, but nothing else.
+        for (let settled = false, tries = 0; !settled; tries++) {
+          expect(tries, `${taken.join()} never settles`).toBeLessThan(5000);
+          const { candidate } = server.revisions.status(server.pool());
+          settled = server.isSettled() && Boolean(candidate) === Boolean(model.candidate);
+          for (const [at, credential] of credentials.entries()) {
+            const { number, words } = await server.fetch(credential);
+            expect(settled ? [after[at]] : [before[at], after[at]], taken.join()).toContain(words);
+            if (settled) expect(number).toBeDefined();
+            if (number) expect(wordsByNumber.get(number) ?? words, taken.join()).toBe(words);
+          }
+          if (!settled) await new Promise((resolve) => setTimeout(resolve, 2));
         }
-        if (!settled) await new Promise((resolve) => setTimeout(resolve, 2));
+        const { latest, revisions } = server.revisions.requireRecord(server.pool());
+        expect(wordsByNumber.get(latest) ?? model.input).toBe(model.input);
+        wordsByNumber.set(latest, model.input);
+        const kept = revisions.map(({ number }) => wordsByNumber.get(number));
+        expect(new Set(kept).size).toBe(kept.length);
+        expect(kept.length).toBeLessThanOrEqual(KEEP);
       }
-      const { latest, revisions } = server.revisions.requireRecord(server.pool());
-      expect(wordsByNumber.get(latest) ?? model.input).toBe(model.input);
-      wordsByNumber.set(latest, model.input);
-      const kept = revisions.map(({ number }) => wordsByNumber.get(number));
-      expect(new Set(kept).size).toBe(kept.length);
-      expect(kept.length).toBeLessThanOrEqual(KEEP);
-    }
-  });
+    },
+  );
 });

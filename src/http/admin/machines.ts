@@ -3,7 +3,6 @@ import type { PayloadCache } from '../../delivery/cache.ts';
 import { machineBody } from '../../delivery/machine-body.ts';
 import { findPool } from '../../pools/find-pool.ts';
 import type { Machine } from '../../pools/machine.ts';
-import { servedRender } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
 import type { TokenService } from '../../tokens/service.ts';
 import { machineListQuery, machineListSchema, machineTokenBody } from './machine-schemas.ts';
@@ -116,10 +115,10 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
 
 async function hasKernelArguments(
   machine: Machine,
-  { store, machines, cache }: MachineRouteOptions,
+  { store, machines, cache, revisions }: MachineRouteOptions,
 ): Promise<boolean> {
   const pool = store.index.pool(machine.pool);
-  const render = servedRender(pool);
+  const render = pool && revisions.selectForMachine(pool, machine.name)?.render;
   if (!pool || !render) return false;
   const body = await machineBody(cache, render, machine, machines.templates.get(pool, render));
   return 'chunks' in body && body.hasKernelArguments;

@@ -38,8 +38,13 @@ function strictly(schema: object) {
 test('every answer is as /openapi.json describes it', async () => {
   const { id, token } = (await server.api('POST /pools/good/tokens')).json;
   await server.fetch(token);
+  site.write({ 'good/pool.yaml': 'publish: manual\n' });
+  await expect.poll(() => server.pool('good')).toMatchObject({ publish: 'manual' });
+  site.write({ 'good/a.ign': saying('c') });
+  await expect.poll(() => server.pool('good')).toMatchObject({ candidate: 2 });
   const bodies: Record<string, object> = {
     createToken: { ttlSeconds: 60, maxUses: 2, hostname: 'a', config: JSON.parse(saying('b')) },
+    tryRevision: { machines: [], only: true },
     rotateToken: { graceSeconds: 60 },
   };
 
