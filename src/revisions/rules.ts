@@ -81,7 +81,7 @@ export function rollBack(record: RevisionRecord, wanted?: number): RevisionRecor
   const next = { ...serve(record, target), pin: withdrawn === undefined ? {} : { withdrawn } };
   const position = servedBefore.indexOf(target);
   if (position >= 0) next.servedBefore = servedBefore.slice(0, position);
-  if (canariesOf(next).length === 0) delete next.trial;
+  if (next.trial?.revision !== target && canariesOf(next).length === 0) delete next.trial;
   return next;
 }
 

@@ -24,8 +24,11 @@ export async function leaksIn(admin: KubeAdmin, namespace: string, expected: Exp
     ),
   );
   const made = secrets.filter((it) => !ours.has(it.metadata.name) && kindOf(it) !== 'credential');
-  const payloads = made.filter((it) => kindOf(it) === 'payload');
-  const strays = made.filter((it) => kindOf(it) !== 'payload');
+  const parts = made.filter((it) => kindOf(it) === 'payload');
+  const copies = parts.filter(({ metadata }) => metadata.name.startsWith('pilotlight-blob-'));
+  const payloads = parts.filter((it) => !copies.includes(it));
+  const revisions = made.filter((it) => kindOf(it) === 'revisions');
+  const strays = made.filter((it) => !parts.includes(it) && !revisions.includes(it));
   const listed = leases.filter(({ metadata }) => metadata.name !== 'pilotlight-leader');
   const mayBeListed = replicas.flatMap(({ processes, killed, server }) =>
     processes.filter(
@@ -35,6 +38,7 @@ export async function leaksIn(admin: KubeAdmin, namespace: string, expected: Exp
   return [
     ...named('Pod', pods),
     ...named('Secret', [...strays, ...payloads.slice(goodConfigs)]),
+    ...named('Secret', [...copies.slice(goodConfigs), ...revisions.slice(ours.size)]),
     ...named('Lease', listed.slice(mayBeListed.length)),
   ];
 }

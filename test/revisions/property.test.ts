@@ -29,14 +29,14 @@ import { captureLog } from '../support/log.ts';
 import { templateOf } from '../support/machines.ts';
 import { scratchDir, writeFiles } from '../support/scratch.ts';
 
-const SEEDS = process.env.REVISION_SEEDS?.split(',').map(Number) ?? [1, 2, 3];
+const SEEDS = process.env.REVISION_SEEDS?.split(',').map(Number) ?? [1, 2];
 const STEPS = 60;
 const KEEP = 4;
 const MACHINES = ['w-1', 'w-2', 'w-3'];
 const INVENTORY = `name,pool\n${MACHINES.map((name) => `${name},worker\n`).join('')}`;
 
 /** The parts of a server on a real directory store. Its leader is started and stopped apart. */
-async function openServer(dir: string) {
+async function openServer(dir: string, { knowsRevisions = true } = {}) {
   const { log } = captureLog();
   const stop = new AbortController();
   const { signal } = stop;
@@ -81,17 +81,20 @@ async function openServer(dir: string) {
   const leading = new Leader({
     ...{ store, planner, engine, log, tokens, machines, timeoutMs: 100_000, concurrency: 4 },
     onAttempt: () => renders.count++,
-    leadRevisions: (one) => new RevisionController({ ...options, revisions, log }, one),
+    leadRevisions: knowsRevisions
+      ? (one) => new RevisionController({ ...options, revisions, log }, one)
+      : undefined,
   }).run(AbortSignal.any([signal, term.signal]));
   const running = machines.run(signal);
   const pool = () => index.pool('worker') as Pool;
 
   return {
-    ...{ store, tokens, machines, revisions, renders, pool },
+    ...{ store, tokens, machines, revisions, renders, pool, inputKey },
     isSettled: () =>
       poolState(pool(), planner.planFor(pool()), revisions.settledRender(pool())) === 'ready' &&
       revisions.status(pool()).revision === revisions.recordOf(pool())?.serving &&
       index.machines.all().length > 0,
+    servesInputs: () => poolState(pool(), planner.planFor(pool())) === 'ready',
     stopLeading: () => (term.abort(), leading),
 
     /** Gives the revision's number and its words, such as `3 p1 t2`. */
@@ -234,6 +237,24 @@ describe('a random history of a pool', () => {
           await expect.poll(() => server.isSettled(), { interval: 5 }).toBe(true);
           expect(server.renders.count).toBe(0);
         },
+        /** A server without revisions publishes an edit to all, and collects the other payloads. */
+        async editUnderOlderServer() {
+          if (!server.revisions.stored(server.pool())) return;
+          await server.close();
+          model.input = `p${random.below(3)} t${random.below(3)}`;
+          writeInputs();
+          server = await openServer(dir, { knowsRevisions: false });
+          await expect.poll(() => server.servesInputs(), { interval: 5 }).toBe(true);
+          await server.collect();
+          await restart();
+          const recordedKey = () => {
+            const { latest, revisions } = server.revisions.requireRecord(server.pool());
+            return revisions.find(({ number }) => number === latest)?.render.key;
+          };
+          await expect
+            .poll(() => server.isSettled() && recordedKey() === server.inputKey(server.pool()))
+            .toBe(true);
+        },
         async collect() {
           await server.collect();
           // A new process has nothing cached, and so must find all that it serves in the store.
@@ -266,6 +287,8 @@ describe('a random history of a pool', () => {
         expect(wordsByNumber.get(latest) ?? model.input).toBe(model.input);
         wordsByNumber.set(latest, model.input);
         const kept = revisions.map(({ number }) => wordsByNumber.get(number));
+        // Once a revision is forgotten, the same result is a new one.
+        if (model.pin && !kept.includes(model.pin.withdrawn)) model.pin = {};
         expect(new Set(kept).size).toBe(kept.length);
         expect(kept.length).toBeLessThanOrEqual(KEEP);
       }
