@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { filesIn } from '../../test/support/configs.ts';
 import type { ServerProcess } from '../../test/support/server-process.ts';
 import type { Fixture } from '../fixture.ts';
 import { memoryMiB, processCpuSeconds, quantile } from '../measure.ts';
@@ -7,6 +8,7 @@ import { atMost, figure } from '../report.ts';
 
 const SIZES = [1000, 10_000];
 const SETTLE_MS = 6000;
+const EDIT_DEADLINE_MS = 120_000;
 
 const templateOf = (word: string) => `variant: fcos
 version: 1.4.0
@@ -53,7 +55,11 @@ async function measure(fixture: Fixture, machines: number) {
   const shared = await server.token('worker');
   const edit = async (word: string) => {
     fixture.write(`${folder}/worker/b.bu.tpl`, templateOf(word));
-    while (!(await fetched(server, token)).includes(word)) await sleep(250);
+    const deadline = performance.now() + EDIT_DEADLINE_MS;
+    while (!addressIn(await fetched(server, token)).startsWith(word)) {
+      if (performance.now() > deadline) throw new Error(`the ${word} template was not published`);
+      await sleep(250);
+    }
   };
   // The first edit waits out the checks of the start.
   await edit('second');
@@ -78,6 +84,12 @@ async function measure(fixture: Fixture, machines: number) {
   await edited;
   await server.stop();
   return { cpuMs, memory, slowestMs: Math.max(...times), medianMs: quantile(times) };
+}
+
+function addressIn(payload: string): string {
+  const { files } = (JSON.parse(payload) as { storage: { files: { path: string }[] } }).storage;
+  const own = files.filter(({ path }) => path === '/etc/address');
+  return filesIn(JSON.stringify({ storage: { files: own } }))['/etc/address'];
 }
 
 async function fetched(server: ServerProcess, token: string): Promise<string> {
