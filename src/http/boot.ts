@@ -7,8 +7,9 @@ import { addressOf, REASON_HEADER } from './headers.ts';
 const RETRY_SECONDS = 5;
 
 /**
- * iPXE does not retry by itself, so this script does. `netX` is the interface that booted. UEFI
- * firmware tries its next boot entry only after a failure, and a BIOS does so after any exit.
+ * iPXE retries a 503 that has `Retry-After`, and this script retries any other failure. `netX` is
+ * the interface that booted. UEFI firmware tries its next boot entry only after a failure, and a
+ * BIOS does so after any exit.
  */
 const ENTRY_SCRIPT = `#!ipxe
 :ask
