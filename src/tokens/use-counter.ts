@@ -13,12 +13,15 @@ export type UpdateToken = (
   change: <T extends OwnToken>(token: T) => T | undefined,
 ) => Promise<OwnToken | undefined>;
 
+/** Whether the payload that a use was claimed for was sent. */
+type Outcome = 'sent' | 'unsent';
+
 /** One request's claim on a use of a token. */
 export interface UseClaim {
   /** Resolves to whether a use was left. If it rejects, the use may or may not have been counted. */
   granted: Promise<boolean>;
   /** Must be called once, and may be called before `granted` settles. Never waits for the store. */
-  close(outcome: 'sent' | 'unsent'): void;
+  close(outcome: Outcome): void;
 }
 
 /**
@@ -28,7 +31,10 @@ export interface UseClaim {
  */
 export class UseCounter {
   readonly #tokens: { update: UpdateToken };
-  readonly #closing = new Set<Promise<void>>();
+  /** One promise for each claim whose outcome is not stored yet. */
+  readonly #unsettled = new Set<Promise<void>>();
+  /** The outcomes that wait for the store, by the token's digest and the claim's id. */
+  readonly #backlogs = new Map<string, { outcomes: Map<string, Outcome>; stored: Promise<void> }>();
 
   constructor(tokens: { update: UpdateToken }) {
     this.#tokens = tokens;
@@ -44,35 +50,62 @@ export class UseCounter {
       return claimed;
     });
 
-    const store = async (change: typeof confirmClaim): Promise<void> => {
+    let report: (outcome: Outcome) => void;
+    const settled = new Promise<Outcome>((resolve) => (report = resolve)).then(async (outcome) => {
       await written.catch(() => undefined);
-      if (mayBeStored) await this.#updateUntilStored(digest, (token) => change(token, id));
-    };
+      if (mayBeStored) await this.#store(digest, id, outcome);
+      this.#unsettled.delete(settled);
+    });
+    this.#unsettled.add(settled);
     return {
       granted: written.then((token) => token !== undefined),
       close: (outcome) => {
         closed = true;
-        const stored = store(outcome === 'sent' ? confirmClaim : refundClaim);
-        this.#closing.add(stored);
-        void stored.finally(() => this.#closing.delete(stored));
+        report(outcome);
       },
     };
   }
 
-  /** Resolves once the outcome of every claim that was closed so far is stored. */
+  /** Resolves once every claim that was made so far is closed, and its outcome is stored. */
   async settled(): Promise<void> {
-    await Promise.all(this.#closing);
+    await Promise.all(this.#unsettled);
   }
 
-  async #updateUntilStored(digest: string, change: Parameters<UpdateToken>[1]): Promise<void> {
-    for (let failures = 1; ; failures++) {
+  /** A token's outcomes share one write, since a node's retries pile up while the store is down. */
+  #store(digest: string, id: string, outcome: Outcome): Promise<void> {
+    let backlog = this.#backlogs.get(digest);
+    if (backlog) {
+      backlog.outcomes.set(id, outcome);
+    } else {
+      const outcomes = new Map([[id, outcome]]);
+      backlog = { outcomes, stored: this.#writeUntilStored(digest, outcomes) };
+      this.#backlogs.set(digest, backlog);
+    }
+    return backlog.stored;
+  }
+
+  async #writeUntilStored(digest: string, outcomes: Map<string, Outcome>): Promise<void> {
+    let failures = 0;
+    while (outcomes.size > 0) {
+      const batch = [...outcomes];
       try {
-        await this.#tokens.update(digest, change);
-        return;
+        await this.#tokens.update(digest, (token) => withOutcomes(token, batch));
+        for (const [id] of batch) outcomes.delete(id);
       } catch {
         // The retries must not keep a process alive that has shut down.
-        await sleep(backoffMs(failures, RETRY_CAP_MS), undefined, { ref: false });
+        await sleep(backoffMs(++failures, RETRY_CAP_MS), undefined, { ref: false });
       }
     }
+    this.#backlogs.delete(digest);
   }
+}
+
+/** Closes the claims. Returns undefined if that changes nothing. */
+function withOutcomes<T extends OwnToken>(token: T, outcomes: [string, Outcome][]): T | undefined {
+  let changed: T | undefined;
+  for (const [id, outcome] of outcomes) {
+    const close = outcome === 'sent' ? confirmClaim : refundClaim;
+    changed = close(changed ?? token, id) ?? changed;
+  }
+  return changed;
 }

@@ -1,6 +1,7 @@
+import { get } from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { hugeConfig } from '../support/configs.ts';
+import { hugeConfig, saying } from '../support/configs.ts';
 import { call, open } from '../support/http.ts';
 import { freePort } from '../support/ports.ts';
 import { IGNITION_HEADERS, ServerProcess } from '../support/server-process.ts';
@@ -76,6 +77,35 @@ test.each([
   expect((await buffer(download)).length).toBe(Number(download.headers['content-length']));
   expect(await server.child.exited).toBe(1);
   expect(server.logs('unexpected error')).toMatchObject([{ cause: 'planted' }]);
+});
+
+test('a use whose node left during a slow write is given back before the exit', async () => {
+  const site = newSite({ 'worker/a.ign': saying('a') });
+  // The second write of the token, which spends its use, ends only well after SIGTERM.
+  site.env.NODE_OPTIONS = preload(`
+    import fs from 'node:fs/promises';
+    import { syncBuiltinESMExports } from 'node:module';
+    const { rename } = fs;
+    let writes = 0;
+    fs.rename = async (from, to) => {
+      await rename(from, to);
+      if (!to.includes('node-tokens') || ++writes !== 2) return;
+      console.error('write stalled');
+      await new Promise((resolve) => process.on('SIGTERM', () => setTimeout(resolve, 500)));
+    };
+    syncBuiltinESMExports();`);
+  const server = await site.serve();
+  await server.until('worker');
+  const { token } = (await server.api('POST /pools/worker/tokens', { maxUses: 1 })).json;
+  const headers = { authorization: `Bearer ${token}` };
+  const request = get(`${server.urls.nodes}/ignition`, { ca: server.ca, headers });
+  request.on('error', () => {});
+  await expect.poll(() => server.child.output).toContain('write stalled');
+  request.destroy();
+  await server.stop();
+
+  delete site.env.NODE_OPTIONS;
+  expect((await (await site.serve()).fetch(token)).status).toBe(200);
 });
 
 test('a taken admin port lets a download finish, and exits with 1', async () => {
