@@ -87,6 +87,10 @@ export class NetworkBoot {
 
   async #take(machine: Machine, address: string): Promise<BootDecision> {
     const window = await this.#machines.windows.take(machine.name, address);
+    if (!window && this.#machines.mayHaveOpenWindow(machine.name)) {
+      const detail = "the install window has ended only by this server's clock, which may be ahead";
+      return { outcome: 'waiting', machine, detail };
+    }
     if (!window) return { outcome: 'refused', machine, reason: 'no-window' };
     return window.taken?.address === address
       ? { outcome: 'served', machine, value: window.token }

@@ -93,6 +93,11 @@ export class MachineService {
     return this.#controller?.progress;
   }
 
+  /** Whether the machine's window is still open at the earliest time that may be the true one. */
+  mayHaveOpenWindow(name: string): boolean {
+    return this.windows.isOpenAt(name, this.#options.tokens.clock.earliest());
+  }
+
   /** Reads the inventory file now. Resolves to undefined if there is none. */
   readFile(): Promise<InventoryOnDisk | undefined> {
     return this.#options.readFile();
@@ -132,7 +137,7 @@ export class MachineService {
     await new PayloadGc(store, log, { stored: store.blobs, needed }).run(term);
   }
 
-  /** Deletes ended windows and the tokens that ended long ago, and stores lost templates again. */
+  /** Deletes ended windows and the tokens that ended long ago, and stores lost blobs again. */
   async #tend(term: AbortSignal): Promise<void> {
     const { tokens, log } = this.#options;
     while (!term.aborted) {
@@ -140,6 +145,7 @@ export class MachineService {
         tokens.machines.sweep(tokens.clock.confirmed()),
         this.windows.sweep(tokens.clock.confirmed()),
         this.templates.restore(),
+        this.inventory.restore(),
       ]).catch((error: unknown) => {
         log.debug({ cause: messageOf(error) }, 'upkeep of machines failed');
       });

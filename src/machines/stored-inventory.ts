@@ -88,7 +88,7 @@ export class StoredInventory {
   /** Stores an inventory and puts it in force. Resolves to whether it differs from the last. */
   put(inventory: InventoryInForce): Promise<boolean> {
     return this.#mutex.runExclusive(KEY, async () => {
-      const blob = Buffer.from(JSON.stringify(inventory));
+      const blob = encode(inventory);
       const digest = digestOf(blob);
       const isNew = digest !== this.#loadedDigest || digest !== this.digest;
       if (isNew) await this.#store.blobs.put(digest, blob);
@@ -97,6 +97,17 @@ export class StoredInventory {
       }
       if (isNew) this.#apply(digest, inventory);
       return isNew;
+    });
+  }
+
+  /** Stores the inventory that is in force again, if its blob is gone. */
+  restore(): Promise<void> {
+    return this.#mutex.runExclusive(KEY, async () => {
+      const { blobs, index } = this.#store;
+      const digest = this.#loadedDigest;
+      if (digest === undefined || (await blobs.list()).includes(digest)) return;
+      const blob = encode({ machines: index.machines.all(), rejected: [...this.rejected] });
+      if (digestOf(blob) === digest) await blobs.put(digest, blob);
     });
   }
 
@@ -112,4 +123,8 @@ export class StoredInventory {
     this.rejected = new Map(rejected);
     this.#store.index.machines.replace(machines);
   }
+}
+
+function encode({ machines, rejected }: InventoryInForce): Buffer {
+  return Buffer.from(JSON.stringify({ machines, rejected }));
 }

@@ -44,6 +44,12 @@ export class InstallWindows {
     return window && this.#isOpen(window) ? window : undefined;
   }
 
+  /** Whether the machine's window is open if the time is `now`. */
+  isOpenAt(name: string, now: number): boolean {
+    const window = this.#collection.records.get(name);
+    return window !== undefined && this.#isOpen(window, now);
+  }
+
   /** Like `Store.sync`, and also rejects while a record, which may be any window, is unreadable. */
   async sync(): Promise<void> {
     await this.#tokens.sync();
@@ -95,8 +101,8 @@ export class InstallWindows {
     );
   }
 
-  #isOpen({ token }: InstallWindow): boolean {
+  #isOpen({ token }: InstallWindow, now = Date.now()): boolean {
     const record = this.#index.token(digestOf(token));
-    return record !== undefined && nodeTokenState(record, Date.now()) === 'live';
+    return record !== undefined && nodeTokenState(record, now) === 'live';
   }
 }

@@ -22,11 +22,11 @@ type Listener<T> = (key: string, before: T | undefined) => void;
 export class StoredCollection<T> implements Collection<T> {
   readonly records = new Map<string, T>();
   readonly damage = new Map<string, string>();
+  readonly keysById = new Map<string, string>();
   readonly #kind: CollectionKind<T>;
   readonly #schema: z.ZodType<{ key: string; value: T }>;
   readonly #texts: RecordTexts;
   readonly #log: Logger;
-  readonly #keysById = new Map<string, string>();
   readonly #listeners = new Set<Listener<T>>();
 
   constructor(kind: CollectionKind<T>, texts: RecordTexts, log: Logger) {
@@ -46,7 +46,7 @@ export class StoredCollection<T> implements Collection<T> {
       const value = change(before);
       after = value === undefined ? before : (value ?? undefined);
       if (value === null) return before === undefined ? undefined : null;
-      return value === undefined ? undefined : this.encode(key, value);
+      return value === undefined ? undefined : this.#encode(key, value);
     });
     return after;
   }
@@ -57,22 +57,29 @@ export class StoredCollection<T> implements Collection<T> {
     signal.addEventListener('abort', () => this.#listeners.delete(listener), { once: true });
   }
 
-  encode(key: string, value: T): string {
+  /** Returns the text to store for a record that is in memory. */
+  textOf(id: string): string | undefined {
+    const key = this.keysById.get(id);
+    const value = key === undefined ? undefined : this.records.get(key);
+    return key === undefined || value === undefined ? undefined : this.#encode(key, value);
+  }
+
+  #encode(key: string, value: T): string {
     return encodeRecord(this.#kind, this.#schema, { key, value });
   }
 
   /** Takes in the stored text of a record, which is undefined if the record is gone. */
   observe(id: string, text: string | undefined): void {
     const record = this.#decode(id, text);
-    const key = record?.key ?? this.#keysById.get(id);
+    const key = record?.key ?? this.keysById.get(id);
     if (key === undefined) return;
     const before = this.records.get(key);
     if (record) {
       this.records.set(key, record.value);
-      this.#keysById.set(id, key);
+      this.keysById.set(id, key);
     } else {
       this.records.delete(key);
-      this.#keysById.delete(id);
+      this.keysById.delete(id);
     }
     for (const listener of this.#listeners) listener(key, before);
   }

@@ -2,7 +2,8 @@ import type { Logger } from 'pino';
 import { inBatches } from '../../base/batches.ts';
 import { KeyedMutex } from '../../base/keyed-mutex.ts';
 import type { Collection, CollectionKind, Collections } from '../../pools/collection.ts';
-import { idOf, StoredCollection } from '../collection.ts';
+import { StoredCollection } from '../collection.ts';
+import { keepRecords } from './folder-restorer.ts';
 import type { StateDirectory } from './state-directory.ts';
 
 const RECORD_FILE = /^([0-9a-f]{32})\.json$/;
@@ -51,17 +52,9 @@ export class CollectionFolders implements Collections {
 
     const ids = (await state.list(folder)).flatMap((file) => RECORD_FILE.exec(file)?.[1] ?? []);
     await inBatches(ids, read);
-    state.addRestorer(async () => {
-      // Only the loss of the whole folder is repaired, since listing it each second would be costly.
-      if (collection.records.size === 0 || (await state.has(folder))) return 0;
-      let written = 0;
-      for (const key of [...collection.records.keys()]) {
-        written += await state.restoreFile(fileOf(idOf(key)), () => {
-          const value = collection.records.get(key);
-          return value === undefined ? undefined : collection.encode(key, value);
-        });
-      }
-      return written;
+    keepRecords(state, folder, {
+      names: collection.keysById,
+      textOf: (id) => collection.textOf(id),
     });
     return collection;
   }

@@ -1,16 +1,15 @@
 import { readFileSync } from 'node:fs';
-import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { z } from 'zod';
 import { causeOf, isAbsent } from '../../base/system-errors.ts';
 import { type Decoded, decodeRecord, encodeRecord, type RecordKind } from '../records.ts';
+import { keepRecords } from './folder-restorer.ts';
 import type { StateDirectory } from './state-directory.ts';
 
 const SUFFIX = '.json';
 const READS_PER_YIELD = 200;
-const TIMESTAMP_STEP_MS = 1000;
 
 interface Options<T> {
   kind: RecordKind;
@@ -29,14 +28,18 @@ export class RecordFolder<T extends object> {
   readonly #options: Options<T>;
   /** The records that should be on disk, by name. */
   readonly #known = new Map<string, T>();
-  /** When the folder had last changed, as of the last search for deleted records. */
-  #checkedChange: number | undefined;
 
   constructor(state: StateDirectory, log: Logger, options: Options<T>) {
     this.#state = state;
     this.#log = log;
     this.#options = options;
-    state.addRestorer(() => this.#restore());
+    keepRecords(state, options.folder, {
+      names: this.#known,
+      textOf: (name) => {
+        const record = this.#known.get(name);
+        return record && encodeRecord(options.kind, options.schema, record);
+      },
+    });
   }
 
   /** Reads every undamaged record. Rejects with `BadSetting` if a newer version wrote any. */
@@ -71,26 +74,6 @@ export class RecordFolder<T extends object> {
     await this.#state.remove(this.#fileOf(name));
     this.#known.delete(name);
     this.damage.delete(name);
-  }
-
-  async #restore(): Promise<number> {
-    if (this.#known.size === 0) return 0;
-    const { kind, folder, schema } = this.#options;
-    const stats = await stat(join(this.#state.path, folder)).catch(() => undefined);
-    if (stats && stats.ctimeMs === this.#checkedChange) return 0;
-    const present = new Set(await this.#state.list(folder));
-    let written = 0;
-    for (const name of this.#known.keys()) {
-      if (present.has(name + SUFFIX)) continue;
-      written += await this.#state.restoreFile(this.#fileOf(name), () => {
-        const record = this.#known.get(name);
-        return record && encodeRecord(kind, schema, record);
-      });
-    }
-    // Timestamps are coarse, so a very recent one may also stand for a change that is yet to come.
-    const settled = stats && Math.abs(Date.now() - stats.ctimeMs) > TIMESTAMP_STEP_MS;
-    this.#checkedChange = settled ? stats.ctimeMs : undefined;
-    return written;
   }
 
   #decode(name: string): Decoded<T> | undefined {

@@ -1,6 +1,7 @@
 import { cpSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { DAY_MS, settableClock } from '../../support/clock.ts';
 import { saying } from '../../support/configs.ts';
 import { bootNode, startNode } from '../../support/ignition.ts';
 import { untilSuiteEnds } from '../../support/lifetime.ts';
@@ -240,4 +241,18 @@ it('serves forty machines from the example with two commands', async () => {
       ),
     });
   }
+});
+
+it('lets a machine wait whose window has ended only by a clock that jumped', async () => {
+  const clock = settableClock();
+  const site = newSite(FILES);
+  Object.assign(site.env, clock.env);
+  const server = await site.serve(...BOOT_ARGS);
+  await server.until('worker');
+  await server.api('POST /machines/w-1/allow', { ttlSeconds: 3600 });
+  const status = async () => (await take(server, 1)).status;
+  clock.set(30 * DAY_MS);
+  await expect.poll(status).toBe(503);
+  clock.set(0);
+  await expect.poll(status).toBe(200);
 });

@@ -3,7 +3,9 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { digestOf } from '../../../src/base/digest.ts';
+import { INVENTORY, StoredInventory } from '../../../src/machines/stored-inventory.ts';
 import { createAuthority } from '../../../src/tls/issue.ts';
+import { MachineTokens } from '../../../src/tokens/machine-tokens.ts';
 import { nodeTokenFor, rotated } from '../contract.ts';
 import { filesUnder, makeSite } from './site.ts';
 
@@ -45,6 +47,36 @@ describe('state that is deleted under a running server', () => {
     const { index } = await site.open();
     expect(index.pool('worker')).toEqual(site.pool);
     expect(index.bindings(token.digest)).toHaveLength(1);
+  });
+
+  it('loses no machine token when a new one has made their folder again', async () => {
+    const site = await liveSite();
+    const tokens = new MachineTokens(site.store);
+    const before = await tokens.create('w-1', {});
+    site.remove('.');
+    const after = await tokens.create('w-2', {});
+    await site.store.close();
+    const store = await site.open();
+    await new MachineTokens(store).follow(AbortSignal.abort());
+    const machines = [before, after].map(
+      ({ token }) => store.index.machines.token(digestOf(token))?.machine,
+    );
+    expect(machines).toEqual(['w-1', 'w-2']);
+  });
+
+  it('loses no machine of the inventory that is in force', async () => {
+    const site = await liveSite();
+    const inventoryOf = async (store) =>
+      new StoredInventory(store, await store.collections.open(INVENTORY));
+    const inventory = await inventoryOf(site.store);
+    const machines = [{ name: 'w-1', pool: 'worker', variables: {} }];
+    await inventory.put({ machines, rejected: [['w-1', 'a bad row']] });
+    site.remove('.');
+    await inventory.restore();
+    await site.store.close();
+    const store = await site.open();
+    await (await inventoryOf(store)).load();
+    expect(store.index.machines.all()).toEqual(machines);
   });
 
   it('does not bring back what the server deleted or replaced', async () => {
