@@ -1,10 +1,11 @@
+import { X509Certificate } from 'node:crypto';
 import { isWildcard, localUrl } from '../base/host.ts';
 import type { CheckInEndpoint } from '../check-in/service.ts';
 import type { Endpoint } from '../http/admin/tokens.ts';
 import type { CredentialStore } from '../pools/store.ts';
 import type { Settings } from '../settings/serve.ts';
 import { certificateFromFiles, readCaBundle } from '../tls/from-files.ts';
-import { selfMadeCertificate } from '../tls/self-made.ts';
+import { NEW_CA_ADVICE, selfMadeCertificate } from '../tls/self-made.ts';
 import type { ServingCertificate } from '../tls/serving-certificate.ts';
 import type { Shared } from './shared.ts';
 
@@ -28,12 +29,15 @@ export async function setUpTls(
   const proxyCa = caFile && !certFile ? await readCaBundle(caFile) : undefined;
 
   let certificate: ServingCertificate | undefined;
+  let caExpiry: Date | undefined;
   if (certFile && keyFile) {
     certificate = await certificateFromFiles({ certFile, keyFile, caFile, log, signal });
   } else if (!noTls) {
     const bound = [settings.addr.host, settings.adminAddr.host].filter((host) => !isWildcard(host));
+    const authority = await credentials.authority(tasks.createAuthority);
+    caExpiry = new Date(new X509Certificate(authority.cert).validTo);
     certificate = await selfMadeCertificate({
-      authority: await credentials.authority(tasks.createAuthority),
+      authority,
       hosts: [publicUrl?.hostname ?? [], settings.certHosts ?? [], bound].flat(),
       issue: tasks.issueServingCertificate,
       log,
@@ -61,6 +65,11 @@ export async function setUpTls(
     if (secure && certificate && !proxyCa && !certificate.covers(url.hostname)) {
       warnings.push(
         `the serving certificate does not cover ${url.hostname}, so nodes will refuse it`,
+      );
+    }
+    if (secure && !proxyCa && caExpiry && caExpiry.getTime() < Date.now()) {
+      warnings.push(
+        `the self-made CA expired at ${caExpiry.toISOString()}, so nodes will refuse it; ${NEW_CA_ADVICE}`,
       );
     }
     if (!secure && certificate) warnings.push('--public-url is http, but this server speaks TLS');

@@ -14,6 +14,10 @@ export interface SelfMadeOptions {
   signal: AbortSignal;
 }
 
+export const NEW_CA_ADVICE =
+  "if this server's clock is right, stop it, delete tls/ in the state directory or Secret " +
+  'pilotlight-ca, start it again, and hand out new user data';
+
 const LOOPBACK = ['localhost', '127.0.0.1', '::1'];
 /** Polling the clock, unlike one long timer, notices a clock jump or a suspended host. */
 const CHECK_EVERY_MS = 60_000;
@@ -28,7 +32,10 @@ export async function selfMadeCertificate(options: SelfMadeOptions): Promise<Ser
 
   async function issuePair(): Promise<KeyPair> {
     if (caExpiry.getTime() - Date.now() < RENEW_WITH_MS_LEFT) {
-      log.warn({ expiresAt: caExpiry }, 'the self-made CA has expired or soon will');
+      log.warn(
+        { expiresAt: caExpiry, advice: NEW_CA_ADVICE },
+        'the self-made CA has expired or soon will',
+      );
     }
     return issue(authority, hosts);
   }

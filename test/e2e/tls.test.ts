@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { DAY_MS, settableClock } from '../support/clock.ts';
 import { saying, wordIn } from '../support/configs.ts';
 import { call } from '../support/http.ts';
 import { writeFiles } from '../support/scratch.ts';
@@ -60,4 +61,17 @@ test('the admin listener speaks TLS on a host not known to be loopback', async (
   });
   const plain = await site.cli('status', '--server', server.urls.admin.replace('https', 'http'));
   expect(plain).toMatchObject({ code: 1, stderr: expect.stringContaining('TLS listener') });
+});
+
+test('user data comes with a warning and the cure once the self-made CA has expired', async () => {
+  const clock = settableClock();
+  const site = newSite({ 'worker/a.ign': '{"ignition":{"version":"3.2.0"}}' });
+  Object.assign(site.env, clock.env);
+  const server = await site.serve();
+  await server.until('worker');
+  const warnings = async () =>
+    (await server.api('GET /pools/worker/user-data')).headers['pilotlight-warning'];
+  expect(await warnings()).not.toContain('expired');
+  clock.set(21 * 365 * DAY_MS);
+  await expect.poll(warnings).toMatch(/self-made CA expired at .* delete tls\//);
 });
