@@ -17,6 +17,8 @@ const fleet: Fleet = {
   pair: () => [server, server],
   put: async (pool, config) => void site.write({ [`${pool}/a.ign`]: config }),
   crash: () => server.stop('SIGKILL').then(start),
+  // A directory does not store the claims of node tokens.
+  hasOpenClaim: async () => false,
   stored: async () =>
     readdirSync(site.state, { recursive: true, withFileTypes: true })
       .filter((entry) => entry.isFile())

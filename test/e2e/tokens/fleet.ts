@@ -12,6 +12,8 @@ export interface Fleet {
   put(pool: string, config: string, token?: string): Promise<void>;
   /** Kills every server with SIGKILL, and starts as many again. */
   crash(): Promise<void>;
+  /** Whether the store holds a use of this node token that is neither confirmed nor given back. */
+  hasOpenClaim(token: string): Promise<boolean>;
   /** All that the store keeps, as text. */
   stored(): Promise<string>;
   /** What the store tells others, such as Events, as text. */

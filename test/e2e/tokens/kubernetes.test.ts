@@ -1,8 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { digestOf } from '../../../src/base/digest.ts';
 import { REASON_HEADER } from '../../../src/http/headers.ts';
 import { DOCTOR_USER_AGENT } from '../../../src/nodes/events.ts';
+import { MAX_SECRET_BYTES, sizeAfter } from '../../../src/stores/kubernetes/secret.ts';
 import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
 import { DAY_MS, settableClock } from '../../support/clock.ts';
 import { type Cluster, newCluster, SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
@@ -21,7 +23,7 @@ import {
   secretPatch,
 } from '../../support/token-secret.ts';
 import { ask, BOOT_ARGS, BOOT_TEMPLATE, macOf, take, TO_DISK } from '../network-boot/client.ts';
-import { type Fleet, FLEET_ARGS, idOf, newPool, statusOf } from './fleet.ts';
+import { type Fleet, FLEET_ARGS, idOf, newPool, statusOf, times } from './fleet.ts';
 import { nodeTokenCases } from './node-tokens.ts';
 import { allowReviews, rbacCases } from './rbac.ts';
 import { sharedTokenCases } from './shared-tokens.ts';
@@ -48,6 +50,10 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on Kubernetes', 
         await cluster.secrets.create(nodePoolSecret(pool, config, token ? { token } : {}));
       },
       crash: () => Promise.all(pair.map((replica) => replica.stop('SIGKILL'))).then(start),
+      async hasOpenClaim(token) {
+        const data = await cluster.data(`pilotlight-node-token-${digestOf(token)}`);
+        return JSON.parse(data['claims.json']).open.length > 0;
+      },
       stored: async () => JSON.stringify((await cluster.secrets.list()).map(dataOf)),
       async published() {
         const metadata = (await cluster.secrets.list()).map((secret) => secret.metadata);
@@ -148,6 +154,34 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on Kubernetes', 
 
     await relay.recover();
     expect([await statusOf(server, token), await statusOf(server, token)]).toEqual([200, 401]);
+  });
+
+  it('a token Secret that is full to the last byte takes revocations', async () => {
+    const cluster = await newCluster(api());
+    const [issuedAt, expiresAt] = [Date.now(), Date.now() + DAY_MS];
+    const previous = times(500, (n) => ({ digest: digestOf(`old-${n}`), issuedAt, expiresAt }));
+    const record = JSON.stringify({ format: 1, name: 'a', uid: 'a', previous });
+    const data = { token: 'first', 'pilotlight.json': record };
+    await cluster.secrets.create(nodePoolSecret('a', saying('a'), data));
+    const server = await cluster.serve();
+    await server.until('a');
+    await expect.poll(async () => (await cluster.data('a')).reason).toBeDefined();
+    const fill = async (extraBytes: number) => {
+      const used = sizeAfter(await cluster.secrets.get('a'), { filler: null });
+      const filler = 'x'.repeat(MAX_SECRET_BYTES - used + extraBytes);
+      return cluster.secrets.patch('a', secretPatch({ filler }));
+    };
+    await expect(fill(1)).rejects.toMatchObject({ status: 422 });
+    await fill(0);
+
+    expect((await server.api('POST /pools/a/tokens/rotate')).status).toBe(409);
+    for (const token of ['old-7', 'first']) {
+      expect((await server.api(`DELETE /pools/a/tokens/${idOf(token)}`)).status).toBe(204);
+      expect(await statusOf(server, token)).toBe(401);
+    }
+    for (const token of ['old-0', 'old-499', await server.token('a')]) {
+      expect(await statusOf(server, token)).toBe(200);
+    }
   });
 
   it('a leader whose clock is 30 days ahead ends nothing, and lets nodes wait', async () => {

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { REASON_HEADER } from '../../../src/http/headers.ts';
 import { saying } from '../../support/configs.ts';
 import { bootNode } from '../../support/ignition.ts';
 import { findPrograms } from '../../support/programs.ts';
@@ -162,8 +163,11 @@ export function sharedTokenCases(fleet: Fleet) {
     const [, server] = fleet.pair();
     const statuses = (tokens: string[]) => Promise.all(tokens.map((one) => statusOf(server, one)));
     expect(await statuses([token, revoked.token])).toEqual([401, 401]);
-    // The kill may have come before the use was confirmed.
-    expect(await statusOf(server, spent.token)).toBeOneOf([401, 503]);
+    // The kill may have come before the use was confirmed, and the store shows whether it did.
+    const { status, headers } = await server.fetch(spent.token);
+    expect([status, headers[REASON_HEADER]]).toEqual(
+      (await fleet.hasOpenClaim(spent.token)) ? [503, 'use-pending'] : [401, 'token-spent'],
+    );
     expect(await statuses([graced.token, current.token, kept.token])).toEqual([200, 200, 200]);
     expect(await server.token(name)).toBe(current.token);
   });
