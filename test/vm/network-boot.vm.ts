@@ -26,6 +26,8 @@ test('iPXE provisions a machine in its window, and goes on to its disk otherwise
   });
   await buildGuest(site.dir);
   const images = await startUpstream((request, response) => {
+    // The first download fails, so the entry script must start over.
+    if (images.requests.length === 1) return void response.writeHead(404).end();
     const file = join(site.dir, basename(request.url ?? ''));
     createReadStream(file).pipe(response.writeHead(200, { 'content-length': statSync(file).size }));
   });
@@ -60,6 +62,7 @@ test('iPXE provisions a machine in its window, and goes on to its disk otherwise
     await expect.poll(statuses, { timeout: 300_000 }).toContain(503);
     site.write({ 'worker/boot.ipxe.tpl': BOOT_TEMPLATE });
   });
+  expect(installed).toContain('trying again');
   expect(installed).toContain('guest provisioned: from the pool');
   expect(installed).toContain('guest is w-1, with rack r07');
   expect(installed).not.toContain(FROM_DISK);
