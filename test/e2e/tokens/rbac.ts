@@ -7,6 +7,7 @@ import type { Cluster } from '../../support/cluster.ts';
 import { saying } from '../../support/configs.ts';
 import type { Account } from '../../support/kube-accounts.ts';
 import { scratchDir, writeFiles } from '../../support/scratch.ts';
+import { secretPatch } from '../../support/token-secret.ts';
 import { waitUntil } from '../../support/wait-until.ts';
 import { type Fleet, newPool } from './fleet.ts';
 
@@ -71,6 +72,31 @@ export function rbacCases(fleet: Fleet, api: () => ApiServer, cluster: () => Clu
         .poll(() => pool.b.logs('audit').filter(({ who }) => who === user).length)
         .toBe(6);
       expect(pool.b.child.output).not.toContain(token);
+    });
+
+    it("a diff's contents, and every change of revision, are for managers only", async () => {
+      const at = `/pools/${pool.name}`;
+      const patch = secretPatch({ config: saying('hidden') });
+      patch.metadata.annotations['pilotlight.dev/publish'] = 'manual';
+      await cluster().secrets.patch(pool.name, patch);
+      await expect.poll(() => pool.b.pool(pool.name)).toMatchObject({ candidate: 2 });
+      const [reader, manager] = [await account(READER), await account(MANAGER)];
+      const asReader = (route: string) => pool.b.api(route, undefined, reader.token);
+
+      const listed = await asReader(`GET ${at}/diff`);
+      expect(listed.json).toMatchObject({ contents: false, changes: [{ name: '/etc/word' }] });
+      expect(listed.text).not.toContain('hidden');
+      for (const route of [
+        ...[`GET ${at}/diff?contents=true`, `GET ${at}/diff?showSecrets=true`],
+        ...[`POST ${at}/try`, `POST ${at}/promote`, `POST ${at}/rollback`, `DELETE ${at}/pin`],
+      ]) {
+        expect((await asReader(route)).status, route).toBe(403);
+      }
+      expect((await pool.b.api(`GET ${at}/diff`, undefined, manager.token)).text).toContain(
+        'hidden',
+      );
+      const audited = { action: 'diffRevisions', who: manager.user, result: 'done' };
+      await expect.poll(() => pool.b.logs('audit').at(-1)).toMatchObject(audited);
     });
 
     it('an account with no Role, or with one in another namespace, may do nothing', async () => {
