@@ -97,9 +97,14 @@ export class NetworkBoot {
       : { outcome: 'refused', machine, reason: 'window-taken' };
   }
 
-  /** A machine whose config cannot be served waits here, before its disk is erased. */
+  /**
+   * A machine whose config cannot be served waits here, before its disk is erased. So does one whose
+   * row is held back, since the earlier row may name another disk, or be for other hardware.
+   */
   async #fill(machine: Machine, bootUrl: string): Promise<BootDecision> {
     const waiting = (detail: string): BootDecision => ({ outcome: 'waiting', machine, detail });
+    const heldBack = this.#machines.inventory.rejected.get(machine.name);
+    if (heldBack) return waiting(heldBack);
     const pool = this.#index.pool(machine.pool);
     const render = pool && this.#renderOf(pool, machine.name);
     if (!pool || !render) return waiting(`pool ${machine.pool} has no payload`);

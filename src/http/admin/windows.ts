@@ -95,14 +95,16 @@ async function obstacles(machine: Machine, options: WindowRouteOptions): Promise
     warnings.push(`machine ${machine.name} has no mac or uuid, so network boot cannot identify it`);
   }
   // The row in force may still have the MAC of the hardware that the edit was to replace.
-  const heldBack = machines.inventory.errors[0] ?? machines.inventory.rejected.get(machine.name);
-  if (heldBack) warnings.push(`the inventory's latest edit is not in force: ${heldBack}`);
+  const [error] = machines.inventory.errors;
+  if (error) warnings.push(`the inventory's latest edit is not in force: ${error}`);
   const pool = store.index.pool(machine.pool);
   const render = servedRender(pool);
   if (!pool || !render) {
     return [...warnings, `pool ${machine.pool} has no payload, so its machines will wait in iPXE`];
   }
-  const problem = (await machines.checks.servedProblems([machine])).get(machine);
+  const problem =
+    machines.inventory.rejected.get(machine.name) ??
+    (await machines.checks.servedProblems([machine])).get(machine);
   if (problem) return [...warnings, `the machine will wait until this is fixed: ${problem}`];
   if (!(await machines.templates.get(pool, render)).files.some(isBootTemplate)) {
     warnings.push(

@@ -179,6 +179,17 @@ describe('with a boot listener', () => {
     site.write({ 'machines.csv': INVENTORY });
   });
 
+  it('does not install new hardware from the earlier row of the machine it replaces', async () => {
+    const replaced = (disk: string) =>
+      INVENTORY.replace(`${macOf(6)},/dev/sda`, `${macOf(71)},${disk}`);
+    site.write({ 'machines.csv': replaced('/dev/nvme 0') });
+    const warning = async () => (await allow('w-6')).headers['pilotlight-warning'];
+    await expect.poll(warning).toContain('this row is not in force');
+    expect((await ask(server, `/ipxe?mac=${macOf(71)}`)).status).toBe(503);
+    site.write({ 'machines.csv': replaced('/dev/nvme0') });
+    await expect.poll(() => scriptOf(server, 71)).toContain('dev=/dev/nvme0 ');
+  });
+
   it('keeps the last good script when an edit breaks it', async () => {
     await allow('w-7');
     site.write({ 'worker/boot.ipxe.tpl': '#!ipxe\nkernel {{.typo}}\n' });
