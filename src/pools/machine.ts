@@ -21,8 +21,12 @@ export function normalizeMac(text: string): string | undefined {
   return digits.replace(/..(?!$)/g, '$&:');
 }
 
-/** Returns a UUID in lower case with dashes, or undefined if the text is none. */
+/**
+ * Returns a UUID in lower case with dashes, or undefined if the text is none. Firmware that has no
+ * UUID reports all zeros or all ones, which therefore identify no machine.
+ */
 export function normalizeUuid(text: string): string | undefined {
+  if (/^[\s{}0-]*$|^[\s{}f-]*$/i.test(text)) return undefined;
   const uuid = /^\{?([\da-f]{8})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{12})\}?$/;
   return uuid.exec(text.trim().toLowerCase())?.slice(1).join('-');
 }

@@ -93,6 +93,13 @@ describe('a CSV inventory', () => {
     ]);
   });
 
+  it.each(['0', 'F'])('refuses the UUID of all %s, which many machines report', (digit) => {
+    const uuid = 'xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx'.replaceAll('x', digit);
+    expect(errorsOf(`name,pool,uuid\na,p,${uuid}\n`)).toEqual([
+      expect.stringContaining(`machines.csv:2: error: machine a: "${uuid}" is not a UUID`),
+    ]);
+  });
+
   it('names the line of an unknown pool, and suggests a known one', () => {
     expect(unknownPools(parse(CLEAN), ['workers']).map(formatFinding)[1]).toBe(
       'machines.csv:4: error: machine w-2: there is no pool "worker"; did you mean workers?',
