@@ -44,7 +44,7 @@ export function isTemplateName(fileName: string): boolean {
 }
 
 /** Whether a template is the iPXE script of network boot, rather than a config. */
-export function isBootTemplate({ name }: ConfigFile): boolean {
+export function isBootTemplate({ name }: Pick<ConfigFile, 'name'>): boolean {
   return name.split('/').at(-1)?.toLowerCase() === BOOT_TEMPLATE;
 }
 

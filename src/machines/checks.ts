@@ -2,6 +2,8 @@ import { LRUCache } from 'lru-cache';
 import { ignoreLost } from '../base/errors.ts';
 import { KeyedMutex } from '../base/keyed-mutex.ts';
 import { type ConfigEngine, errorLine } from '../ignition/engine.ts';
+import type { Finding } from '../ignition/finding.ts';
+import { isBootTemplate } from '../ignition/folder.ts';
 import type { Overlay } from '../ignition/overlay/fragment.ts';
 import type { Machine } from '../pools/machine.ts';
 import { type Pool, type Render, servedRender } from '../pools/pool.ts';
@@ -18,8 +20,14 @@ const RENDERS_REMEMBERED = 3;
 const CAUSES_SHOWN = 3;
 
 type Node = Machine | NodeToken;
-/** A node that passed has the empty string. */
-type Results = WeakMap<Node, string>;
+/** A machine that fails only its boot script still gets its config, so that is judged apart too. */
+export const SCOPES = ['config', 'config-and-boot'] as const;
+export type Scope = (typeof SCOPES)[number];
+/** A scope in which the node passed has the empty string. */
+type Result = Record<Scope, string>;
+type Results = WeakMap<Node, Result>;
+
+const PASSED: Result = { config: '', 'config-and-boot': '' };
 
 /** Tries the content of machines and node tokens against a render, each pair only once. */
 export class NodeChecks {
@@ -44,6 +52,7 @@ export class NodeChecks {
     pool: Pool,
     render: Render,
     nodes: readonly T[],
+    scope: Scope = 'config-and-boot',
   ): Promise<Map<T, string>> {
     if (nodes.length === 0) return new Map();
     const results = this.#resultsOf(pool, render);
@@ -53,19 +62,19 @@ export class NodeChecks {
         this.#check(pool, render, unchecked(), results),
       );
     }
-    const failing = nodes.filter((node) => results.get(node));
-    return new Map(failing.map((node) => [node, results.get(node) ?? '']));
+    const failing = nodes.filter((node) => results.get(node)?.[scope]);
+    return new Map(failing.map((node) => [node, results.get(node)?.[scope] ?? '']));
   }
 
   /** Returns the machines, of any pools, that cannot be served from what their pool serves now. */
-  async servedProblems(machines: Machine[]): Promise<Map<Machine, string>> {
+  async servedProblems(machines: Machine[], scope?: Scope): Promise<Map<Machine, string>> {
     const all = new Map<Machine, string>();
     for (const name of new Set(machines.map((machine) => machine.pool))) {
       const ofPool = machines.filter((machine) => machine.pool === name);
       const pool = this.#store.index.pool(name);
       const render = servedRender(pool);
       const problems =
-        pool && render && (await this.problems(pool, render, ofPool).catch(ignoreLost));
+        pool && render && (await this.problems(pool, render, ofPool, scope).catch(ignoreLost));
       for (const machine of ofPool) {
         const problem = problems
           ? problems.get(machine)
@@ -82,7 +91,7 @@ export class NodeChecks {
 
   #resultsOf({ name }: Pool, { key, digest }: Render): Results {
     const renders = this.#byPool.get(name) ?? new LRUCache({ max: RENDERS_REMEMBERED });
-    const results = renders.get(`${key} ${digest}`) ?? new WeakMap<Node, string>();
+    const results = renders.get(`${key} ${digest}`) ?? new WeakMap<Node, Result>();
     this.#byPool.set(name, renders.set(`${key} ${digest}`, results));
     return results;
   }
@@ -95,11 +104,19 @@ export class NodeChecks {
       const batch = nodes.slice(start, start + BATCH_SIZE);
       const findings = await this.#engine.checkNodes(payload, files, batch.map(overlayOf));
       for (const [at, node] of batch.entries()) {
-        const cause = errorLine(findings[at] ?? []);
-        results.set(node, cause && `${labelOf(node)}: ${cause}`);
+        results.set(node, resultOf(node, findings[at] ?? []));
       }
     }
   }
+}
+
+function resultOf(node: Node, findings: Finding[]): Result {
+  const cause = errorLine(findings);
+  if (!cause) return PASSED;
+  const problem = `${labelOf(node)}: ${cause}`;
+  return errorLine(findings.filter(({ file = '' }) => !isBootTemplate({ name: file })))
+    ? { config: problem, 'config-and-boot': problem }
+    : { config: '', 'config-and-boot': `${problem} (this stops only its network boot)` };
 }
 
 function overlayOf(node: Node): Overlay {

@@ -8,7 +8,7 @@ import type { Machine } from '../pools/machine.ts';
 import { type Failure, type Pool, type Render, servedRender } from '../pools/pool.ts';
 import type { Store } from '../pools/store.ts';
 import type { PublishGate } from '../render/publish.ts';
-import { type NodeChecks, summarizeProblems } from './checks.ts';
+import { type NodeChecks, type Scope, SCOPES, summarizeProblems } from './checks.ts';
 import { type Inventory, type InventoryRow, unknownPools } from './inventory/inventory.ts';
 import { inventoryInputs, type InventoryProgress } from './progress.ts';
 import type { StoredInventory } from './stored-inventory.ts';
@@ -124,25 +124,34 @@ export class MachineController implements PublishGate {
 
   /** Returns why `render` must not be published: it breaks machines that the served one does not. */
   async #refusal(pool: Pool, render: Render): Promise<Failure | undefined> {
-    const { store, checks } = this.#options;
     if (!servedRender(pool)) return undefined;
-    const problems = await checks.problems(pool, render, store.index.machines.ofPool(pool.name));
-    const failing = await this.#working([...problems.keys()]);
-    // One commit may change a template and the rows together, and each fits only the other.
-    const newRows = failing.flatMap(({ name }) => this.#wanted.get(name) ?? []);
-    const inPool = newRows.filter((machine) => machine.pool === pool.name);
-    const newProblems = await checks.problems(pool, render, inPool);
-    const cured = new Set(inPool.filter((row) => !newProblems.has(row)).map(({ name }) => name));
-    const broken = failing.filter(({ name }) => !cured.has(name));
-    if (broken.length === 0) return undefined;
-
-    const causes = broken.map((machine) => {
-      return (
-        newProblems.get(this.#wanted.get(machine.name) ?? machine) ?? problems.get(machine) ?? ''
-      );
-    });
-    const message = `not published, because it would break ${summarizeProblems(causes, 'machine')}`;
+    const broken = new Map<Machine, string>();
+    for (const scope of SCOPES) {
+      for (const [machine, cause] of await this.#brokenBy(pool, render, scope)) {
+        broken.set(machine, cause);
+      }
+    }
+    if (broken.size === 0) return undefined;
+    const summary = summarizeProblems([...broken.values()], 'machine');
+    const message = `not published, because it would break ${summary}`;
     return { key: render.key, code: 'InvalidConfig', stage: 'machines', message };
+  }
+
+  /** Returns the machines that work now and would not with `render`, each with the cause. */
+  async #brokenBy(pool: Pool, render: Render, scope: Scope): Promise<Map<Machine, string>> {
+    const { store, checks } = this.#options;
+    const machines = store.index.machines.ofPool(pool.name);
+    const problems = await checks.problems(pool, render, machines, scope);
+    const failing = await this.#working([...problems.keys()], scope);
+    // One commit may change a template and the rows together, and each fits only the other.
+    const newest = new Map(
+      failing.map((machine) => {
+        const wanted = this.#wanted.get(machine.name);
+        return [wanted?.pool === pool.name ? wanted : machine, machine];
+      }),
+    );
+    const remaining = await checks.problems(pool, render, [...newest.keys()], scope);
+    return new Map([...remaining].map(([row, cause]) => [newest.get(row) ?? row, cause]));
   }
 
   async #reconcile(): Promise<void> {
@@ -171,9 +180,12 @@ export class MachineController implements PublishGate {
       store.index.machines.get(machine.name);
     const edited = rows.map((row) => row.machine).filter((one) => (inForce(one) ?? one) !== one);
     const problems = await checks.servedProblems(edited);
-    const keeping = new Set(
-      await this.#working([...problems.keys()].flatMap((one) => inForce(one) ?? [])),
-    );
+    const keeping = new Set<Machine>();
+    for (const scope of SCOPES) {
+      const failing = await checks.servedProblems([...problems.keys()], scope);
+      const earlier = [...failing.keys()].flatMap((one) => inForce(one) ?? []);
+      for (const machine of await this.#working(earlier, scope)) keeping.add(machine);
+    }
 
     const rejected: [string, string][] = [];
     const machines = rows.map(({ line, machine }) => {
@@ -189,8 +201,8 @@ export class MachineController implements PublishGate {
   }
 
   /** Picks the machines that can be served as things are. */
-  async #working(machines: Machine[]): Promise<Machine[]> {
-    const problems = await this.#options.checks.servedProblems(machines);
+  async #working(machines: Machine[], scope: Scope): Promise<Machine[]> {
+    const problems = await this.#options.checks.servedProblems(machines, scope);
     return machines.filter((machine) => !problems.has(machine));
   }
 

@@ -87,6 +87,22 @@ describe('the server', () => {
     expect((await again.pool('worker')).state).toBe('ready');
   });
 
+  it('protects the config of a machine that fails only its boot script', async () => {
+    const site = newSite({ ...FILES, 'worker/boot.ipxe.tpl': '#!ipxe\nkernel {{.disk}}\n' });
+    const server = await site.serve();
+    await server.until('worker');
+    const minted = await server.api('POST /machines/w-1/tokens');
+    expect(minted.headers['pilotlight-warning'] ?? '').not.toContain('will wait');
+    const first = async () => (await listMachines(server)).machines[0];
+    await expect.poll(async () => (await first()).error).toContain('only its network boot');
+
+    site.write({ 'machines.csv': 'name,pool,ip\nw-1,worker,\n' });
+    await expect.poll(async () => (await first()).warning).toContain('not in force');
+    site.write({ 'worker/own.bu.tpl': templateOf('{{.addr}}') });
+    await expect.poll(async () => (await server.pool('worker')).state).toBe('stale');
+    expect(await got(server, minted.json.token)).toMatchObject({ '/etc/own': '192.0.2.1' });
+  });
+
   it('stores lost templates and deleted machine tokens again', async () => {
     const { site, server, token } = await start();
     rmSync(join(site.state, 'collection-machine-token'), { recursive: true });

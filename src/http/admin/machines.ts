@@ -70,7 +70,7 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
         const { ttlSeconds, maxUses } = call.body;
         const machine = await machines.find(call.name);
         call.noteMachine(machine);
-        const problem = (await machines.checks.servedProblems([machine])).get(machine);
+        const problem = (await machines.checks.servedProblems([machine], 'config')).get(machine);
         if (problem) call.warn(`the machine will wait until this is fixed: ${problem}`);
         else if (maxUses === 1 && (await hasKernelArguments(machine, options))) refuseSingleUse();
         const expiresAt = ttlSeconds && Date.now() + ttlSeconds * 1000;

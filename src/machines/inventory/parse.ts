@@ -15,7 +15,11 @@ import { readYaml } from './yaml.ts';
 const NAME = /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.-]{0,252}$/u;
 const IDENTIFIERS = [
   { column: 'mac', normalize: normalizeMac, example: 'a MAC, such as 52:54:00:ab:cd:ef' },
-  { column: 'uuid', normalize: normalizeUuid, example: 'a UUID: 32 hex digits, not all 0 or all F' },
+  {
+    column: 'uuid',
+    normalize: normalizeUuid,
+    example: 'a UUID: 32 hex digits, not all 0 or all F',
+  },
 ];
 
 /** Reads an inventory: as YAML if its name says so, and otherwise as CSV. */
