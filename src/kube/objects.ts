@@ -1,4 +1,10 @@
-import type { V1OwnerReference } from '@kubernetes/client-node';
+import type {
+  V1Condition,
+  V1ConfigMap,
+  V1Lease,
+  V1ObjectMeta,
+  V1Secret,
+} from '@kubernetes/client-node';
 
 /** The prefix of Pilotlight's labels and annotations. */
 export const PREFIX = 'pilotlight.dev/';
@@ -18,17 +24,7 @@ export interface Version {
   resourceVersion: string;
 }
 
-export interface Metadata extends Version {
-  name: string;
-  namespace?: string;
-  generation?: number;
-  labels?: Record<string, string>;
-  annotations?: Record<string, string>;
-  ownerReferences?: V1OwnerReference[];
-  creationTimestamp?: string;
-  deletionTimestamp?: string;
-  managedFields?: { time?: string }[];
-}
+export type Metadata = Json<V1ObjectMeta> & Version & { name: string };
 
 /** An object as the API server gives it. The items of a list have no `kind` or `apiVersion`. */
 export interface KubeObject {
@@ -40,26 +36,18 @@ export interface KubeObject {
 /** A stored object of a `V1*` type, such as `Stored<V1Pod>`. */
 export type Stored<T> = KubeObject & Json<Omit<T, keyof KubeObject>>;
 
-export interface Secret extends KubeObject {
-  type?: string;
-  immutable?: boolean;
-  /** Values are in base64. */
-  data?: Record<string, string>;
+/** The values of its `data` are in base64. */
+export type Secret = Stored<V1Secret>;
+export type ConfigMap = Stored<V1ConfigMap>;
+export type Lease = Stored<V1Lease>;
+
+/** The parts of HyperShift's object that Pilotlight reads. */
+export interface HostedControlPlane extends KubeObject {
+  spec?: { configuration?: { featureGate?: object } };
+  status?: { conditions?: Condition[]; versionStatus?: { desired?: { version?: string } } };
 }
 
-export interface ConfigMap extends KubeObject {
-  data?: Record<string, string>;
-}
-
-export interface Lease extends KubeObject {
-  spec?: {
-    holderIdentity?: string;
-    leaseDurationSeconds?: number;
-    acquireTime?: string;
-    renewTime?: string;
-    leaseTransitions?: number;
-  };
-}
+export type Condition = Partial<Json<V1Condition>>;
 
 /** The current time, with the six decimals that the times of a Lease must have. */
 export function microTime(): string {

@@ -3,7 +3,7 @@ import { constants, gzip } from 'node:zlib';
 import { digestOf } from '../../base/digest.ts';
 import { tryParseJson } from '../../base/json.ts';
 import { ignoreStatus } from '../../kube/errors.ts';
-import type { KubeObject } from '../../kube/objects.ts';
+import type { HostedControlPlane } from '../../kube/objects.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Pool } from '../../pools/pool.ts';
 import { bytesAt, type Secret } from './secret.ts';
@@ -18,10 +18,6 @@ export const RELEASE_CHECK_MS = 60_000;
 
 /** How the key `payload` is encoded: as it is, or as base64 of gzip. */
 export type PayloadEncoding = 'plain' | 'gzip';
-
-export interface HostedControlPlane extends KubeObject {
-  status?: { versionStatus?: { desired?: { version?: string } } };
-}
 
 /** Finds the encoding that the upgrader expects. It depends on the control plane's release. */
 export class UpgraderEncoding {

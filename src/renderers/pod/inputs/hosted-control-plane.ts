@@ -3,25 +3,11 @@ import { messageOf } from '../../../base/errors.ts';
 import type { KubeClient, Resource } from '../../../kube/client.ts';
 import { hasStatus, ignoreStatus } from '../../../kube/errors.ts';
 import { Informer } from '../../../kube/informer.ts';
-import type { KubeObject } from '../../../kube/objects.ts';
+import type { Condition, HostedControlPlane } from '../../../kube/objects.ts';
 import { startWhenPermitted } from './permissions.ts';
 
 const CONDITION = 'IgnitionServerValidReleaseInfo';
 const GROUP_PATH = '/apis/hypershift.openshift.io/v1beta1';
-
-interface Condition {
-  type: string;
-  status: string;
-  reason?: string;
-  message?: string;
-  observedGeneration?: number;
-  lastTransitionTime?: string;
-}
-
-interface HostedControlPlane extends KubeObject {
-  spec?: { configuration?: { featureGate?: object } };
-  status?: { conditions?: Condition[] };
-}
 
 /** Watches the namespace's HostedControlPlane, if there is one, and writes its one condition. */
 export class ControlPlaneWatcher {
@@ -103,7 +89,7 @@ export class ControlPlaneWatcher {
     const fields = Object.keys(wanted) as (keyof Condition)[];
     if (fields.every((field) => old?.[field] === wanted[field])) return;
 
-    const since = old?.status === wanted.status ? old.lastTransitionTime : undefined;
+    const since = old?.status === verdict.status ? old.lastTransitionTime : undefined;
     wanted.lastTransitionTime = since ?? new Date().toISOString().replace(/\.\d+/, '');
     const conditions = old ? all.with(all.indexOf(old), wanted) : [...all, wanted];
     // A merge patch replaces the whole list, so it must fail if the list has changed.
