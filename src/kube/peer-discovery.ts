@@ -4,6 +4,7 @@ import { digestOf } from '../base/digest.ts';
 import { messageOf } from '../base/errors.ts';
 import { retry } from '../base/retry.ts';
 import { pause } from '../base/wait.ts';
+import type { Peer } from '../net/peer-client.ts';
 import type { KubeClient } from './client.ts';
 import { ignoreStatus } from './errors.ts';
 import { type Lease, MANAGED_BY, microTime, PREFIX, writtenAt } from './objects.ts';
@@ -14,15 +15,7 @@ const URL_ANNOTATION = `${PREFIX}url`;
 const CERT_ANNOTATION = `${PREFIX}cert`;
 const WITHDRAW_TIMEOUT_MS = 2000;
 
-export interface Address {
-  url: string;
-  /** The PEM to trust at `url`. */
-  cert?: string;
-}
-
-export interface Peer extends Address {
-  identity: string;
-}
+type Address = Omit<Peer, 'identity'>;
 
 export interface PeerTiming {
   renewMs: number;

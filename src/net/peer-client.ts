@@ -1,5 +1,4 @@
 // Asks the other replicas for their in-memory observations. `http/peers.ts` answers.
-import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { get as httpGet, type IncomingMessage } from 'node:http';
 import { get as httpsGet, type RequestOptions } from 'node:https';
@@ -8,13 +7,14 @@ import type { Logger } from 'pino';
 import { messageOf } from '../base/errors.ts';
 import { unlessAborted } from '../base/wait.ts';
 import type { Gather, Observations } from '../nodes/observations.ts';
+import { pinnedTo } from '../tls/pinning.ts';
 
 const TIMEOUT_MS = 2000;
 
 export interface Peer {
   identity: string;
   url: string;
-  /** The only certificate that the peer may present. */
+  /** The only certificate that the peer may present, in PEM. */
   cert?: string | undefined;
 }
 
@@ -57,8 +57,10 @@ export function gatherer(
 
 async function getFromPeer(peer: Peer, path: string, options: RequestOptions): Promise<unknown[]> {
   const url = `${peer.url}/peer/v1/${encodeURIComponent(peer.identity)}/${path}`;
+  // A peer is known by its certificate alone, since none covers a pod's address.
+  const refuse = (): Error => new Error('another certificate');
   const request = url.startsWith('https:')
-    ? httpsGet(url, { ...options, agent: false, ...pinnedTo(peer.cert ?? '') })
+    ? httpsGet(url, { ...options, agent: false, ...pinnedTo([peer.cert ?? ''], refuse) })
     : httpGet(url, { ...options, agent: false });
   const [response] = (await once(request, 'response')) as [IncomingMessage];
   if (response.statusCode !== 200) {
@@ -68,15 +70,4 @@ async function getFromPeer(peer: Peer, path: string, options: RequestOptions): P
   const items = await json(response);
   if (!Array.isArray(items)) throw new Error('it answered with no list');
   return items as unknown[];
-}
-
-/** Trusts one certificate whatever its issuer and names, since none covers a pod's address. */
-function pinnedTo(cert: string): RequestOptions {
-  const { fingerprint256 } = new X509Certificate(cert);
-  return {
-    ca: cert,
-    allowPartialTrustChain: true,
-    checkServerIdentity: (_host, presented) =>
-      presented.fingerprint256 === fingerprint256 ? undefined : new Error('another certificate'),
-  };
 }

@@ -1,4 +1,3 @@
-import { X509Certificate } from 'node:crypto';
 import type { RequestOptions } from 'node:https';
 import { checkServerIdentity } from 'node:tls';
 import { pino } from 'pino';
@@ -6,9 +5,11 @@ import { PilotlightError } from '../../base/errors.ts';
 import { connect } from '../../kube/client.ts';
 import { ignoreStatus } from '../../kube/errors.ts';
 import type { Secret } from '../../kube/objects.ts';
-import { type Peer, PeerDiscovery } from '../../kube/peer-discovery.ts';
+import { PeerDiscovery } from '../../kube/peer-discovery.ts';
+import type { Peer } from '../../net/peer-client.ts';
 import { ADMIN_TOKEN, CA } from '../../stores/kubernetes/credentials.ts';
 import { textAt } from '../../stores/kubernetes/secret.ts';
+import { pinnedTo } from '../../tls/pinning.ts';
 
 export interface Credential {
   token: string;
@@ -57,14 +58,5 @@ export async function accessInNamespace(namespace: string, given?: Credential): 
 function trust(ca: string | undefined, replicas: Peer[]): RequestOptions {
   const announced = replicas.flatMap(({ cert }) => cert ?? []);
   const trusted = ca ? [ca, ...announced] : announced;
-  if (trusted.length === 0) return {};
-  const fingerprints = announced.map((cert) => new X509Certificate(cert).fingerprint256);
-  return {
-    ca: trusted,
-    allowPartialTrustChain: true,
-    checkServerIdentity: (host, presented) =>
-      fingerprints.includes(presented.fingerprint256)
-        ? undefined
-        : checkServerIdentity(host, presented),
-  };
+  return trusted.length > 0 ? { ...pinnedTo(announced, checkServerIdentity), ca: trusted } : {};
 }
