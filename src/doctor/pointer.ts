@@ -44,10 +44,8 @@ export function readPointer(bytes: Buffer, spec: Spec): [PointerConfig, StepResu
   const replacement = replacementOf(config);
   const references = replacement ? [replacement] : (config.ignition.config?.merge ?? []);
   const reference = referenceWithToken(references, config);
-  if (!URL.canParse(reference.source ?? '')) {
-    throw new StepFailure('parse', 'the URL has no usable host and port', NEW_USER_DATA);
-  }
-  const url = new URL(reference.source ?? '');
+  const url = URL.parse(reference.source ?? '');
+  if (!url) throw new StepFailure('parse', 'the URL has no usable host and port', NEW_USER_DATA);
   const authorities = security?.tls?.certificateAuthorities ?? [];
   const pointer = {
     url,

@@ -63,14 +63,14 @@ export class EventRecorder {
 }
 
 function toEvent(namespace: string, involved: InvolvedObject, content: EventContent): object {
-  const { apiVersion, kind, name, uid, resourceVersion } = involved;
+  const { name, uid, resourceVersion } = involved;
   const { type, reason, message } = content;
   const now = new Date().toISOString();
   const digest = digestOf(JSON.stringify([uid, resourceVersion ?? now, reason, message]));
   const prefix = name.slice(0, MAX_NAME_PREFIX_LENGTH).replace(/[.-]+$/, '');
   return {
     metadata: { name: `${prefix}.${digest.slice(0, 16)}`, labels: MANAGED_BY },
-    involvedObject: { apiVersion, kind, namespace, name, uid, resourceVersion },
+    involvedObject: { ...involved, namespace },
     type,
     reason,
     message: message.slice(0, MAX_MESSAGE_LENGTH),

@@ -23,16 +23,13 @@ export interface Renderers {
 export class RenderPlanner {
   readonly #index: PoolIndex;
   readonly #renderers: Renderers;
-  readonly #listeners = new Set<() => void>();
   #bySource = new WeakMap<Source, Plan>();
 
   constructor(index: PoolIndex, renderers: Renderers, signal: AbortSignal) {
     this.#index = index;
     this.#renderers = renderers;
-    renderers.pod?.subscribe?.(() => {
-      this.#bySource = new WeakMap();
-      for (const listener of this.#listeners) listener();
-    }, signal);
+    // This listener is the renderer's first, so later ones see no outdated plan.
+    renderers.pod?.subscribe?.(() => (this.#bySource = new WeakMap()), signal);
   }
 
   /** Returns undefined for a missing pool. */
@@ -49,8 +46,7 @@ export class RenderPlanner {
 
   /** `listener` is called when plans may have changed although no pool did. */
   subscribe(listener: () => void, signal: AbortSignal): void {
-    this.#listeners.add(listener);
-    signal.addEventListener('abort', () => this.#listeners.delete(listener));
+    this.#renderers.pod?.subscribe?.(listener, signal);
   }
 
   /** Runs the renderers' background work for one term as leader. Resolves when the term has ended. */

@@ -24,7 +24,7 @@ export function urlRenderer(limits: Partial<DownloadLimits> = {}): Renderer<UrlS
 }
 
 function parseUrl(address: string): URL {
-  const url = URL.canParse(address) ? new URL(address) : undefined;
+  const url = URL.parse(address);
   if (url?.protocol === 'http:' || url?.protocol === 'https:') return url;
   // The address is not quoted: there is no telling which part of it is secret.
   throw new RenderError('InvalidConfig', 'url is not an http or https URL', { permanent: true });

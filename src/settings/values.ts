@@ -95,7 +95,7 @@ export function networks(value: string): string[] | boolean {
 
 /** Its errors never repeat the value, which may hold a password. */
 export function baseUrl(value: string): URL {
-  const url = URL.canParse(value) ? new URL(value) : undefined;
+  const url = URL.parse(value);
   if (!url || !/^https?:$/.test(url.protocol)) {
     throw new Error('expected a URL such as https://ignition.example.com:9090');
   }

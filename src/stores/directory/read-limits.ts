@@ -1,6 +1,7 @@
 import type { Stats } from 'node:fs';
 import { realpath, stat } from 'node:fs/promises';
 import { dirname, relative, resolve, sep } from 'node:path';
+import { STATE_ENTRY } from './state-directory.ts';
 
 /** Where pools may read, as the server's settings say. Whoever writes a pool cannot change it. */
 export interface ReadLimits {
@@ -15,10 +16,6 @@ export interface ReadLimits {
 const OUTSIDE = 'is outside the folders that a pool may read; --include-root adds one';
 const PRIVATE = "is part of the server's state or keys, which no pool may read";
 const IN_GIT = 'is part of .git, which no pool may read';
-
-/** What the server writes at the top of the state directory, as docs/stored-formats.md lists it. */
-const STATE_ENTRY =
-  /^(state\.json|records|node-tokens|payloads|blobs|collection-.*|admin-token|tls|\.lock|\.drafts)$/;
 
 interface PrivatePaths {
   isState: (real: string) => boolean;

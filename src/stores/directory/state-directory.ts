@@ -10,7 +10,8 @@ import { isLocked, type Lock, takeLock } from './lock.ts';
 
 const LOCK = '.lock';
 const DRAFTS = '.drafts';
-const OWN_NAMES =
+/** What the server writes at the top of the state directory, as docs/stored-formats.md lists it. */
+export const STATE_ENTRY =
   /^(\.lock|\.drafts|state\.json|admin-token|tls|records|node-tokens|payloads|blobs|collection-.+)$/;
 const UNWRITABLE = ['EROFS', 'ENOSPC', 'EDQUOT', 'EACCES', 'EPERM'];
 const IN_USE = 'the state directory is in use by another Pilotlight server';
@@ -178,7 +179,7 @@ export class StateDirectory {
     const names = await readdir(this.path);
     if (((await stat(this.path)).mode & 0o077) === 0) return;
     const warn = (): void => this.#log.warn({ dir: this.path }, 'state directory is not private');
-    if (names.every((name) => OWN_NAMES.test(name))) await chmod(this.path, 0o700).catch(warn);
+    if (names.every((name) => STATE_ENTRY.test(name))) await chmod(this.path, 0o700).catch(warn);
     else warn();
   }
 

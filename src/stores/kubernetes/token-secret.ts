@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { digestOf } from '../../base/digest.ts';
 import type { Pool } from '../../pools/pool.ts';
 import type { Source } from '../../pools/source.ts';
-import type { Keyring } from '../../pools/token-records.ts';
+import { isRevoked, type Keyring } from '../../pools/token-records.ts';
 import { failureOfInvalid } from '../../render/planner.ts';
 import { previousState } from '../../tokens/keyring.ts';
 import {
@@ -189,12 +189,11 @@ function keyringOf(secret: Secret, stored: Stored | undefined): Keyring {
   };
 }
 
-function tokenProblemOf(secret: Secret, { current, previous }: Keyring): string | undefined {
+function tokenProblemOf(secret: Secret, keyring: Keyring): string | undefined {
   if (textAt(secret, 'token') === '') {
     return 'the key `token` is empty; fill it, or remove it to have a token minted';
   }
-  const digest = current && digestOf(current.secret);
-  return previous.some((token) => token.digest === digest && token.ended === 'revoked')
+  return keyring.current && isRevoked(keyring, digestOf(keyring.current.secret))
     ? 'the key `token` holds a revoked token; remove it, or rotate'
     : undefined;
 }
