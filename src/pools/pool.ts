@@ -1,6 +1,9 @@
-import type { Spec } from '../ignition/spec.ts';
+// A change to a schema here is a new format: see `RECORD_FORMATS`.
+import * as z from 'zod';
+import { DIGEST } from '../base/digest.ts';
+import { SPECS } from '../ignition/spec.ts';
 import type { Source } from './source.ts';
-import type { Keyring } from './token-records.ts';
+import { keyringSchema } from './token-records.ts';
 
 export const POOL_STATES = ['warming', 'ready', 'stale', 'failed', 'missing'] as const;
 export type PoolState = (typeof POOL_STATES)[number];
@@ -20,37 +23,41 @@ export const FAILURE_CODES = [
 ] as const;
 export type FailureCode = (typeof FAILURE_CODES)[number];
 
-export interface Failure {
+const failureSchema = z.strictObject({
   /** The render key that failed. The failure says nothing about any other input. */
-  key: string;
-  code: FailureCode;
-  stage: string;
-  message: string;
-}
+  key: z.string(),
+  code: z.enum(FAILURE_CODES),
+  stage: z.string(),
+  message: z.string(),
+});
+export type Failure = z.output<typeof failureSchema>;
 
-/** A pointer from a render key to the payload that it gave. */
-export interface Render {
-  key: string;
+/** Revisions store renders too, so a change here is a new format of them as well. */
+export const renderSchema = z.strictObject({
+  key: z.string(),
   /** SHA-256 of the payload, in hex. */
-  digest: string;
-  bytes: number;
-  spec: Spec;
-  hasKernelArguments: boolean;
-  renderedAt: number;
-  warnings: string[];
-}
+  digest: z.string().regex(DIGEST),
+  bytes: z.number(),
+  spec: z.enum(SPECS),
+  hasKernelArguments: z.boolean(),
+  renderedAt: z.number(),
+  warnings: z.array(z.string()),
+});
+/** A pointer from a render key to the payload that it gave. */
+export type Render = z.output<typeof renderSchema>;
 
-/** The part of a pool that Pilotlight writes. All times here are milliseconds since the epoch. */
-export interface PoolRecord {
-  keyring: Keyring;
+export const poolRecordSchema = z.strictObject({
+  keyring: keyringSchema,
   /** The last good render. Read it with `latestRender`, `servedRender` or `payloadsToKeep`. */
-  render?: Render | undefined;
-  failure?: Failure | undefined;
+  render: renderSchema.optional(),
+  failure: failureSchema.optional(),
   /** Any replica sets this to a new id to ask for a render although no input has changed. */
-  renderRequest?: string | undefined;
+  renderRequest: z.string().optional(),
   /** The last `renderRequest` that a render answered. */
-  renderAnswer?: string | undefined;
-}
+  renderAnswer: z.string().optional(),
+});
+/** The part of a pool that Pilotlight writes. All times here are milliseconds since the epoch. */
+export type PoolRecord = z.output<typeof poolRecordSchema>;
 
 /** An immutable snapshot of a pool: every change gives a new object. */
 export interface Pool extends PoolRecord {

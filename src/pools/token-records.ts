@@ -1,26 +1,31 @@
 // What is stored about tokens. The rules that change these records are in `src/tokens`.
+// A change to a schema here is a new format: see `RECORD_FORMATS`.
+import * as z from 'zod';
+import { DIGEST } from '../base/digest.ts';
 
-export interface CurrentToken {
+const currentTokenSchema = z.strictObject({
   /** The secret is stored in the clear, because user data must contain it. */
-  secret: string;
-  issuedAt?: number | undefined;
-}
+  secret: z.string().min(1),
+  issuedAt: z.number().optional(),
+});
 
-export interface PreviousToken {
-  digest: string;
-  issuedAt?: number | undefined;
+const previousTokenSchema = z.strictObject({
+  digest: z.string().regex(DIGEST),
+  issuedAt: z.number().optional(),
   /** If another server replaced the token, this is absent until the next rotation sets it. */
-  expiresAt?: number | undefined;
+  expiresAt: z.number().optional(),
   /** The end is stored so that no clock, however wrong, brings the token back. */
-  ended?: 'expired' | 'revoked' | undefined;
-}
+  ended: z.enum(['expired', 'revoked']).optional(),
+});
+export type PreviousToken = z.output<typeof previousTokenSchema>;
 
-/** The tokens that all nodes of a pool share. */
-export interface Keyring {
-  current?: CurrentToken | undefined;
+export const keyringSchema = z.strictObject({
+  current: currentTokenSchema.optional(),
   /** The replaced tokens, newest first. */
-  previous: PreviousToken[];
-}
+  previous: z.array(previousTokenSchema),
+});
+/** The tokens that all nodes of a pool share. */
+export type Keyring = z.output<typeof keyringSchema>;
 
 /** A token for one node, or a few. */
 export interface NodeToken extends OwnToken {
@@ -52,12 +57,13 @@ export interface OwnToken {
   claims?: UseClaims | undefined;
 }
 
-/** The counted uses of which it is not yet stored whether their payload was sent. */
-export interface UseClaims {
-  open: string[];
+export const useClaimsSchema = z.strictObject({
+  open: z.array(z.string()),
   /** Closing a claim sets this, so that it is a write even if the claim was never stored. */
-  lastClosed?: string | undefined;
-}
+  lastClosed: z.string().optional(),
+});
+/** The counted uses of which it is not yet stored whether their payload was sent. */
+export type UseClaims = z.output<typeof useClaimsSchema>;
 
 /** A revoked token stays revoked even if it is made current again, as a sync from git would do. */
 export function isRevoked({ previous }: Keyring, digest: string): boolean {

@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import type { CollectionKind } from '../pools/collection.ts';
-import type { Render } from '../pools/pool.ts';
-import { renderSchema } from '../pools/render-schema.ts';
+import { type Render, renderSchema } from '../pools/pool.ts';
 import { templatesDigest } from '../pools/templates.ts';
 
 const number = z.int().min(1);

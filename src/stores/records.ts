@@ -1,14 +1,8 @@
 import * as z from 'zod';
+import { DIGEST } from '../base/digest.ts';
 import { tryParseJson } from '../base/json.ts';
-import { type Failure, FAILURE_CODES, type PoolRecord } from '../pools/pool.ts';
-import { renderSchema } from '../pools/render-schema.ts';
-import type {
-  CurrentToken,
-  Keyring,
-  NodeToken,
-  PreviousToken,
-  UseClaims,
-} from '../pools/token-records.ts';
+import type { PoolRecord } from '../pools/pool.ts';
+import type { NodeToken } from '../pools/token-records.ts';
 
 /**
  * Every kind of stored record, with the format number that this version writes. Raising a number
@@ -35,44 +29,10 @@ export function formatOf(kind: RecordKind): number {
 /** Requires a schema for each field of `T`, so that the type and its schema cannot drift. */
 type Fields<T> = { [K in keyof Required<T>]: z.ZodType<T[K]> };
 
-export const DIGEST = /^[0-9a-f]{64}$/;
-const digest = z.string().regex(DIGEST);
 const time = z.number();
 
-const keyring = z.strictObject({
-  current: z
-    .strictObject({
-      secret: z.string().min(1),
-      issuedAt: time.optional(),
-    } satisfies Fields<CurrentToken>)
-    .optional(),
-  previous: z.array(
-    z.strictObject({
-      digest,
-      issuedAt: time.optional(),
-      expiresAt: time.optional(),
-      ended: z.enum(['expired', 'revoked']).optional(),
-    } satisfies Fields<PreviousToken>),
-  ),
-} satisfies Fields<Keyring>);
-
-const failure = z.strictObject({
-  key: z.string(),
-  code: z.enum(FAILURE_CODES),
-  stage: z.string(),
-  message: z.string(),
-} satisfies Fields<Failure>);
-
-export const poolRecordSchema = z.strictObject({
-  keyring,
-  render: renderSchema.optional(),
-  failure: failure.optional(),
-  renderRequest: z.string().optional(),
-  renderAnswer: z.string().optional(),
-} satisfies Fields<PoolRecord>);
-
 export const nodeTokenSchema = z.strictObject({
-  digest,
+  digest: z.string().regex(DIGEST),
   pool: z.string(),
   poolUid: z.string(),
   issuedAt: time,
@@ -83,11 +43,6 @@ export const nodeTokenSchema = z.strictObject({
   hostname: z.string().optional(),
   config: z.string().optional(),
 } satisfies Fields<Omit<NodeToken, 'claims'>>);
-
-export const useClaimsSchema = z.strictObject({
-  open: z.array(z.string()),
-  lastClosed: z.string().optional(),
-} satisfies Fields<UseClaims>);
 
 /** Picks the fields of a node token that belong in its record. */
 export function nodeTokenRecordOf(token: NodeToken): NodeToken {

@@ -1,8 +1,7 @@
-import { digestOf } from '../../base/digest.ts';
+import { DIGEST, digestOf } from '../../base/digest.ts';
 import { PilotlightError } from '../../base/errors.ts';
 import { hasErrno } from '../../base/system-errors.ts';
 import type { PayloadStore } from '../../pools/store.ts';
-import { DIGEST } from '../records.ts';
 import type { StateDirectory } from './state-directory.ts';
 
 /** Stores payloads as they are served, or blobs, each in a file named after its digest. */

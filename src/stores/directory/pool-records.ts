@@ -5,11 +5,11 @@ import * as z from 'zod';
 import { messageOf, PilotlightError } from '../../base/errors.ts';
 import { KeyedMutex } from '../../base/keyed-mutex.ts';
 import type { PoolIndex } from '../../pools/pool-index.ts';
-import type { Pool, PoolRecord } from '../../pools/pool.ts';
+import { type Pool, type PoolRecord, poolRecordSchema } from '../../pools/pool.ts';
 import { rendererOf, RENDERERS, type Source } from '../../pools/source.ts';
 import type { PoolStore } from '../../pools/store.ts';
 import { newKeyring } from '../../tokens/keyring.ts';
-import { poolRecordSchema, recordOf } from '../records.ts';
+import { recordOf } from '../records.ts';
 import { RecordFolder } from './record-folder.ts';
 import type { StateDirectory } from './state-directory.ts';
 

@@ -1,17 +1,11 @@
 import type { Logger } from 'pino';
+import { DIGEST } from '../../base/digest.ts';
 import { PilotlightError } from '../../base/errors.ts';
 import type { PoolIndex } from '../../pools/pool-index.ts';
 import type { NodeTokenStore } from '../../pools/store.ts';
-import type { NodeToken, UseClaims } from '../../pools/token-records.ts';
+import { type NodeToken, type UseClaims, useClaimsSchema } from '../../pools/token-records.ts';
 import { tokenId } from '../../tokens/token.ts';
-import {
-  decodeRecord,
-  DIGEST,
-  encodeRecord,
-  nodeTokenRecordOf,
-  nodeTokenSchema,
-  useClaimsSchema,
-} from '../records.ts';
+import { decodeRecord, encodeRecord, nodeTokenRecordOf, nodeTokenSchema } from '../records.ts';
 import type { SecretCache } from './secret-cache.ts';
 import {
   type Edits,

@@ -1,6 +1,6 @@
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
-import { digestOf } from '../../base/digest.ts';
+import { DIGEST, digestOf } from '../../base/digest.ts';
 import { PilotlightError } from '../../base/errors.ts';
 import { KeyedMutex } from '../../base/keyed-mutex.ts';
 import { MAX_CONFIG_BYTES } from '../../ignition/limits.ts';
@@ -8,7 +8,7 @@ import { ignoreStatus } from '../../kube/errors.ts';
 import { type KubeObject, PREFIX } from '../../kube/objects.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { PayloadStore } from '../../pools/store.ts';
-import { DIGEST, RECORD_FORMATS } from '../records.ts';
+import { RECORD_FORMATS } from '../records.ts';
 import type { PartKind, PayloadIndex } from './payload-index.ts';
 import { bytesAt, FORMAT_ANNOTATION, ownSecret, patchFor, type Secret } from './secret.ts';
 

@@ -1,17 +1,11 @@
 import * as z from 'zod';
 import { digestOf } from '../../base/digest.ts';
-import type { Pool } from '../../pools/pool.ts';
+import { type Pool, poolRecordSchema } from '../../pools/pool.ts';
 import type { Source } from '../../pools/source.ts';
 import { isRevoked, type Keyring } from '../../pools/token-records.ts';
 import { failureOfInvalid } from '../../render/planner.ts';
 import { previousState } from '../../tokens/keyring.ts';
-import {
-  type Decoded,
-  decodeRecord,
-  encodeRecord,
-  poolRecordSchema,
-  recordOf,
-} from '../records.ts';
+import { type Decoded, decodeRecord, encodeRecord, recordOf } from '../records.ts';
 import { checkRoomToRotate, shrink } from './keyring-room.ts';
 import {
   type Edits,
