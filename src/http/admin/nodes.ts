@@ -5,6 +5,7 @@ import { type ListedNode, withHistory } from '../../nodes/listing.ts';
 import { mergeEntries } from '../../nodes/node-record.ts';
 import type { Gather } from '../../nodes/observations.ts';
 import { BUCKET_MS, recentTraffic } from '../../nodes/traffic.ts';
+import { groupByTrouble, troubleOf } from '../../nodes/trouble.ts';
 import type { Store } from '../../pools/store.ts';
 import { REASON_ADVICE } from '../../telemetry/advice.ts';
 import { route, type Route } from './route.ts';
@@ -35,9 +36,20 @@ export function nodeRoutes({ store, gather, history }: NodeRouteOptions): Route[
           .filter(({ outcome }) => outcome === (query.outcome ?? outcome))
           .sort((a, b) => urgency(b) - urgency(a) || b.lastSeen - a.lastSeen);
         const pools = store.index.pools().filter(({ name }) => name === (query.pool ?? name));
+        const now = Date.now();
+        const groups = groupByTrouble(found, now);
+        const { perGroup, limit } = query;
+        const listed = perGroup ? groups.flatMap(({ nodes }) => newest(nodes, perGroup)) : found;
         return {
-          nodes: found.slice(0, query.limit).map(nodeView),
+          nodes: listed.slice(0, limit).map((node) => nodeView(node, now)),
           total: found.length,
+          groups: groups.map(({ trouble, reason, count, recent, machines }) => ({
+            trouble,
+            reason,
+            count,
+            recent,
+            machines,
+          })),
           startedAt: iso(performance.timeOrigin),
           recordedSince: iso(history.completeSince(pools)),
           partial,
@@ -70,17 +82,23 @@ function urgency(entry: ListedNode): number {
   return entry.tokenId !== undefined || actsAsNode(entry) ? 2 : 1;
 }
 
+/** Goes by the first request, since an order by the last one changes with every retry. */
+function newest(nodes: ListedNode[], count: number): ListedNode[] {
+  return nodes.toSorted((a, b) => b.firstSeen - a.firstSeen).slice(0, count);
+}
+
 function stateOf({ fetch }: ListedNode): NodeView['state'] {
   return fetch && fetchState(fetch, Date.now());
 }
 
-function nodeView(node: ListedNode): NodeView {
+function nodeView(node: ListedNode, now: number): NodeView {
   const { fetch, ...entry } = node;
   const { userAgent, reason, firstSeen, lastSeen, since } = entry;
   return {
     ...entry,
     // Packagers put their own name before the number, and their own revision after it.
     ignitionVersion: isIgnition(userAgent) ? /\d+\.\d+\.\d+/.exec(userAgent)?.[0] : undefined,
+    trouble: troubleOf(node, now),
     advice: reason && REASON_ADVICE[reason],
     firstSeen: iso(firstSeen),
     lastSeen: iso(lastSeen),

@@ -4,6 +4,7 @@ import { SPECS } from '../../ignition/spec.ts';
 import { isHttp } from '../../ignition/syntax/url.ts';
 import { FETCH_STATES } from '../../delivery/fetch.ts';
 import { REASONS } from '../../nodes/events.ts';
+import { TROUBLES } from '../../nodes/trouble.ts';
 import { FAILURE_CODES, POOL_STATES } from '../../pools/pool.ts';
 import { RENDERERS } from '../../pools/source.ts';
 import { DEFAULT_GRACE_MS } from '../../tokens/keyring.ts';
@@ -161,6 +162,10 @@ export const fetchFields = {
   bootedAt: time.optional().describe('When it checked in.'),
 };
 
+const trouble = z
+  .enum(TROUBLES)
+  .describe('A `gone` node waited and has stopped asking. A `stray` was refused and is no node.');
+
 const nodeSchema = z.object({
   address: z.string(),
   userAgent: z.string().describe('Empty if the client never got as far as a request.'),
@@ -168,6 +173,7 @@ const nodeSchema = z.object({
   pool: z.string().optional(),
   tokenId: z.string().optional(),
   outcome: z.enum(OUTCOMES),
+  trouble: trouble.optional(),
   reason: z.enum(REASONS).optional(),
   detail: z.string().optional(),
   advice: z.string().optional().describe('What to do about it.'),
@@ -187,6 +193,17 @@ export type NodeView = z.output<typeof nodeSchema>;
 export const nodeListSchema = z.object({
   nodes: z.array(nodeSchema).describe('Nodes in trouble come first, then the most recent.'),
   total: z.int().describe('How many match, whatever the limit.'),
+  groups: z
+    .array(
+      z.object({
+        trouble,
+        reason: z.enum(REASONS).optional(),
+        count: z.int(),
+        recent: z.int().describe('How many of them were seen in the last 15 minutes.'),
+        machines: z.int().describe('How many of them have fetched as a machine.'),
+      }),
+    )
+    .describe('Counts the matching nodes that are in trouble, whatever the limit.'),
   startedAt: time.describe('When this replica started. Only served nodes outlast a restart.'),
   recordedSince: time
     .optional()
@@ -200,6 +217,12 @@ export const nodeListQuery = z.strictObject({
   outcome: z.enum(OUTCOMES).optional(),
   state: z.enum(FETCH_STATES).optional(),
   limit: z.coerce.number().int().min(1).optional(),
+  perGroup: z.coerce
+    .number()
+    .int()
+    .min(1)
+    .optional()
+    .describe('List only nodes in trouble, and at most this many of each group.'),
 });
 
 export const trafficSchema = z.object({

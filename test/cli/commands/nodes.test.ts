@@ -50,6 +50,10 @@ test.skipIf(!ignition)(
     });
     expect(await nodesOf(server, '?outcome=waiting')).toMatchObject([{ pool: 'bad' }]);
     expect((await server.api('GET /nodes?limit=1')).json).toMatchObject({ nodes: [{}], total: 3 });
+    const { groups } = (await server.api('GET /nodes?limit=1&pool=bad')).json;
+    expect(groups).toEqual([
+      { trouble: 'waiting', reason: 'render-failed', count: 1, recent: 1, machines: 0 },
+    ]);
 
     const status = (await site.cli('status')).stdout;
     expect(status).toMatch(/^bad +failed .* 1 +InvalidConfig +in \d/m);
