@@ -23,3 +23,16 @@ export function badge(tone: Tone, word: string): Element {
 export function advice(text: string): Element {
   return html('p.advice', {}, html('b', {}, 'What to do '), text);
 }
+
+export function tag(tone: Tone, text: string): Element {
+  return html(`b.tag.${tone}`, {}, text);
+}
+
+/** A failure's message joins its findings with semicolons, which a finding may also contain. */
+const BETWEEN_FINDINGS = /; (?=[^;]*\berror: |and \d+ more)/;
+
+/** Shows each error of the messages on a line of its own. */
+export function messages(...texts: string[]): Element {
+  const errors = texts.flatMap((text) => text.split(BETWEEN_FINDINGS));
+  return html('ul.message', {}, ...errors.map((text) => html('li', {}, text)));
+}

@@ -30,6 +30,27 @@ export function clock(time: number): string {
   return new Date(time).toLocaleTimeString(undefined, { hourCycle: 'h23' });
 }
 
+/** Gives the local time of day, with the date unless that is today's. */
+export function moment(time: string, now: number): string {
+  const date = new Date(time);
+  if (date.toDateString() === new Date(now).toDateString()) return clock(date.getTime());
+  const day = date.toLocaleDateString(undefined, { month: 'short', day: 'numeric' });
+  return `${day}, ${clock(date.getTime())}`;
+}
+
+/** Gives a time both ways, as in "5 min ago (14:02:11)". */
+export function when(time: string, now: number): string {
+  const ahead = Date.parse(time) - now;
+  // The server's own time is known only to the second.
+  return `${ahead > 2000 ? `in ${span(ahead)}` : ago(time, now)} (${moment(time, now)})`;
+}
+
+/** Lists the first few names, and counts the rest. */
+export function someOf(names: string[], shown = 8): string {
+  const rest = names.length - shown;
+  return names.slice(0, shown).join(', ') + (rest > 0 ? ` and ${number(rest)} more` : '');
+}
+
 /** Joins the parts that are present into one line. */
 export function line(...parts: (string | false | undefined)[]): string {
   return parts.filter(Boolean).join(' · ');

@@ -1,11 +1,14 @@
 import { PARTIAL_WARNING } from '../telemetry/advice.ts';
 import type { Snapshot } from './api.ts';
 import { mark } from './badges.ts';
-import { html } from './dom.ts';
-import { clock } from './format.ts';
+import type { Choices } from './choices.ts';
+import { type Child, html } from './dom.ts';
+import { clock, span } from './format.ts';
 import { findings } from './headline.ts';
+import type { Lookups } from './lookups.ts';
+import { machineSection } from './machines.ts';
 import { nodeSection } from './nodes.ts';
-import { type PoolChoices, poolSection } from './pools.ts';
+import { poolSection } from './pools.ts';
 import { trafficSection } from './traffic.ts';
 
 export interface SignedOut {
@@ -16,9 +19,10 @@ export interface SignedOut {
 
 export interface SignedIn {
   kind: 'signed-in';
-  choices: PoolChoices;
+  choices: Choices;
+  lookups: Lookups;
   snapshot?: Snapshot;
-  /** Why the last refresh failed. */
+  /** Why the snapshot is out of date. */
   outage?: string | undefined;
 }
 
@@ -33,7 +37,6 @@ export function titleOf(state: State): string {
 
 export function bodyOf(state: State): Element {
   const signedIn = state.kind === 'signed-in';
-  const updated = signedIn && state.snapshot && `Updated ${clock(state.snapshot.now)}`;
   return html(
     'body',
     {},
@@ -42,7 +45,7 @@ export function bodyOf(state: State): Element {
       {},
       html('img', { src: 'page/icon.svg', alt: '' }),
       html('h1', {}, 'Pilotlight'),
-      html('span.quiet', {}, updated),
+      html('span.quiet', {}, signedIn && updated(state)),
       signedIn && html('button', { name: 'sign-out' }, 'Sign out'),
     ),
     signedIn ? status(state) : signIn(state),
@@ -71,13 +74,17 @@ function signIn({ refusal }: SignedOut): Element {
   );
 }
 
-function status({ snapshot, outage, choices }: SignedIn): Element {
-  const age = snapshot ? ` What follows is from ${clock(snapshot.now)}.` : '';
-  const headline = (snapshot ? findings(snapshot) : []).map(({ tone, text }) =>
-    html('span', {}, mark(tone), text),
-  );
+function updated({ snapshot, outage }: SignedIn): string | undefined {
+  if (!snapshot) return undefined;
+  const age = Date.now() - snapshot.receivedAt;
+  return outage ? `Updated ${span(age)} ago` : `Updated ${clock(snapshot.takenAt)}`;
+}
+
+function status(state: SignedIn): Element {
+  const { snapshot, outage } = state;
+  const age = snapshot ? ` What follows is from ${clock(snapshot.takenAt)}.` : '';
   return html(
-    'main.status',
+    outage ? 'main.status.out-of-date' : 'main.status',
     {},
     html(
       'div.notices',
@@ -85,11 +92,28 @@ function status({ snapshot, outage, choices }: SignedIn): Element {
       outage && notice('bad', `${outage}. Still trying.${age}`),
       snapshot?.partial && notice('warn', `Incomplete: ${PARTIAL_WARNING}.`),
     ),
-    html('p.headline', { role: 'status' }, ...headline, !snapshot && !outage && 'Loading…'),
-    snapshot && trafficSection(snapshot.traffic),
-    snapshot && poolSection(snapshot.pools, choices, snapshot.now),
-    snapshot && nodeSection(snapshot),
+    html('p.headline', { role: 'status' }, ...headline(state)),
+    ...(snapshot ? sections(snapshot, state) : []),
   );
+}
+
+function headline({ snapshot, outage }: SignedIn): Child[] {
+  if (outage) return [html('span', {}, mark('bad'), 'No answer from the server')];
+  if (!snapshot) return ['Loading…'];
+  return findings(snapshot).map(({ tone, text, target, kind }) =>
+    html('a', { href: `#${target}`, 'data-key': kind }, mark(tone), text),
+  );
+}
+
+function sections(snapshot: Snapshot, { choices, lookups }: SignedIn): Child[] {
+  const { takenAt, receivedAt, traffic, pools, nodes, inventory } = snapshot;
+  const now = takenAt + Date.now() - receivedAt;
+  return [
+    trafficSection(traffic, nodes.startedAt),
+    poolSection(pools, { choices, lookups, now }),
+    nodeSection(nodes, now),
+    machineSection(inventory, choices, now),
+  ];
 }
 
 function notice(tone: 'bad' | 'warn', text: string): Element {

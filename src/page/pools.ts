@@ -1,14 +1,20 @@
 import { formatSize } from '../base/size.ts';
 import type { PoolView } from '../http/admin/schemas.ts';
 import { POOL_MISSING_ADVICE } from '../telemetry/advice.ts';
-import { advice, badge, type Tone } from './badges.ts';
+import { advice, badge, messages, tag, type Tone } from './badges.ts';
 import { html } from './dom.ts';
-import { ago, count, line, number, span } from './format.ts';
+import { ago, count, line, moment, when } from './format.ts';
+import { listFooter, listHeader, matches, SHOWN_AT_FIRST } from './list.ts';
+import {
+  hasCandidate,
+  isHeldBack,
+  type PoolContext,
+  revisionDetails,
+  revisionTags,
+} from './revisions.ts';
 import { timeline } from './timeline.ts';
 
-const SHOWN_AT_FIRST = 25;
 const OPEN_AT_FIRST = 3;
-const MIN_POOLS_FOR_FILTER = 8;
 
 /** The states are listed with the most urgent first. */
 const TONES: Record<PoolView['state'], Tone> = {
@@ -20,63 +26,59 @@ const TONES: Record<PoolView['state'], Tone> = {
 };
 const STATES = Object.keys(TONES);
 
-/** What the reader has chosen to see. */
-export interface PoolChoices {
-  filter: string;
-  all: boolean;
-  /** By name, for pools that were opened or closed by hand. */
-  open: Map<string, boolean>;
-}
-
-export function poolSection(pools: PoolView[], choices: PoolChoices, now: number): Element {
-  const filter = choices.filter.trim().toLowerCase();
+export function poolSection(pools: PoolView[], context: PoolContext): Element {
+  const { choices } = context;
+  const { filter, all } = choices.lists.pools;
   const matching = pools
-    .filter(({ name, state }) => name.toLowerCase().includes(filter) || state === filter)
+    .filter((pool) => matches(filter, searchTexts(pool)))
     .sort(
       (a, b) =>
-        STATES.indexOf(a.state) - STATES.indexOf(b.state) || b.nodesWaiting - a.nodesWaiting,
+        STATES.indexOf(a.state) - STATES.indexOf(b.state) ||
+        b.nodesWaiting - a.nodesWaiting ||
+        attention(b) - attention(a),
     );
-  const rows = matching.slice(0, choices.all ? undefined : SHOWN_AT_FIRST).map((pool, index) => {
-    const openByDefault =
-      matching.length === 1 || (pool.state !== 'ready' && index < OPEN_AT_FIRST);
-    return poolRow(pool, choices.open.get(pool.name) ?? openByDefault, now);
-  });
-  const label = 'Filter by name or state';
+  const rows = matching
+    .filter(
+      ({ name }, index) => all || index < SHOWN_AT_FIRST.pools || name === choices.focusedPool,
+    )
+    .map((pool, index) => {
+      const isNotable = pool.state !== 'ready' || attention(pool) > 0;
+      const openByDefault = matching.length === 1 || (isNotable && index < OPEN_AT_FIRST);
+      return poolRow(pool, choices.open.get(pool.name) ?? openByDefault, context);
+    });
   const nothing = filter
     ? 'No pool matches.'
     : 'A pool is a subfolder of --pools, or on Kubernetes a token Secret. Add one, and it shows here.';
 
   return html(
     'section.pools',
-    { 'aria-label': 'Pools' },
-    html(
-      'header',
-      {},
-      html('h2', {}, 'Pools'),
-      html('span.quiet', {}, number(pools.length)),
-      (pools.length >= MIN_POOLS_FOR_FILTER || choices.filter !== '') &&
-        html('input', { type: 'search', name: 'filter', placeholder: label, 'aria-label': label }),
-    ),
+    { id: 'pools', 'aria-label': 'Pools', tabindex: -1 },
+    listHeader('pools', 'Pools', pools.length, 'Filter by name, state or error', choices),
     rows.length > 0 ? html('ul.rows', {}, ...rows) : html('p.nothing', {}, nothing),
-    matching.length > SHOWN_AT_FIRST &&
-      html(
-        'footer',
-        {},
-        html(
-          'button',
-          { name: 'all' },
-          choices.all ? `Show the first ${SHOWN_AT_FIRST}` : `Show all ${number(matching.length)}`,
-        ),
-      ),
+    listFooter('pools', matching.length, choices),
   );
 }
 
-function poolRow(pool: PoolView, open: boolean, now: number): Element {
+/** Ranks the pools of one state. It is 0 for a pool that follows its inputs. */
+function attention(pool: PoolView): number {
+  if (pool.failure) return 4;
+  if (isHeldBack(pool)) return 3;
+  if (hasCandidate(pool)) return 2;
+  return pool.pinned ? 1 : 0;
+}
+
+function searchTexts(pool: PoolView): (string | false | undefined)[] {
+  const { name, state, failure, nodesWaiting, pinned, candidate } = pool;
+  const tags = [nodesWaiting > 0 && 'waiting', pinned && 'pinned', !!candidate && 'candidate'];
+  return [name, state, failure?.code, failure?.message, ...tags];
+}
+
+function poolRow(pool: PoolView, open: boolean, context: PoolContext): Element {
   const { name, state, stage, failure, payload, nodesWaiting } = pool;
   const summary = line(
     !open && failure?.code,
     stage && `now: ${stage}`,
-    payload && `${formatSize(payload.bytes)}, rendered ${ago(payload.renderedAt, now)}`,
+    payload && `${formatSize(payload.bytes)}, rendered ${ago(payload.renderedAt, context.now)}`,
     !!payload?.warnings.length && count(payload.warnings.length, 'warning'),
   );
   return html(
@@ -91,22 +93,25 @@ function poolRow(pool: PoolView, open: boolean, now: number): Element {
         {},
         html('button', { name: 'pool', value: name, 'aria-expanded': String(open) }, name),
       ),
-      nodesWaiting > 0 && html('b.waiting.warn', {}, `${count(nodesWaiting, 'node')} waiting`),
+      nodesWaiting > 0 && tag('warn', `${count(nodesWaiting, 'node')} waiting`),
+      ...revisionTags(pool),
       html('span.quiet', {}, summary),
     ),
-    open && poolDetails(pool, now),
+    open && poolDetails(pool, context),
   );
 }
 
-function poolDetails(pool: PoolView, now: number): Element {
-  const { state, renderer, failure, payload } = pool;
+function poolDetails(pool: PoolView, context: PoolContext): Element {
+  const { state, renderer, failure, payload, revision, stages } = pool;
+  const { now } = context;
   const warnings = payload?.warnings.map((text) => html('li', {}, text)) ?? [];
   return html(
     'div.details',
     {},
-    failure && failureNote(failure, now),
+    failure && failureNote(failure, stages?.at(-1)?.endedAt, now),
     state === 'stale' && html('p.meaning', {}, 'Nodes get the last good payload meanwhile.'),
     state === 'missing' && advice(`Its folder is gone, and its nodes wait. ${POOL_MISSING_ADVICE}`),
+    revisionDetails(pool, context),
     timeline(pool, now),
     warnings.length > 0 &&
       html('div.warnings', {}, html('h4', {}, 'Warnings'), html('ul.message', {}, ...warnings)),
@@ -115,6 +120,8 @@ function poolDetails(pool: PoolView, now: number): Element {
       {},
       line(
         `${renderer} renderer`,
+        revision !== undefined && `revision ${revision}`,
+        payload && `rendered ${moment(payload.renderedAt, now)}`,
         payload && `spec ${payload.spec}`,
         payload && `digest ${payload.digest.slice(0, 12)}`,
       ),
@@ -122,14 +129,21 @@ function poolDetails(pool: PoolView, now: number): Element {
   );
 }
 
-function failureNote(failure: NonNullable<PoolView['failure']>, now: number): Element {
+function failureNote(
+  failure: NonNullable<PoolView['failure']>,
+  failedAt: string | undefined,
+  now: number,
+): Element {
   const { code, stage, message, retryAt } = failure;
-  const retry = retryAt && `next try in ${span(Date.parse(retryAt) - now)}`;
+  const context = line(`at ${stage}`, failedAt && when(failedAt, now));
+  const otherwise =
+    retryAt && Date.parse(retryAt) > now ? ` Otherwise the next try is ${when(retryAt, now)}.` : '';
   return html(
     'div.failure',
     {},
-    html('p', {}, html('b', {}, code), ' ', html('span.quiet', {}, line(`at ${stage}`, retry))),
-    html('p.message', {}, message),
+    html('p', {}, html('b', {}, code), ' ', html('span.quiet', {}, context)),
+    messages(message),
     advice(failure.advice),
+    html('p.retry.quiet', {}, `An edit of its inputs is tried at once.${otherwise}`),
   );
 }

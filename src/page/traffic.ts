@@ -6,13 +6,16 @@ import { clock, count, number, span } from './format.ts';
 const HEIGHT = 20;
 
 /** One chart for each outcome, on its own scale, so that a burst of boots hides no refusal. */
-export function trafficSection(traffic: TrafficView): Element {
+export function trafficSection(traffic: TrafficView, startedAt: string): Element {
+  const start = Date.parse(startedAt);
+  const isCutShort = start > Date.parse(traffic.buckets[0]?.startedAt ?? '');
   return html(
     'section.traffic',
     { 'aria-label': 'Requests' },
     chart(traffic, 'served', 'good'),
     chart(traffic, 'waiting', 'warn'),
     chart(traffic, 'refused', 'bad'),
+    isCutShort && html('p.since.quiet', {}, `Counted since the server started at ${clock(start)}.`),
   );
 }
 

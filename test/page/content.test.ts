@@ -40,7 +40,7 @@ describe.skipIf(!(await findPrograms('chromium')))('what the status page shows',
     }
     await signIn();
 
-    expect(await text('.headline')).toBe('1 pool failed\n1 node waiting\n1 request refused lately');
+    expect(await text('.headline')).toBe('1 pool failed\n1 node waiting\n1 node refused');
     expect(await page.locator('.pool h3').allInnerTexts()).toEqual(['wrong', 'fine']);
     expect(await text('.failure')).toContain(failure.message);
     expect(await text('.failure')).toContain(FAILURE_ADVICE.InvalidConfig);

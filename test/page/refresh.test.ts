@@ -35,9 +35,80 @@ describe.skipIf(!(await findPrograms('chromium')))('the status page over time', 
     await shows('.notices', /cannot be reached\. Still trying\. What follows is from \d/);
     expect(await text('.pools')).toContain('worker');
     expect(await page.title()).toContain('No answer');
+    expect(await text('.headline')).toBe('No answer from the server');
 
     await site.serve('--admin-addr', new URL(server.urls.admin).host);
     await shows('.notices', /^$/);
+  });
+
+  it('is plainly stale within seconds of a freeze, and its ages keep counting', async () => {
+    const server = await newSite(WORKER).serve();
+    await server.until('worker');
+    const { page, signIn, shows, text } = await newTab(server);
+    await signIn();
+
+    await page.clock.pauseAt(Date.now() + 60_000);
+    await page.clock.runFor(3000);
+    await shows('.notices', /^$/);
+    process.kill(server.child.pid ?? NaN, 'SIGSTOP');
+    for (let second = 0; second < 8; second++) await page.clock.runFor(1000);
+    expect(await text('.headline')).toBe('No answer from the server');
+    expect(await page.locator('.pools').evaluate((one) => getComputedStyle(one).filter)).toContain(
+      'grayscale',
+    );
+    await page.clock.fastForward(600_000);
+    await shows('.top', 'Updated 10 min ago');
+    expect(await text('.pool .gist')).toMatch(/rendered 1\d min ago/);
+
+    process.kill(server.child.pid ?? NaN, 'SIGCONT');
+    await page.clock.resume();
+    await shows('.headline', '1 pool ready');
+  });
+
+  it('opens a new failure, though others come first and it was closed by hand', async () => {
+    const { page, list, shows } = await withPools(6);
+    const button = page.getByRole('button', { name: 'p5' });
+    await button.click();
+    await button.click();
+    for (const pool of list.pools) {
+      pool.state = 'failed';
+      pool.failure = { code: 'Timeout', stage: 'fetch', message: `of ${pool.name}`, advice: '' };
+    }
+    await shows('[data-key=p5]', 'of p5');
+    await button.click();
+    list.pools[0].state = 'missing';
+    await shows('.headline', '1 pool missing');
+    expect(await button.getAttribute('aria-expanded')).toBe('false');
+  });
+
+  it('keeps the focus on a row that leaves the first 25, and clear of a notice', async () => {
+    const tab = await withPools(60);
+    const { page, list, shows } = tab;
+    await page.setViewportSize({ width: 1280, height: 300 });
+    await page.keyboard.press('Tab');
+    await page.locator('[value=p10]').focus();
+    for (const pool of list.pools.slice(30)) pool.state = 'stale';
+    await shows('.headline', '30 pools stale');
+    expect(await focused(tab)).toBe('p10');
+
+    const isVisible = () =>
+      page.evaluate(() => {
+        const { x, y } = document.activeElement?.getBoundingClientRect() ?? new DOMRect();
+        return document.elementFromPoint(x + 2, y + 2) === document.activeElement;
+      });
+    expect(await isVisible()).toBe(true);
+    await page.locator('[value=p40]').focus();
+    await page.locator('[value=p40]').evaluate((button) => button.scrollIntoView());
+    list.partial = true;
+    await shows('.notices', 'Incomplete');
+    for (const name of ['p40', 'p39', 'p38', 'p37']) {
+      expect([await focused(tab), await isVisible()]).toEqual([name, true]);
+      await page.keyboard.press('Shift+Tab');
+    }
+
+    list.pools.length = 1;
+    await shows('.headline', '1 pool ready');
+    expect(await page.evaluate(() => document.activeElement?.id)).toBe('pools');
   });
 
   it('says when an answer is partial, or an error', async () => {
@@ -76,8 +147,7 @@ describe.skipIf(!(await findPrograms('chromium')))('the status page over time', 
     await shows('.pool >> nth=0', /^failed\s+p999/);
     expect(await page.locator('.pool').count()).toBe(25);
 
-    await page.keyboard.press('Tab');
-    await page.keyboard.press('Tab');
+    for (let stop = 0; stop < 3; stop++) await page.keyboard.press('Tab');
     await page.keyboard.type('P77');
     expect(await page.locator('.pool').count()).toBe(11);
     list.pools[770].state = 'stale';
