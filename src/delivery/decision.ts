@@ -52,3 +52,11 @@ export type Decision =
   /** `detail` is for operators only. */
   | { outcome: 'waiting'; binding?: TokenBinding | undefined; reason: WaitReason; detail?: string }
   | { outcome: 'refused'; binding?: TokenBinding | undefined; reason: RefusalReason };
+
+export function waiting(
+  binding: TokenBinding | undefined,
+  reason: WaitReason,
+  detail?: string,
+): Decision {
+  return { outcome: 'waiting', binding, reason, detail };
+}

@@ -1,15 +1,14 @@
-import { hasCode, messageOf, PilotlightError } from '../base/errors.ts';
+import { hasCode, messageOf } from '../base/errors.ts';
 import type { Spec } from '../ignition/spec.ts';
 import type { TemplateStore } from '../machines/template-store.ts';
 import type { TokenBinding } from '../pools/pool-index.ts';
 import { servedRender } from '../pools/pool.ts';
 import type { Store } from '../pools/store.ts';
-import type { MachineToken } from '../pools/token-records.ts';
-import { bindingState, type TokenCheck } from '../tokens/binding.ts';
-import { awaitsClaims, nodeTokenState } from '../tokens/node-token.ts';
 import type { TokenService } from '../tokens/service.ts';
 import type { PayloadCache } from './cache.ts';
-import type { Decision, WaitReason } from './decision.ts';
+import { storeTimedOut, withDeadline } from './deadline.ts';
+import { type Decision, waiting, type WaitReason } from './decision.ts';
+import { denial } from './denial.ts';
 import type { BeginFetch, Client, Served } from './fetch.ts';
 import { HeldRequests } from './held-requests.ts';
 import { machineBody } from './machine-body.ts';
@@ -17,7 +16,6 @@ import { hasOwnContent, type Unservable } from './variants.ts';
 
 /** Ignition gives up on a response after 10 s, so no step may take a request past this. */
 const DEADLINE_MS = 8000;
-const MIN_STEP_TIMEOUT_MS = 1000;
 /** Any client is held this long for an open claim, which a healthy store closes at once. */
 const CLAIM_HOLD_MS = 5000;
 
@@ -113,8 +111,10 @@ export class PayloadResolver {
         await withDeadline(deadline, store.sync(), storeTimedOut);
         check = tokens.authenticate(request.credential);
       }
-      if (check.state !== 'live') return this.#denial(check);
-      return await this.#serve(check.binding, request, deadline);
+      if (check.state !== 'live') return denial(check, store.index, tokens.clock);
+      const selected = this.#select(check.binding);
+      if ('outcome' in selected) return selected;
+      return await this.#serve(check.binding, selected, request, deadline);
     } catch (error) {
       const expected = hasCode(error, 'Unavailable') || hasCode(error, 'PayloadLost');
       const binding = check.state === 'live' ? check.binding : undefined;
@@ -122,18 +122,26 @@ export class PayloadResolver {
     }
   }
 
+  /** Returns the revision that the token gets, or else why its pool has nothing to serve. */
+  #select(binding: TokenBinding): Served | Decision {
+    const { failure, source } = binding.pool;
+    const selected = this.#options.select?.(binding);
+    const render = selected?.render ?? servedRender(binding.pool);
+    if (source.kind === 'missing') return waiting(binding, 'pool-missing');
+    if (render) return { render, revision: selected?.revision };
+    return failure
+      ? waiting(binding, 'render-failed', failure.message)
+      : waiting(binding, 'warming');
+  }
+
+  /** Builds the node's body from a revision, and decides whether it may be sent. */
   async #serve(
     binding: TokenBinding,
+    { render, revision }: Served,
     request: PayloadRequest,
     deadline: number,
   ): Promise<Decision> {
-    const { tokens, cache, beginFetch, select } = this.#options;
-    const { failure, source } = binding.pool;
-    const selected = select?.(binding);
-    const render = selected?.render ?? servedRender(binding.pool);
-    if (source.kind === 'missing') return waiting(binding, 'pool-missing');
-    if (!render && !failure) return waiting(binding, 'warming');
-    if (!render) return waiting(binding, 'render-failed', failure?.message);
+    const { tokens, cache, beginFetch } = this.#options;
     if (request.spec === 'none')
       return waiting(binding, 'spec-too-old', 'the client reads no spec 3');
 
@@ -144,7 +152,7 @@ export class PayloadResolver {
     let templates = machine && this.#options.templates.get(binding.pool, render);
     if (templates instanceof Promise)
       templates = await withDeadline(deadline, templates, storeTimedOut);
-    const served: Served = { render, revision: selected?.revision, templates };
+    const served: Served = { render, revision, templates };
     const { fetch, extra, problem } = beginFetch?.(binding, served, request.client) ?? {};
     if (problem) return waiting(binding, 'store-unavailable', problem);
 
@@ -181,7 +189,7 @@ export class PayloadResolver {
     request: PayloadRequest,
     deadline: number,
   ): Promise<Decision | undefined> {
-    const { tokens } = this.#options;
+    const { store, tokens } = this.#options;
     const claim = tokens.uses.claim(binding.digest);
     let sends = false;
     try {
@@ -190,40 +198,12 @@ export class PayloadResolver {
       sends = granted;
       if (granted) return undefined;
       const check = tokens.authenticate(request.credential);
-      return check.state === 'live' ? waiting(binding, 'use-pending') : this.#denial(check);
+      if (check.state === 'live') return waiting(binding, 'use-pending');
+      return denial(check, store.index, tokens.clock);
     } finally {
       claim.close(sends ? 'sent' : 'unsent');
     }
   }
-
-  /** Refuses a token that does not work, unless waiting may still cure that. */
-  #denial(check: Exclude<TokenCheck, { state: 'live' }>): Decision {
-    if (check.state === 'unbound') return this.#unboundDenial(check.token);
-    const { state, binding } = check;
-    if (state === 'shared') return waiting(binding, 'token-shared');
-    if (state === 'spent' && binding?.kind === 'node' && awaitsClaims(binding.token)) {
-      return waiting(binding, 'use-pending');
-    }
-    if (state === 'expired' && binding) {
-      const mayBeLive = bindingState(binding, this.#options.tokens.clock.earliest()) === 'live';
-      if (mayBeLive) return waiting(binding, 'clock-in-doubt');
-    }
-    return { outcome: 'refused', binding, reason: `token-${state}` };
-  }
-
-  /** A machine that has left the inventory, or whose pool is gone, may come back. */
-  #unboundDenial(token: MachineToken): Decision {
-    const { store, tokens } = this.#options;
-    const state = nodeTokenState(token, tokens.clock.earliest());
-    if (state !== 'live' && !awaitsClaims(token))
-      return { outcome: 'refused', reason: `token-${state}` };
-    const reason = store.index.machines.get(token.machine) ? 'pool-missing' : 'machine-missing';
-    return waiting(undefined, reason, `machine ${token.machine}`);
-  }
-}
-
-function waiting(binding: TokenBinding | undefined, reason: WaitReason, detail?: string): Decision {
-  return { outcome: 'waiting', binding, reason, detail };
 }
 
 /** Names the addition that does not fit the payload. */
@@ -231,21 +211,4 @@ function unservableReason(binding: TokenBinding, { reason }: Unservable): WaitRe
   if (reason !== 'node-config-conflict') return reason;
   if (binding.kind === 'node' && binding.machine) return 'machine-config-failed';
   return binding.kind === 'node' && hasOwnContent(binding.token) ? reason : 'check-in-conflict';
-}
-
-function storeTimedOut(): never {
-  throw new PilotlightError('Unavailable', 'the store did not answer in time');
-}
-
-/** Settles as `work` does, or as `onTimeout` does if the deadline comes first. */
-function withDeadline<T, Late>(
-  deadline: number,
-  work: Promise<T>,
-  onTimeout: () => Late,
-): Promise<T | Late> {
-  let timer: NodeJS.Timeout;
-  const timeout = new Promise((resolve) => {
-    timer = setTimeout(resolve, Math.max(deadline - performance.now(), MIN_STEP_TIMEOUT_MS));
-  });
-  return Promise.race([work, timeout.then(onTimeout)]).finally(() => clearTimeout(timer));
 }
