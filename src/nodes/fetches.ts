@@ -1,4 +1,5 @@
 // The rules that turn fetches into nodes. Every replica applies them, in any order, to the same end.
+import { addToGroup } from '../base/group.ts';
 import type { Client, Fetch, Served } from '../delivery/fetch.ts';
 import { machineContent } from '../delivery/machine-content.ts';
 import type { TokenBinding } from '../pools/pool-index.ts';
@@ -75,10 +76,7 @@ export function withoutFirstFetches(fetches: Fetch[]): Fetch[] {
   const groups = new Map<string, Fetch[]>();
   for (const fetch of fetches) {
     if (!fetch.id || fetch.isSoleNode || fetch.machine !== undefined || !isByNode(fetch)) continue;
-    const key = `${fetch.tokenId} ${fetch.address}`;
-    const group = groups.get(key) ?? [];
-    groups.set(key, group);
-    group.push(fetch);
+    addToGroup(groups, `${fetch.tokenId} ${fetch.address}`, fetch);
   }
   const first = new Set([...groups.values()].flatMap(firstFetches));
   return fetches.filter((fetch) => !first.has(fetch));

@@ -1,3 +1,4 @@
+import { addUntilAborted } from '../base/listeners.ts';
 import type { Decision } from '../delivery/decision.ts';
 import type { Fetch } from '../delivery/fetch.ts';
 import { checkInOf } from '../pools/check-in.ts';
@@ -106,9 +107,7 @@ export class NodeHistory {
 
   /** Calls `listener`, which must not throw, after each change until `signal` aborts. */
   subscribe(listener: () => void, signal: AbortSignal): void {
-    if (signal.aborted) return;
-    this.#listeners.add(listener);
-    signal.addEventListener('abort', () => this.#listeners.delete(listener), { once: true });
+    addUntilAborted(this.#listeners, listener, signal);
   }
 
   /** Takes in a segment that any replica has stored. */

@@ -1,3 +1,4 @@
+import { groupBy } from '../base/group.ts';
 import type { Fetch } from '../delivery/fetch.ts';
 import { type NodeEntry, nodeKey } from './node-record.ts';
 
@@ -12,12 +13,7 @@ export interface ListedNode extends NodeEntry {
  */
 export function withHistory(entries: NodeEntry[], fetches: Fetch[]): ListedNode[] {
   const unmatched = new Map(entries.map((entry) => [nodeKey(entry), entry]));
-  const groups = new Map<string, ListedNode[]>();
-  for (const node of fetches.map(servedNode)) {
-    const group = groups.get(nodeKey(node)) ?? [];
-    groups.set(nodeKey(node), group);
-    group.push(node);
-  }
+  const groups = groupBy(fetches.map(servedNode), nodeKey);
 
   const recorded = [...groups].flatMap(([key, nodes]) => {
     const entry = unmatched.get(key);

@@ -1,3 +1,4 @@
+import { groupBy } from '../base/group.ts';
 import type { Machine } from './machine.ts';
 import type { MachineToken } from './token-records.ts';
 
@@ -63,12 +64,9 @@ export class MachineIndex {
     const [before, beforeByPool] = [this.#byName, this.#byPool];
     const machines = inventory.map((machine) => this.intern(machine));
     this.#byName = new Map(machines.map((machine) => [machine.name, machine]));
-    this.#byPool = new Map();
+    this.#byPool = groupBy(machines, ({ pool }) => pool);
     this.#byIdentifier = new Map();
     for (const machine of machines) {
-      const ofPool = this.#byPool.get(machine.pool) ?? [];
-      ofPool.push(machine);
-      this.#byPool.set(machine.pool, ofPool);
       for (const id of [machine.mac, machine.uuid]) if (id) this.#byIdentifier.set(id, machine);
     }
     const changed = [...before.values(), ...machines].filter(

@@ -1,4 +1,5 @@
 import { digestOf } from '../base/digest.ts';
+import { addUntilAborted } from '../base/listeners.ts';
 import { MachineIndex } from './machine-index.ts';
 import type { Machine } from './machine.ts';
 import type { Pool } from './pool.ts';
@@ -90,9 +91,7 @@ export class PoolIndex {
 
   /** Listeners run synchronously and must not throw. */
   subscribe(listener: PoolListener, signal: AbortSignal): void {
-    if (signal.aborted) return;
-    this.#listeners.add(listener);
-    signal.addEventListener('abort', () => this.#listeners.delete(listener), { once: true });
+    addUntilAborted(this.#listeners, listener, signal);
   }
 
   putPool(pool: Pool): void {

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import * as z from 'zod';
 import { digestOf } from '../base/digest.ts';
 import { PilotlightError } from '../base/errors.ts';
+import { addUntilAborted } from '../base/listeners.ts';
 import type { Collection, CollectionKind, RecordChange } from '../pools/collection.ts';
 import { decodeRecord, encodeRecord } from './records.ts';
 
@@ -52,9 +53,7 @@ export class StoredCollection<T> implements Collection<T> {
   }
 
   subscribe(listener: Listener<T>, signal: AbortSignal): void {
-    if (signal.aborted) return;
-    this.#listeners.add(listener);
-    signal.addEventListener('abort', () => this.#listeners.delete(listener), { once: true });
+    addUntilAborted(this.#listeners, listener, signal);
   }
 
   /** Returns the text to store for a record that is in memory. */

@@ -1,5 +1,6 @@
 // The rules that compare one entry with another all go by paths. This file finds the entries of a
 // payload that such a rule could compare with a fragment's, so a new rule of that kind belongs here too.
+import { addToGroup } from '../../base/group.ts';
 import { hardLinkTarget, nodesOf } from '../rules/nodes.ts';
 import { unitPaths } from '../rules/units.ts';
 import type { Config } from '../schema.ts';
@@ -28,10 +29,10 @@ export function indexPaths({ storage, systemd }: Config): PathIndex {
     for (const parent of parentsOf(path)) index.below.set(parent, path);
   }
   for (const link of storage?.links ?? []) {
-    if (link.hard) append(index.hardLinks, hardLinkTarget(link), link.path ?? '');
+    if (link.hard) addToGroup(index.hardLinks, hardLinkTarget(link), link.path ?? '');
   }
   for (const unit of systemd?.units ?? []) {
-    for (const path of unitPaths(unit)) append(index.units, path, unit.name ?? '');
+    for (const path of unitPaths(unit)) addToGroup(index.units, path, unit.name ?? '');
   }
   return index;
 }
@@ -68,10 +69,4 @@ function parentsOf(path: string): string[] {
     at = path.indexOf('/', at + 1);
   }
   return parents;
-}
-
-function append(map: Map<string, string[]>, key: string, value: string): void {
-  const values = map.get(key);
-  if (values) values.push(value);
-  else map.set(key, [value]);
 }

@@ -1,3 +1,4 @@
+import { addUntilAborted } from '../../base/listeners.ts';
 import type { PodSource } from '../../pools/source.ts';
 import { type Plan, type Renderer, RenderError, renderKey } from '../../render/renderer.ts';
 import { type ClusterInputOptions, ClusterInputs } from './inputs/cluster-inputs.ts';
@@ -47,8 +48,7 @@ export class PodRenderer implements Renderer<PodSource> {
   }
 
   subscribe(listener: () => void, signal: AbortSignal): void {
-    this.#listeners.add(listener);
-    signal.addEventListener('abort', () => this.#listeners.delete(listener));
+    addUntilAborted(this.#listeners, listener, signal);
   }
 
   runAsLeader(term: AbortSignal): Promise<void> {
