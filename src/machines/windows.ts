@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import { inBatches } from '../base/batches.ts';
 import { digestOf } from '../base/digest.ts';
-import { PilotlightError } from '../base/errors.ts';
-import type { Collection, CollectionKind } from '../pools/collection.ts';
+import { type Collection, type CollectionKind, refuseIfDamaged } from '../pools/collection.ts';
 import type { MachineIndex } from '../pools/machine-index.ts';
 import type { MachineTokens } from '../tokens/machine-tokens.ts';
 import { nodeTokenState, revokeNodeToken } from '../tokens/node-token.ts';
@@ -53,8 +52,7 @@ export class InstallWindows {
   /** Like `Store.sync`, and also rejects while a record, which may be any window, is unreadable. */
   async sync(): Promise<void> {
     await this.#tokens.sync();
-    const [damage] = this.#collection.damage.values();
-    if (damage) throw new PilotlightError('Unavailable', damage);
+    refuseIfDamaged(this.#collection);
   }
 
   /** Opens a window that nobody has taken, in place of any earlier one. */

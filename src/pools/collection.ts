@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { PilotlightError } from '../base/errors.ts';
 
 /** Describes a kind of record that is stored beside pools and tokens. */
 export interface CollectionKind<T> {
@@ -32,4 +33,10 @@ export interface Collection<T> {
 export interface Collections {
   /** Reads the records of a kind when it is first asked for. Later calls share that collection. */
   open<T>(kind: CollectionKind<T>): Promise<Collection<T>>;
+}
+
+/** Throws `Unavailable` while any record cannot be read. */
+export function refuseIfDamaged({ damage }: Pick<Collection<unknown>, 'damage'>): void {
+  const [cause] = damage.values();
+  if (cause) throw new PilotlightError('Unavailable', cause);
 }

@@ -39,11 +39,7 @@ const recordSchema = z
     [latest, serving].every((wanted) => revisions.some((one) => one.number === wanted)),
   );
 
-export interface Revision {
-  number: number;
-  render: Render;
-  hasServed: boolean;
-}
+export type Revision = z.output<typeof revisionSchema>;
 
 /** A machine or a node token that gets the candidate. */
 export type Canary = z.output<typeof canarySchema>;

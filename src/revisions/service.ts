@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { ignoreLost, PilotlightError } from '../base/errors.ts';
 import type { Served } from '../delivery/fetch.ts';
-import type { Collection } from '../pools/collection.ts';
+import { type Collection, refuseIfDamaged } from '../pools/collection.ts';
 import type { TokenBinding } from '../pools/pool-index.ts';
 import { pendingRequest, type Pool, type Render, servedRender } from '../pools/pool.ts';
 import { publishModeOf } from '../pools/publish-mode.ts';
@@ -159,8 +159,7 @@ export class RevisionService {
 
   /** Returns the blobs of all kept revisions. Throws while a record, which may need any, is damaged. */
   blobsToKeep(): (string | undefined)[] {
-    const [damage] = this.collection.damage.values();
-    if (damage) throw new PilotlightError('Unavailable', damage);
+    refuseIfDamaged(this.collection);
     return [...this.collection.records.values()].flatMap((record) =>
       record.revisions.flatMap(({ render }) => [
         hasCopies(record) ? render.digest : undefined,

@@ -1,10 +1,14 @@
 import * as z from 'zod';
 import { inBatches } from '../base/batches.ts';
 import { digestOf } from '../base/digest.ts';
-import { PilotlightError } from '../base/errors.ts';
-import type { Collection, CollectionKind, RecordChange } from '../pools/collection.ts';
+import {
+  type Collection,
+  type CollectionKind,
+  type RecordChange,
+  refuseIfDamaged,
+} from '../pools/collection.ts';
 import type { Store } from '../pools/store.ts';
-import type { MachineToken } from '../pools/token-records.ts';
+import { type MachineToken, useClaimsSchema } from '../pools/token-records.ts';
 import { revokeNodeToken } from './node-token.ts';
 import { KEEP_ENDED_MS, type MintedToken, mintToken } from './token.ts';
 
@@ -20,9 +24,7 @@ const MACHINE_TOKENS: CollectionKind<MachineToken> = {
     maxUses: z.number().optional(),
     uses: z.number(),
     ended: z.strictObject({ as: z.enum(['revoked', 'spent']), at: z.number() }).optional(),
-    claims: z
-      .strictObject({ open: z.array(z.string()), lastClosed: z.string().optional() })
-      .optional(),
+    claims: useClaimsSchema.optional(),
     fromWindow: z.boolean().optional(),
   }),
 };
@@ -50,8 +52,7 @@ export class MachineTokens {
   /** Like `Store.sync`, and also rejects while a record, which may hold any token, is unreadable. */
   async sync(): Promise<void> {
     await this.#store.sync();
-    const [damage] = (await this.#open()).damage.values();
-    if (damage) throw new PilotlightError('Unavailable', damage);
+    refuseIfDamaged(await this.#open());
   }
 
   async create(machine: string, options: MachineTokenOptions): Promise<MintedToken> {
