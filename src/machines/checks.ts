@@ -129,7 +129,19 @@ function labelOf(node: Node): string {
 
 /** Gives a count and the first causes, such as `12 machines: …; …; …; and 9 more`. */
 export function summarizeProblems(causes: string[], noun: string): string {
-  const more = causes.length > CAUSES_SHOWN ? [`and ${causes.length - CAUSES_SHOWN} more`] : [];
-  const listed = [...causes.slice(0, CAUSES_SHOWN), ...more].join('; ');
+  const shown = causes.length > CAUSES_SHOWN ? firstDistinct(causes) : causes;
+  const more = causes.length > shown.length ? [`and ${causes.length - shown.length} more`] : [];
+  const listed = [...shown, ...more].join('; ');
   return `${causes.length} ${noun}${causes.length === 1 ? '' : 's'}: ${listed}`;
+}
+
+/** One mistake in a template gives every machine the same cause, which would hide any other. */
+function firstDistinct(causes: string[]): string[] {
+  const byText = new Map<string, string>();
+  for (const cause of causes) {
+    const text = cause.replace(/^machine \S+: /, '');
+    if (!byText.has(text)) byText.set(text, cause);
+    if (byText.size === CAUSES_SHOWN) break;
+  }
+  return [...byText.values()];
 }
