@@ -26,6 +26,13 @@ export interface MachineControllerOptions {
   followFile: (signal: AbortSignal) => AsyncIterable<Inventory | undefined>;
 }
 
+/** Whether a render is refused, and what that rests on besides the pool's machines. */
+interface Verdict {
+  renders: [next: Render, served: Render];
+  wanted: Map<string, Machine>;
+  refusal: Failure | undefined;
+}
+
 /**
  * Keeps every machine that works working, for one term as leader. A changed row is put in force
  * only if it fits the pool's render, and a render is published only if it fits the pool's machines.
@@ -38,6 +45,8 @@ export class MachineController implements PublishGate {
   /** A row and a render that each fit what is in force may not fit each other, so they take turns. */
   readonly #turns = new KeyedMutex();
   readonly #listeners = new Set<() => void>();
+  /** A refused render is offered again at each change of a token, which must not try every machine. */
+  readonly #verdicts = new WeakMap<readonly Machine[], Verdict>();
   #file: Inventory | undefined;
   /** The rows of the file, while it has no errors. */
   #wanted = new Map<string, Machine>();
@@ -124,7 +133,20 @@ export class MachineController implements PublishGate {
 
   /** Returns why `render` must not be published: it breaks machines that the served one does not. */
   async #refusal(pool: Pool, render: Render): Promise<Failure | undefined> {
-    if (!servedRender(pool)) return undefined;
+    const { index } = this.#options.store;
+    const served = servedRender(index.pool(pool.name));
+    if (!served) return undefined;
+    const machines = index.machines.ofPool(pool.name);
+    const renders: Verdict['renders'] = [render, served];
+    const wanted = this.#wanted;
+    const last = this.#verdicts.get(machines);
+    if (last?.wanted === wanted && isDeepStrictEqual(last.renders, renders)) return last.refusal;
+    const refusal = await this.#findRefusal(pool, render);
+    this.#verdicts.set(machines, { renders, wanted, refusal });
+    return refusal;
+  }
+
+  async #findRefusal(pool: Pool, render: Render): Promise<Failure | undefined> {
     const broken = new Map<Machine, string>();
     for (const scope of SCOPES) {
       for (const [machine, cause] of await this.#brokenBy(pool, render, scope)) {
