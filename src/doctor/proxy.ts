@@ -1,6 +1,6 @@
 // Chooses the proxy that a node would use, by the rules of Go's HTTP client.
-import { unescape } from 'node:querystring';
 import type { ProxySettings } from '../ignition/user-data.ts';
+import { basicCredentials } from '../net/basic-auth.ts';
 import { bypassesProxy } from '../net/no-proxy.ts';
 import { StepFailure } from './steps.ts';
 
@@ -14,6 +14,5 @@ export function proxyFor(url: URL, settings: ProxySettings): URL | undefined {
 
 export function proxyAuthorization({ username, password }: URL): Record<string, string> {
   if (!username && !password) return {};
-  const login = Buffer.from(unescape(`${username}:${password}`)).toString('base64');
-  return { 'proxy-authorization': `Basic ${login}` };
+  return { 'proxy-authorization': `Basic ${basicCredentials(username, password)}` };
 }

@@ -1,8 +1,9 @@
-import { unescape } from 'node:querystring';
 import type { Dispatcher } from 'undici';
+import { readUpTo } from '../base/bytes.ts';
 import { formatDuration } from '../base/duration.ts';
 import { overLimit } from '../base/size.ts';
 import { MAX_CONFIG_BYTES } from '../ignition/limits.ts';
+import { basicCredentials } from '../net/basic-auth.ts';
 import type { FailureCode } from '../pools/pool.ts';
 import { RenderError } from '../render/renderer.ts';
 
@@ -126,13 +127,14 @@ export async function download(address: string | URL, options: DownloadOptions):
 }
 
 function headersFor({ username, password }: URL, spec: string): Record<string, string> {
-  const login = Buffer.from(unescape(`${username}:${password}`)).toString('base64');
   return {
     // A machine-config-server that is asked for no version answers in spec 2.2.0.
     accept: `application/vnd.coreos.ignition+json;version=${spec}, */*;q=0.1`,
     'accept-encoding': 'identity',
     'user-agent': 'pilotlight',
-    ...((username || password) && { authorization: `Basic ${login}` }),
+    ...((username || password) && {
+      authorization: `Basic ${basicCredentials(username, password)}`,
+    }),
   };
 }
 
@@ -146,16 +148,9 @@ async function readConfig(
   const announced = Number(headers['content-length']);
   if (announced > maxBytes) throw invalid(overLimit(announced, maxBytes));
 
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of body as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > maxBytes) throw invalid(`at least ${overLimit(maxBytes + 1, maxBytes)}`);
-    chunks.push(chunk);
-  }
-  if (size === 0) throw invalid('an empty body');
-
-  const bytes = Buffer.concat(chunks, size);
+  const bytes = await readUpTo(body, maxBytes);
+  if (bytes.length > maxBytes) throw invalid(`at least ${overLimit(bytes.length, maxBytes)}`);
+  if (bytes.length === 0) throw invalid('an empty body');
   // The body decides, since `Content-Type` is often wrong either way.
   if (/^\s*</.test(bytes.toString('utf8', 0, 1024))) throw invalid('HTML or XML, not a config');
   return bytes;

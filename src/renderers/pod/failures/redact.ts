@@ -1,4 +1,5 @@
 import { unescape } from 'node:querystring';
+import { basicCredentials } from '../../../net/basic-auth.ts';
 import type { Files } from '../inputs/manifests.ts';
 
 const MAX_LENGTH = 500;
@@ -57,7 +58,7 @@ function withoutCredentials(line: string, inputs: Files): string {
     }
     if (!/proxy/i.test(name)) continue;
     for (const [, user = '', password = HIDDEN] of text.matchAll(PROXY_LOGIN)) {
-      const basicAuth = Buffer.from(unescape(`${user}:${password}`)).toString('base64');
+      const basicAuth = basicCredentials(user, password);
       for (const form of [basicAuth, password, unescape(password)]) {
         safe = safe.replaceAll(form, HIDDEN);
       }
