@@ -1,19 +1,12 @@
 import type { MachineList, MachineView } from '../http/admin/machine-schemas.ts';
-import { badge, mark, messages, tag, type Tone } from './badges.ts';
+import { mark, messages, type Tone } from './badges.ts';
 import type { Choices } from './choices.ts';
 import { type Child, html, svg } from './dom.ts';
 import { line, number, someOf, when } from './format.ts';
 import { listFooter, listHeader, matches, SHOWN_AT_FIRST } from './list.ts';
+import { MACHINE_TONES, machineRow } from './machine-row.ts';
 
-/** The states are listed with the most urgent first. */
-const TONES: Record<MachineView['state'], Tone> = {
-  overdue: 'bad',
-  fetched: 'busy',
-  allowed: 'busy',
-  new: 'none',
-  booted: 'good',
-};
-const STATES = Object.keys(TONES) as MachineView['state'][];
+const STATES = Object.keys(MACHINE_TONES) as MachineView['state'][];
 
 /** One machine of a thousand still shows in the bar. */
 const MIN_SHARE = 0.006;
@@ -27,7 +20,7 @@ interface Category {
 
 const BY_STATE = STATES.map((name): Category => ({
   name,
-  tone: TONES[name],
+  tone: MACHINE_TONES[name],
   has: ({ state }) => state === name,
 }));
 const CATEGORIES: Category[] = [
@@ -141,47 +134,4 @@ function inventoryNotes({ errors, missing, unknown }: MachineList, now: number):
           html('p.quiet', {}, `"pilotlight machines" lists ${number(unlisted)} more.`),
       ),
   ];
-}
-
-function machineRow(machine: MachineView, now: number): Element {
-  const { name, pool, state, revision, outdated, address, mac, error, warning, window } = machine;
-  const refused = window?.refused;
-  return html(
-    'li.machine',
-    { 'data-key': name },
-    badge(TONES[state], state),
-    html('h3', {}, name),
-    html('span.of', {}, pool),
-    html(
-      'span.revision',
-      {},
-      revision !== undefined && `revision ${revision} `,
-      outdated && tag('warn', 'outdated'),
-    ),
-    html('code.quiet', {}, address ?? mac),
-    html('span.event.quiet', {}, lastEvent(machine, now)),
-    error && html('p.problem.bad', {}, error),
-    warning && html('p.problem.warn', {}, warning),
-    refused &&
-      html(
-        'p.problem.warn',
-        {},
-        `${refused.address} was refused its user data ${when(refused.lastSeen, now)}`,
-      ),
-  );
-}
-
-function lastEvent(
-  { state, window, fetchedAt, dueAt, bootedAt }: MachineView,
-  now: number,
-): string {
-  if (state === 'allowed' && window) {
-    const taken = window.takenBy && `user data taken by ${window.takenBy}`;
-    return line(taken, `window closes ${when(window.expiresAt, now)}`);
-  }
-  if (bootedAt) return `booted ${when(bootedAt, now)}`;
-  return line(
-    fetchedAt && `fetched ${when(fetchedAt, now)}`,
-    dueAt && `check-in due ${when(dueAt, now)}`,
-  );
 }

@@ -2,14 +2,18 @@ import { describe, expect, it } from 'vitest';
 import { checkIn, fetchCredential } from '../e2e/check-in/node.ts';
 import { HOUR_MS, settableClock } from '../support/clock.ts';
 import { configWith, saying } from '../support/configs.ts';
+import { call } from '../support/http.ts';
 import { findPrograms } from '../support/programs.ts';
 import type { ServerProcess } from '../support/server-process.ts';
 import { newSite } from '../support/site.ts';
 import { useBrowser } from './browser.ts';
 
 function inventory(count: number): string {
-  const rows = Array.from({ length: count }, (_, index) => `w-${index},worker\n`);
-  return `name,pool\n${rows.join('')}`;
+  const rows = Array.from(
+    { length: count },
+    (_, index) => `w-${index},worker,${index === 2 ? '52:54:00:00:00:02' : ''}\n`,
+  );
+  return `name,pool,mac\n${rows.join('')}`;
 }
 
 async function fetchAs(server: ServerProcess, machine: string): Promise<string> {
@@ -25,10 +29,11 @@ describe.skipIf(!(await findPrograms('chromium')))('a fleet on the status page',
     const site = newSite({
       'machines.csv': inventory(machines),
       'worker/a.ign': configWith({ '/etc/motd': 'one', '/etc/old': '' }),
+      'worker/boot.ipxe.tpl': '#!ipxe\nkernel k ignition.config.url={{.userDataUrl}}\n',
       'worker/pool.yaml': settings,
     });
     Object.assign(site.env, clock.env);
-    const server = await site.serve();
+    const server = await site.serve('--boot-addr', '127.0.0.1:0');
     await server.until('worker');
     return { site, server, clock, ...(await newTab(server)) };
   }
@@ -56,10 +61,14 @@ describe.skipIf(!(await findPrograms('chromium')))('a fleet on the status page',
     await page.getByRole('button', { name: 'Show all 1,000' }).click();
     expect(await page.locator('.machine').count()).toBe(1000);
 
+    expect((await server.api('POST /machines/w-2/allow', {})).status).toBeLessThan(300);
+    await call(`${server.bootUrl}/ipxe?mac=52:54:00:00:00:99`);
     site.write({ 'worker/a.ign': saying('two'), 'machines.csv': 'name\nw-1\n' });
     await shows('.states', '2 outdated');
     await shows('.machines .errors', /not in force.*pool/s);
     expect(await text('.headline')).toContain('in the inventory');
+    expect(await text('.unknown')).toContain('52:54:00:00:00:99');
+    expect(await text('[data-key=w-2]')).toMatch(/^allowed.*window closes in \d h/s);
   });
 
   it('follows a change from candidate to rollback, and never asks for contents', async () => {
