@@ -40,6 +40,11 @@ retry-connrefused
 retry-all-errors
 `;
 
+/** Returns a config with every path that check-in writes, against which a node's own is tried. */
+export function sampleCheckInConfig(): string {
+  return checkInConfig('CA').config;
+}
+
 /** Returns the config that makes a node check in. Its slots are `url` and `credential`. */
 export function checkInConfig(ca: string | undefined): Omit<Extra, 'values'> {
   const curlConfig = [

@@ -5,6 +5,7 @@ import { causeOf } from '../base/system-errors.ts';
 import { type Composed, composePayload } from '../ignition/compose.ts';
 import type { Finding } from '../ignition/finding.ts';
 import { belongsToPool, type ConfigFile, isPoolName } from '../ignition/folder.ts';
+import { checkInOf } from '../pools/check-in.ts';
 import { embedLocalFiles } from '../pools/embed-files.ts';
 import type { Machine } from '../pools/machine.ts';
 import type { Source } from '../pools/source.ts';
@@ -99,7 +100,13 @@ export function composeSource(
   machines: Machine[] = [],
 ): Composed {
   const composed = composeShared(source, roles);
-  const ofMachines = checkMachines(composed.payload, templatesOfSource(source).files, machines);
+  const { files } = templatesOfSource(source);
+  const ofMachines = checkMachines(
+    composed.payload,
+    files,
+    machines,
+    checkInOf({ source }) !== undefined,
+  );
   return { ...composed, findings: [...composed.findings, ...ofMachines] };
 }
 

@@ -1,4 +1,5 @@
 // How `validate` and `render` use an inventory, with no server.
+import { sampleCheckInConfig } from '../check-in/unit.ts';
 import { type Finding, formatFinding } from '../ignition/finding.ts';
 import type { ConfigFile } from '../ignition/folder.ts';
 import { checkNodes } from '../ignition/overlay/check-nodes.ts';
@@ -41,9 +42,11 @@ export function checkMachines(
   payload: Uint8Array | undefined,
   templates: ConfigFile[],
   machines: Machine[],
+  hasCheckIn: boolean,
 ): Finding[] {
   if (machines.length === 0) return [];
-  const overlays = machines.map((machine) => ({ machine }));
+  const extra = hasCheckIn ? sampleCheckInConfig() : undefined;
+  const overlays = machines.map((machine) => ({ machine, extra }));
   const results = checkNodes(payload ?? EMPTY_PAYLOAD, templates, overlays);
   const groups = new Map<string, { finding: Finding; names: string[] }>();
   for (const [at, { name }] of machines.entries()) {

@@ -5,6 +5,7 @@ import { type ConfigEngine, errorLine } from '../ignition/engine.ts';
 import type { Finding } from '../ignition/finding.ts';
 import { isBootTemplate } from '../ignition/folder.ts';
 import type { Overlay } from '../ignition/overlay/fragment.ts';
+import { checkInOf } from '../pools/check-in.ts';
 import type { Machine } from '../pools/machine.ts';
 import { type Pool, type Render, servedRender } from '../pools/pool.ts';
 import { readPayload } from '../pools/read-payload.ts';
@@ -34,14 +35,18 @@ export class NodeChecks {
   readonly #store: Pick<Store, 'index' | 'payloads' | 'blobs'>;
   readonly #templates: TemplateStore;
   readonly #engine: Pick<ConfigEngine, 'checkNodes'>;
+  readonly #checkInConfig: string | undefined;
   readonly #byPool = new Map<string, LRUCache<string, Results>>();
   readonly #mutex = new KeyedMutex();
 
+  /** `checkInConfig` is what the nodes of a pool with check-in get too, and so must fit as well. */
   constructor(
     store: Pick<Store, 'index' | 'payloads' | 'blobs'>,
     templates: TemplateStore,
     engine: Pick<ConfigEngine, 'checkNodes'>,
+    checkInConfig?: string,
   ) {
+    this.#checkInConfig = checkInConfig;
     this.#store = store;
     this.#templates = templates;
     this.#engine = engine;
@@ -89,10 +94,12 @@ export class NodeChecks {
     this.#byPool.delete(poolName);
   }
 
-  #resultsOf({ name }: Pool, { key, digest }: Render): Results {
+  #resultsOf(pool: Pool, { key, digest }: Render): Results {
+    const { name } = pool;
+    const id = `${key} ${digest} ${checkInOf(pool) !== undefined}`;
     const renders = this.#byPool.get(name) ?? new LRUCache({ max: RENDERS_REMEMBERED });
-    const results = renders.get(`${key} ${digest}`) ?? new WeakMap<Node, Result>();
-    this.#byPool.set(name, renders.set(`${key} ${digest}`, results));
+    const results = renders.get(id) ?? new WeakMap<Node, Result>();
+    this.#byPool.set(name, renders.set(id, results));
     return results;
   }
 
@@ -100,9 +107,11 @@ export class NodeChecks {
     if (nodes.length === 0) return;
     const { files } = await this.#templates.get(pool, render);
     const payload = await readPayload(this.#store, render.digest);
+    const extra = checkInOf(pool) && this.#checkInConfig;
     for (let start = 0; start < nodes.length; start += BATCH_SIZE) {
       const batch = nodes.slice(start, start + BATCH_SIZE);
-      const findings = await this.#engine.checkNodes(payload, files, batch.map(overlayOf));
+      const overlays = batch.map((node) => ({ ...overlayOf(node), extra }));
+      const findings = await this.#engine.checkNodes(payload, files, overlays);
       for (const [at, node] of batch.entries()) {
         results.set(node, resultOf(node, findings[at] ?? []));
       }

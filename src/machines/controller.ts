@@ -4,6 +4,7 @@ import { ignoreLost, messageOf } from '../base/errors.ts';
 import { KeyedMutex } from '../base/keyed-mutex.ts';
 import { WorkQueue } from '../base/work-queue.ts';
 import { errorLines } from '../ignition/engine.ts';
+import { checkInOf } from '../pools/check-in.ts';
 import type { Machine } from '../pools/machine.ts';
 import { type Failure, type Pool, type Render, servedRender } from '../pools/pool.ts';
 import type { Store } from '../pools/store.ts';
@@ -28,7 +29,7 @@ export interface MachineControllerOptions {
 
 /** Whether a render is refused, and what that rests on besides the pool's machines. */
 interface Verdict {
-  renders: [next: Render, served: Render];
+  inputs: [next: Render, served: Render, hasCheckIn: boolean];
   wanted: Map<string, Machine>;
   refusal: Failure | undefined;
 }
@@ -137,12 +138,12 @@ export class MachineController implements PublishGate {
     const served = servedRender(index.pool(pool.name));
     if (!served) return undefined;
     const machines = index.machines.ofPool(pool.name);
-    const renders: Verdict['renders'] = [render, served];
+    const inputs: Verdict['inputs'] = [render, served, checkInOf(pool) !== undefined];
     const wanted = this.#wanted;
     const last = this.#verdicts.get(machines);
-    if (last?.wanted === wanted && isDeepStrictEqual(last.renders, renders)) return last.refusal;
+    if (last?.wanted === wanted && isDeepStrictEqual(last.inputs, inputs)) return last.refusal;
     const refusal = await this.#findRefusal(pool, render);
-    this.#verdicts.set(machines, { renders, wanted, refusal });
+    this.#verdicts.set(machines, { inputs, wanted, refusal });
     return refusal;
   }
 

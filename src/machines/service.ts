@@ -24,6 +24,7 @@ export interface MachineServiceOptions {
   tokens: TokenService;
   engine: ConfigEngine;
   log: Logger;
+  checkInConfig?: string;
   followFile: MachineControllerOptions['followFile'];
   readFile: () => Promise<InventoryOnDisk | undefined>;
 }
@@ -60,7 +61,7 @@ export class MachineService {
     this.#options = options;
     this.inventory = new StoredInventory(store, collection);
     this.templates = new TemplateStore(store.blobs);
-    this.checks = new NodeChecks(store, this.templates, engine);
+    this.checks = new NodeChecks(store, this.templates, engine, options.checkInConfig);
     this.report = new NodeReport(store.index, this.checks, log);
     this.windows = new InstallWindows(windows, store.index.machines, tokens.machines);
     this.blobKeepers = [

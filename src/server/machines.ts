@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { digestOf } from '../base/digest.ts';
 import { messageOf, PilotlightError } from '../base/errors.ts';
+import { sampleCheckInConfig } from '../check-in/unit.ts';
 import { type Inventory, unreadableInventory } from '../machines/inventory/inventory.ts';
 import type { InventoryOnDisk } from '../machines/progress.ts';
 import { MachineService } from '../machines/service.ts';
@@ -45,7 +46,7 @@ export async function openMachines(
   }
 
   const machines = await MachineService.open(
-    { ...parts, engine: tasks, log, followFile, readFile },
+    { ...parts, engine: tasks, log, followFile, readFile, checkInConfig: sampleCheckInConfig() },
     stopping,
   );
   // With no inventory to fall back on, an unreadable file is most likely a mistyped flag.

@@ -5,6 +5,7 @@ import { saying } from '../support/configs.ts';
 import { bootNode } from '../support/ignition.ts';
 import { got, listMachines, templateOf } from '../support/machines.ts';
 import { findPrograms } from '../support/programs.ts';
+import type { ServerProcess } from '../support/server-process.ts';
 import { newSite } from '../support/site.ts';
 
 const ignition = await findPrograms('ignition');
@@ -14,6 +15,8 @@ const FILES = {
   'worker/own.bu.tpl': templateOf('{{ .IP }}'),
   'machines.csv': 'name,pool,ip\nw-1,worker,192.0.2.1\nw-2,worker,192.0.2.2\n',
 };
+
+const failureOf = async (server: ServerProcess) => (await server.pool('worker')).failure?.message;
 
 async function start() {
   const site = newSite(FILES);
@@ -99,8 +102,23 @@ describe('the server', () => {
     site.write({ 'machines.csv': 'name,pool,ip\nw-1,worker,\n' });
     await expect.poll(async () => (await first()).warning).toContain('not in force');
     site.write({ 'worker/own.bu.tpl': templateOf('{{.addr}}') });
-    await expect.poll(async () => (await server.pool('worker')).state).toBe('stale');
+    await expect.poll(() => failureOf(server)).toContain('break 1 machine');
     expect(await got(server, minted.json.token)).toMatchObject({ '/etc/own': '192.0.2.1' });
+  });
+
+  it('holds back a template that does not fit the check-in', async () => {
+    const site = newSite({ ...FILES, 'worker/pool.yaml': 'checkIn: true\n' });
+    const server = await site.serve();
+    await server.until('worker');
+    const { token } = (await server.api('POST /machines/w-1/tokens')).json;
+    const config = {
+      ignition: { version: '3.2.0' },
+      storage: { files: [{ path: '/etc/pilotlight' }] },
+    };
+    site.write({ 'worker/b.ign.tpl': JSON.stringify(config) });
+    await expect.poll(() => failureOf(server)).toContain('break 2 machines');
+    expect(await got(server, token)).toMatchObject({ '/etc/own': '192.0.2.1' });
+    expect((await site.cli('validate', 'pools')).stdout).toContain('w-1, w-2: lies under');
   });
 
   it('stores lost templates and deleted machine tokens again', async () => {
