@@ -59,6 +59,12 @@ export class FolderReader implements PoolReader {
     return parsePoolSettings(await this.#text(await this.#find(posix.join(folder, SETTINGS_FILE))));
   }
 
+  /** Whether the pool has a `pool.yaml` with any text in it. */
+  async hasSettings(): Promise<boolean> {
+    if (!(await this.list('.')).some(({ name }) => name === SETTINGS_FILE)) return false;
+    return (await this.#text(await this.#find(SETTINGS_FILE))).trim() !== '';
+  }
+
   async settings(folder: string): Promise<FolderSettings> {
     const settings = await this.poolSettings(folder);
     if (settings.kind === 'merge') return settings;

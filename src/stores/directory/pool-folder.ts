@@ -1,10 +1,11 @@
 import { basename, dirname, resolve } from 'node:path';
 import { messageOf } from '../../base/errors.ts';
+import { SETTINGS_FILE } from '../../ignition/folder.ts';
 import { collectFiles, collectTemplates } from '../../pools/collect-files.ts';
 import { publishFrom } from '../../pools/publish-mode.ts';
-import type { CheckInSetting, RendererName, Source } from '../../pools/source.ts';
+import type { CheckInSetting, PublishMode, RendererName, Source } from '../../pools/source.ts';
 import { FolderReader, type Inspect } from './folder-reader.ts';
-import { PoolFiles } from './pool-files.ts';
+import { FileError, PoolFiles } from './pool-files.ts';
 import type { ReadLimits } from './read-limits.ts';
 import { StatSnapshot } from './stat-snapshot.ts';
 
@@ -13,6 +14,8 @@ export interface ReadOptions {
   limits?: ReadLimits;
   /** By default, files are parsed on this thread. */
   inspect?: Inspect;
+  /** The mode in which the pool has held edits back so far. A lost `pool.yaml` must not end it. */
+  lastPublish?: PublishMode | undefined;
 }
 
 /**
@@ -30,6 +33,10 @@ export async function readPoolFolder(
     const reader = await openFolder(dir, options, snapshot);
     const settings = await reader.poolSettings('.');
     if (settings.kind === 'invalid') return settings;
+    if (options.lastPublish && !settings.publish && !(await reader.hasSettings())) {
+      const cause = `missing or empty, but it had publish: ${options.lastPublish}`;
+      throw new FileError(SETTINGS_FILE, `${cause}; restore it, or write publish: auto`);
+    }
     renderer = settings.kind;
     checkIn = settings.checkIn;
     if (settings.kind === 'url') {

@@ -2,7 +2,7 @@ import { type FSWatcher, type Stats, watch } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { isAbsent } from '../../base/system-errors.ts';
 import { checkInOf } from '../../pools/check-in.ts';
-import type { Source } from '../../pools/source.ts';
+import type { PublishMode, Source } from '../../pools/source.ts';
 import { type ReadOptions, readPoolFolder } from './pool-folder.ts';
 import { StatSnapshot } from './stat-snapshot.ts';
 import { unloadIfLarge } from './unloaded-folder.ts';
@@ -28,6 +28,8 @@ export class WatchedFolder {
   #unconfirmed: { source: Source | undefined; readAt: number } | undefined;
   #watchers: FSWatcher[] = [];
   #closed = false;
+  /** What the last valid source had for `publish`. */
+  #lastPublish: PublishMode | undefined;
   /** This is no closure of `#read`, whose variables would keep the files in memory. */
   readonly #readAgain = (): Promise<Source> => readPoolFolder(this.#options.path, this.#options);
 
@@ -65,6 +67,9 @@ export class WatchedFolder {
 
   #accept(source: Source | undefined): void {
     this.#unconfirmed = undefined;
+    if (source && source.kind !== 'invalid' && source.kind !== 'missing') {
+      this.#lastPublish = source.publish;
+    }
     if (!isDeepStrictEqual(this.source, source)) this.source = source;
   }
 
@@ -73,7 +78,8 @@ export class WatchedFolder {
     const snapshot = (this.snapshot = new StatSnapshot());
     // A folder that is there and cannot be read is invalid, not missing: its payload still serves.
     const isThere = await snapshot.stat(path).then(isPool, (error: unknown) => !isAbsent(error));
-    const source = isThere ? await readPoolFolder(path, this.#options, snapshot) : undefined;
+    const options = { ...this.#options, lastPublish: this.#lastPublish };
+    const source = isThere ? await readPoolFolder(path, options, snapshot) : undefined;
     this.#renewWatches();
     // The last good payload still serves, so a typo in `pool.yaml` must not turn its check-in off.
     const checkIn = this.source && checkInOf({ source: this.source });
