@@ -23,7 +23,7 @@ export interface CanarySources {
 
 /**
  * Says how far each canary has come with the candidate. A machine that has left the pool, and a
- * token that ended unused, can never check in, and so are left out.
+ * token that ended without fetching this candidate, can never check in, and so are left out.
  */
 export function canaryStatuses(
   pool: Pool,
@@ -56,8 +56,9 @@ export function canaryStatuses(
     );
     const token = index.nodeToken(canary.id);
     const tokenState = token ? nodeTokenState(token, now) : 'expired';
-    // A spent token was used, although the replica that served it may not have said so yet.
-    const endedUnused = state === 'waiting' && tokenState !== 'live' && tokenState !== 'spent';
+    // A token that was spent in this trial was used, though its replica may not have said so yet.
+    const wasUsed = token?.ended?.as === 'spent' && token.ended.at >= canary.since;
+    const endedUnused = state === 'waiting' && tokenState !== 'live' && !wasUsed;
     return endedUnused ? [] : [{ tokenId: id, state }];
   });
 }

@@ -4,7 +4,8 @@ import { describe, expect, it } from 'vitest';
 import { saying } from '../../support/configs.ts';
 import { got, listMachines, templateOf } from '../../support/machines.ts';
 import type { ServerProcess } from '../../support/server-process.ts';
-import { newSite } from '../../support/site.ts';
+import { newSite, poolAt } from '../../support/site.ts';
+import { startUpstream } from '../../support/upstream.ts';
 import { checkIn, fetchCredential } from '../check-in/node.ts';
 
 const MACHINES = 'name,pool,ip\nw-1,worker,192.0.2.1\nw-2,worker,192.0.2.2\n';
@@ -136,6 +137,67 @@ describe('revisions in a directory', () => {
     expect(await server.pool('worker')).toMatchObject({ revision: 1, candidate: 2 });
     await site.cli('pool', 'try', 'worker', 'w-2', '--only');
     await status(server).toMatchObject({ revision: 2 });
+  });
+
+  it('promotes when a token has booted, though another was spent on an older candidate', async () => {
+    const { site, server } = await start('publish: booted\ncheckIn: true\n');
+    const fetchAsCanary = async (word: string, candidate: number) => {
+      site.write({ 'worker/a.ign': saying(word) });
+      await status(server).toMatchObject({ revision: 1, candidate });
+      const body = { candidate: true, maxUses: 1 };
+      const { token } = (await server.api('POST /pools/worker/tokens', body)).json;
+      return fetchCredential(server, token);
+    };
+    const older = await fetchAsCanary('two', 2);
+    const newer = await fetchAsCanary('three', 3);
+
+    expect(await checkIn(server, older)).toBe(204);
+    expect((await server.pool('worker')).canaries).toMatchObject([{ state: 'fetched' }]);
+    expect(await checkIn(server, newer)).toBe(204);
+    await status(server).toMatchObject({ revision: 3 });
+  });
+
+  it('publishes no candidate while pool.yaml is empty or missing', async () => {
+    const { site, server, w1 } = await start('publish: manual\n');
+    const settled = async () => (await server.api('GET /pools/worker?sync=true')).json;
+    const held = { state: 'stale', revision: 1, candidate: 2 };
+    const message = expect.stringContaining('pool.yaml: missing or empty, but it had publish');
+    site.write({ 'worker/a.ign': saying('two') });
+    await status(server).toMatchObject({ candidate: 2 });
+
+    site.write({ 'worker/pool.yaml': '' });
+    await status(server).toMatchObject({ ...held, failure: { message } });
+    rmSync(join(site.pools, 'worker/pool.yaml'));
+    expect(await settled()).toMatchObject({ ...held, failure: { message } });
+    expect(await words(server, w1)).toBe('one, one 192.0.2.1');
+
+    site.write({ 'worker/pool.yaml': '# publish: manual\n' });
+    await status(server).toMatchObject({ state: 'ready', revision: 2 });
+  });
+
+  it("holds back and rolls back what a url pool's upstream gives", async () => {
+    let word = 'one';
+    const upstream = await startUpstream((_, response) => response.end(saying(word)));
+    const site = newSite({ 'worker/pool.yaml': poolAt(upstream.url, 'publish: manual\n') });
+    let server = await site.serve();
+    await server.until('worker');
+    const { token } = (await server.api('POST /pools/worker/tokens', {})).json;
+    const served = () => got(server, token);
+
+    word = 'two';
+    await server.api('POST /pools/worker/render');
+    await status(server).toMatchObject({ state: 'ready', revision: 1, candidate: 2 });
+    expect(await served()).toEqual({ '/etc/word': 'one' });
+    await server.api('POST /pools/worker/promote');
+    expect(await served()).toEqual({ '/etc/word': 'two' });
+    await server.api('POST /pools/worker/rollback');
+
+    await server.stop('SIGKILL');
+    server = await site.serve();
+    await server.until('worker');
+    expect(await served()).toEqual({ '/etc/word': 'one' });
+    expect(await history(server)).toEqual(['2 previous', '1 serving']);
+    expect(await server.renders()).toBe(0);
   });
 
   it('makes a machine wait whose row does not suit the templates of a rollback', async () => {
