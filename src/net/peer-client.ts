@@ -30,9 +30,10 @@ export function gatherer(
   local: Pick<Observations, 'read'>,
   replicas: Replicas | undefined,
   log: Logger,
+  timeoutMs = TIMEOUT_MS,
 ): Gather {
   return async (topic, pool) => {
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    const signal = AbortSignal.timeout(timeoutMs);
     let partial: true | undefined;
     const onNoReply = (replica: string) => (error: unknown) => {
       log.debug({ replica, cause: messageOf(error) }, 'replica did not reply');

@@ -26,9 +26,11 @@ async function listen(identity: string): Promise<Peer> {
   return { identity, url: await listener.listen({ host: '127.0.0.1', port: 0 }, '--admin-addr') };
 }
 
-async function gatherFrom(others: Replicas['others']) {
+/** By default the timeout is so long that a slow machine cannot make an answer partial. */
+async function gatherFrom(others: Replicas['others'], timeoutMs = 600_000) {
   const { seen, replicas } = newReplica('own', others);
-  const { items, partial } = await gatherer(seen, replicas, captureLog().log)('lastUses', 'a&b');
+  const gather = gatherer(seen, replicas, captureLog().log, timeoutMs);
+  const { items, partial } = await gather('lastUses', 'a&b');
   return { ids: items.map(({ tokenId }) => tokenId), partial };
 }
 
@@ -51,6 +53,12 @@ test.each([
 test.each<[string, RequestListener]>([
   ['never answers', () => undefined],
   ['stalls in its answer', (_request, response) => response.write('[')],
+])('a replica that %s is given up on', async (_, handler) => {
+  const peers = [{ identity: 'bad', url: (await startUpstream(handler)).url }];
+  expect(await gatherFrom(async () => peers, 200)).toEqual({ ids: ['own'], partial: true });
+});
+
+test.each<[string, RequestListener]>([
   ['hangs up', (request) => request.socket.destroy()],
   ['answers an error', (_request, response) => response.writeHead(500).end('[]')],
   ['answers with no list', (_request, response) => response.end('null')],
