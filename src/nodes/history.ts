@@ -29,7 +29,6 @@ export class NodeHistory {
   /** The entries that this replica has yet to store, by key. */
   readonly unstored = new Map<string, Entry>();
   readonly #index: PoolIndex;
-  readonly #recordsAllPools: boolean;
   readonly #entries = new Map<string, Entry>();
   readonly #listeners = new Set<() => void>();
   /** The keys that the last sweep found without their machine or token. */
@@ -38,10 +37,9 @@ export class NodeHistory {
   #since: number | undefined;
   #droppedUntil = 0;
 
-  constructor(index: PoolIndex, recordsAllPools: boolean) {
+  constructor(index: PoolIndex) {
     this.#index = index;
-    this.#recordsAllPools = recordsAllPools;
-    if (recordsAllPools) this.#since = Date.now();
+    if (index.pools().every(isRecorded)) this.#since = Date.now();
   }
 
   get size(): number {
@@ -55,7 +53,7 @@ export class NodeHistory {
 
   /** Returns since when `nodes` lacks no node of these pools, or undefined if one is not recorded. */
   completeSince(pools: Pool[], now = Date.now()): number | undefined {
-    if (this.#since === undefined || !pools.every((pool) => this.#records(pool))) return undefined;
+    if (this.#since === undefined || !pools.every(isRecorded)) return undefined;
     const retentionMs = pools.every(checkInOf) ? CHECK_IN_RETENTION_MS : DAY_MS;
     return Math.max(this.#since, this.#droppedUntil, now - retentionMs);
   }
@@ -63,7 +61,7 @@ export class NodeHistory {
   /** Whether the token's nodes and uses are recorded. A machine's always are. */
   recordsToken(binding: TokenBinding): boolean {
     return (
-      this.#records(binding.pool) || (binding.kind === 'node' && binding.machine !== undefined)
+      isRecorded(binding.pool) || (binding.kind === 'node' && binding.machine !== undefined)
     );
   }
 
@@ -146,10 +144,6 @@ export class NodeHistory {
     this.#trim();
   }
 
-  #records(pool: Pool): boolean {
-    return this.#recordsAllPools || checkInOf(pool) !== undefined;
-  }
-
   #note(entry: Entry): boolean {
     if (!this.#put(entry)) return false;
     this.#since ??= Date.now();
@@ -188,4 +182,9 @@ export class NodeHistory {
   #fetches(): Fetch[] {
     return [...this.#entries.values()].filter((entry) => 'fetchedAt' in entry);
   }
+}
+
+/** Many hosted control planes share one API server, so HyperShift's pools write only if asked to. */
+function isRecorded(pool: Pool): boolean {
+  return pool.nodePool === undefined || checkInOf(pool) !== undefined;
 }

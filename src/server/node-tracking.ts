@@ -29,14 +29,13 @@ export interface NodeTracking {
 
 /** Loads the node history. The code for check-in loads once a pool, or a stored key, calls for it. */
 export async function startNodeTracking(
-  { store, remote }: Pick<Backend, 'store' | 'remote'>,
+  { store }: Pick<Backend, 'store'>,
   { tokens, endpoint }: { tokens: TokenService; endpoint: CheckInEndpoint },
   { metrics, log }: Shared,
   stopping: AbortSignal,
 ): Promise<NodeTracking> {
   const { index, collections } = store;
-  // A pool that uses neither check-in nor machines must cause no request to an API server.
-  const history = new NodeHistory(index, !remote);
+  const history = new NodeHistory(index);
   const segments = await collections.open(NODE_HISTORY);
   const keys = await collections.open(CHECK_IN_KEY);
   const closed = new AbortController();

@@ -39,7 +39,7 @@ function newStore() {
   function replica(confirmedNow = Date.now) {
     const closed = new AbortController();
     onTestFinished(() => closed.abort());
-    const history = new NodeHistory(index, true);
+    const history = new NodeHistory(index);
     const options = { history, segments, confirmedNow, log };
     return { history, writer: new HistoryWriter(options, closed.signal) };
   }

@@ -59,7 +59,7 @@ async function openServer(dir: string, { knowsRevisions = true } = {}) {
     signal,
   );
   const inputKey = (pool: Pool) => planner.planFor(pool)?.key;
-  const options = { store, inputKey, history: new NodeHistory(index, false), keep: KEEP };
+  const options = { store, inputKey, history: new NodeHistory(index), keep: KEEP };
   const revisions = await RevisionService.open(options);
   machines.blobKeepers.push(() => revisions.blobsToKeep());
   const resolver = new PayloadResolver(

@@ -6,13 +6,14 @@ import { saying } from '../../support/configs.ts';
 import { WRITE_VERBS } from '../../support/kube-audit.ts';
 import { findPrograms } from '../../support/programs.ts';
 import { scratchDir, writeFiles } from '../../support/scratch.ts';
-import { tokenSecret } from '../../support/token-secret.ts';
+import { nodePoolSecret, tokenSecret } from '../../support/token-secret.ts';
 import {
   checkIn,
   credentialIn,
   CURL_CONFIG,
   fetchCredential,
   machineStates,
+  nodeStates,
   provision,
 } from './node.ts';
 
@@ -35,11 +36,13 @@ describe.skipIf(!(await findPrograms('ignition', ...API_SERVER_PROGRAMS)))(
       await cluster.secrets.create(checkInSecret('worker', '20m'));
       await cluster.secrets.create(checkInSecret('edge', '1s'));
       await cluster.secrets.create(checkInSecret('typo', 'soon'));
+      await cluster.secrets.create(tokenSecret('plain', { config: saying('plain'), token: 'plain' }));
+      await cluster.secrets.create(nodePoolSecret('hosted', saying('hosted'), { token: 'hosted' }));
       const dir = scratchDir(onTestFinished);
       writeFiles(dir, { 'machines.csv': 'name,pool\nw-1,worker\nw-2,worker\ne-1,edge\n' });
       const args = ['--machines', join(dir, 'machines.csv')];
       const [a, b] = await cluster.servePair(...args);
-      for (const pool of ['worker', 'edge']) await a.until(pool);
+      for (const pool of ['worker', 'edge', 'plain', 'hosted']) await a.until(pool);
       expect((await a.until('typo', 'failed')).failure.message).toContain(
         'the annotation pilotlight.dev/check-in-within must be a duration',
       );
@@ -61,8 +64,16 @@ describe.skipIf(!(await findPrograms('ignition', ...API_SERVER_PROGRAMS)))(
       const states = { 'w-1': 'booted', 'w-2': 'booted', 'e-1': 'overdue' };
       for (const replica of [a, b]) await expect.poll(() => machineStates(replica)).toEqual(states);
 
+      for (const token of ['plain', 'hosted']) expect((await a.fetch(token)).status).toBe(200);
+
       await Promise.all([a.stop(), b.stop()]);
-      expect(await machineStates(await cluster.serve({ args }))).toEqual(states);
+      const next = await cluster.serve({ args });
+      expect(await machineStates(next)).toEqual(states);
+      // Of the pools without check-in, only HyperShift's are not recorded.
+      expect(await nodeStates(next, 'plain')).toEqual(['fetched']);
+      expect(await nodeStates(next, 'hosted')).toEqual([]);
+      const { tokens } = (await next.api('GET /pools/plain/tokens')).json;
+      expect(tokens).toMatchObject([{ lastUsedFrom: '127.0.0.1' }]);
     });
 
     it(`takes ${NODES} fetches and check-ins with at most 100 writes, and loses none`, async () => {
