@@ -72,8 +72,8 @@ export class CheckInService {
   readonly begin: BeginFetch = (binding, served, client) => {
     const key = storedKey(this.#options.keys);
     if (!key) return { problem: 'the key for check-in credentials is not stored yet' };
-    const fetch = describeFetch(binding, served, client);
-    fetch.id = randomUUID();
+    const { history } = this.#options;
+    const fetch = history.asNewest({ ...describeFetch(binding, served, client), id: randomUUID() });
     // Whoever looks at a payload with another client is not expected to boot from it.
     if (isIgnition(client.userAgent)) {
       fetch.dueAt = fetch.fetchedAt + (checkInOf(binding.pool)?.withinMs ?? 0);

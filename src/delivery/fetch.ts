@@ -24,6 +24,8 @@ export const fetchSchema = z.strictObject({
   content: z.string().optional(),
   hasKernelArguments: z.boolean().optional(),
   fetchedAt: z.number(),
+  /** Takes the place of `fetchedAt` in comparisons, if an earlier fetch has a later time. */
+  orderedAt: z.number().optional(),
   /** When the node becomes overdue. Absent if no check-in is expected. */
   dueAt: z.number().optional(),
   bootedAt: z.number().optional(),

@@ -58,7 +58,8 @@ export function replacesFetch(next: Fetch, known: Fetch): boolean {
   }
   // An operator's `curl` does not replace what a node did.
   if (isByNode(next) !== isByNode(known)) return isByNode(next);
-  if (next.fetchedAt !== known.fetchedAt) return next.fetchedAt > known.fetchedAt;
+  const lead = (next.orderedAt ?? next.fetchedAt) - (known.orderedAt ?? known.fetchedAt);
+  if (lead !== 0) return lead > 0;
   return (next.id ?? '') > (known.id ?? '');
 }
 

@@ -14,7 +14,7 @@ import {
   withoutFirstFetches,
 } from './fetches.ts';
 import type { LastUse } from './observations.ts';
-import { type Entry, entryKey, replaces, type Segment } from './segments.ts';
+import { type Entry, entryKey, orderOf, replaces, type Segment } from './segments.ts';
 
 /** Machines do not count towards this limit, so no number of other nodes displaces one. */
 const MAX_NODES = 10_000;
@@ -65,13 +65,20 @@ export class NodeHistory {
     );
   }
 
+  /** Makes what happens now count as later than what is known, even if a clock once ran ahead. */
+  asNewest<T extends Entry>(entry: T): T {
+    const known = this.#entries.get(entryKey(entry));
+    if (!known || orderOf(known) <= orderOf(entry)) return entry;
+    return { ...entry, orderedAt: orderOf(known) + 1 };
+  }
+
   /** Records a request that has ended, unless its token does not work. */
   noteRequest(event: RequestEvent, decision: Decision): void {
     const { outcome, binding } = decision;
     if (outcome === 'refused' || !binding || !this.recordsToken(binding)) return;
     const { address, method, userAgent } = event;
     const use = { tokenId: tokenId(binding.digest), pool: binding.pool.name, at: Date.now() };
-    this.#note({ ...use, address });
+    this.#note(this.asNewest({ ...use, address }));
     // The event is not `served` if the download broke off.
     const isDelivered = event.outcome === 'served' && method === 'GET';
     if (outcome === 'served' && decision.fetch && isDelivered && userAgent !== DOCTOR_USER_AGENT) {

@@ -13,6 +13,8 @@ const lastUseSchema = z.strictObject({
   tokenId: z.string(),
   pool: z.string(),
   at: z.number(),
+  /** Takes the place of `at` in comparisons, if an earlier use has a later time. */
+  orderedAt: z.number().optional(),
   address: z.string(),
 });
 const segmentSchema = z.strictObject({
@@ -36,10 +38,14 @@ export function entryKey(entry: Entry): string {
   return 'at' in entry ? `use ${entry.tokenId}` : fetchKey(entry);
 }
 
+export function orderOf(entry: Entry): number {
+  return entry.orderedAt ?? ('at' in entry ? entry.at : entry.fetchedAt);
+}
+
 /** Says whether `next` takes the place of the entry that is known under its key. */
 export function replaces(next: Entry, known: Entry | undefined): boolean {
   if (!known) return true;
-  if ('at' in next) return 'at' in known && next.at > known.at;
+  if ('at' in next) return 'at' in known && orderOf(next) > orderOf(known);
   return !('at' in known) && replacesFetch(next, known);
 }
 

@@ -69,7 +69,8 @@ export async function startNodeTracking(
       if (checkInOf(binding.pool)) {
         return service?.begin(binding, served, client) ?? { problem: 'check-in is starting' };
       }
-      return history.recordsToken(binding) ? { fetch: describeFetch(binding, served, client) } : {};
+      if (!history.recordsToken(binding)) return {};
+      return { fetch: history.asNewest(describeFetch(binding, served, client)) };
     },
     checkIn: async (credential, address) =>
       storedKey(keys) !== undefined && (service ?? (await load())).checkIn(credential, address),

@@ -66,6 +66,20 @@ describe('the node history', () => {
     }
   });
 
+  it('counts a new fetch as the latest, though a clock that ran ahead dated the one before', async () => {
+    const { replica } = newStore();
+    const { history, writer } = replica();
+    history.noteCheckIn(fetchAt(365 * DAY_MS, { machine: 'm', bootedAt: NOW + 366 * DAY_MS }));
+    await writer.flush();
+    for (const ms of [1, 2]) {
+      const fetch = history.asNewest(fetchAt(ms, { machine: 'm' }));
+      expect(history.noteCheckIn(fetch)).toBe(true);
+      expect(history.noteCheckIn({ ...fetch, bootedAt: NOW + 3 })).toBe(true);
+      await writer.flush();
+      expect(replica().history.ofMachine('m')).toMatchObject({ fetchedAt: NOW + ms });
+    }
+  });
+
   it('stays bounded in a flood, which displaces no machine', async () => {
     const { replica, stored } = newStore();
     const { history, writer } = replica();
