@@ -2,9 +2,12 @@ import { readdir, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, PilotlightError } from '../base/errors.ts';
 import { causeOf } from '../base/system-errors.ts';
+import { describeMisfit } from '../check-in/fit.ts';
+import { sampleCheckInConfig } from '../check-in/unit.ts';
 import { type Composed, composePayload } from '../ignition/compose.ts';
 import type { Finding } from '../ignition/finding.ts';
 import { belongsToPool, type ConfigFile, isPoolName } from '../ignition/folder.ts';
+import { overlayPayload } from '../ignition/overlay/merge.ts';
 import { checkInOf } from '../pools/check-in.ts';
 import { embedLocalFiles } from '../pools/embed-files.ts';
 import type { Machine } from '../pools/machine.ts';
@@ -100,14 +103,24 @@ export function composeSource(
   machines: Machine[] = [],
 ): Composed {
   const composed = composeShared(source, roles);
+  const hasCheckIn = checkInOf({ source }) !== undefined;
+  const misfits = hasCheckIn && composed.payload ? checkInMisfits(composed.payload) : [];
   const { files } = templatesOfSource(source);
+  // Every machine would repeat an error that the payload alone has.
   const ofMachines = checkMachines(
     composed.payload,
     files,
     machines,
-    checkInOf({ source }) !== undefined,
+    hasCheckIn && misfits.length === 0,
   );
-  return { ...composed, findings: [...composed.findings, ...ofMachines] };
+  return { ...composed, findings: [...composed.findings, ...misfits, ...ofMachines] };
+}
+
+function checkInMisfits(payload: Uint8Array): Finding[] {
+  const message = describeMisfit(
+    overlayPayload(payload, { extra: sampleCheckInConfig() }).findings,
+  );
+  return message ? [{ severity: 'error', code: 'check-in-conflict', message }] : [];
 }
 
 function composeShared(source: Source, roles?: string[]): Composed {

@@ -60,9 +60,7 @@ export class NodeHistory {
 
   /** Whether the token's nodes and uses are recorded. A machine's always are. */
   recordsToken(binding: TokenBinding): boolean {
-    return (
-      isRecorded(binding.pool) || (binding.kind === 'node' && binding.machine !== undefined)
-    );
+    return isRecorded(binding.pool) || (binding.kind === 'node' && binding.machine !== undefined);
   }
 
   /** Makes what happens now count as later than what is known, even if a clock once ran ahead. */

@@ -4,6 +4,7 @@ import type { Logger } from 'pino';
 import { hasCode, ignoreNotFound, messageOf } from '../base/errors.ts';
 import { WorkQueue } from '../base/work-queue.ts';
 import type { ConfigEngine } from '../ignition/engine.ts';
+import { checkInOf } from '../pools/check-in.ts';
 import {
   type Failure,
   latestRender,
@@ -16,7 +17,13 @@ import type { Store } from '../pools/store.ts';
 import { type Outcome, RenderAttempt, type TimedStage } from './attempt.ts';
 import { RenderJob } from './job.ts';
 import type { RenderPlanner } from './planner.ts';
-import { changesToPublish, type Publisher, type PublishGate, refusedResult } from './publish.ts';
+import {
+  changesToPublish,
+  type FitCheck,
+  type Publisher,
+  type PublishGate,
+  refusedResult,
+} from './publish.ts';
 
 const LOCAL_CONCURRENCY = 4;
 const POOLS_LOGGED = 5;
@@ -47,6 +54,7 @@ export interface RenderControllerOptions {
   onAttempt: (report: AttemptReport) => void;
   /** Without a gate, every valid render is published. */
   gate?: PublishGate;
+  checkFit?: FitCheck;
   /** Without a publisher, every published render serves at once. */
   publisher?: Publisher;
 }
@@ -146,7 +154,8 @@ export class RenderController {
     const latest = this.#publisher.withLatest(pool);
     job.observe(latest, plan);
     this.#schedule(job);
-    if (changesToPublish(job.result, latest)) this.#publishQueue.add(name);
+    // Check-in may have been turned on for a render that is published already.
+    if (changesToPublish(job.result, latest) ?? checkInOf(pool)) this.#publishQueue.add(name);
   }
 
   #detach(job: RenderJob, poolName: string): void {
@@ -212,7 +221,7 @@ export class RenderController {
   }
 
   async #publish(name: string): Promise<void> {
-    const { store, planner, gate } = this.#options;
+    const { store, planner, gate, checkFit } = this.#options;
     const [pool, job] = [store.index.pool(name), this.#jobOfPool.get(name)];
     if (!pool || !job) return;
     const publisher = this.#publisher;
@@ -228,10 +237,15 @@ export class RenderController {
       await publisher.publish(name, (stored) => changesFor(stored, refusal)).catch(ignoreNotFound);
     };
 
-    const latest = publisher.withLatest(pool);
-    const next = changesFor(latest)?.render;
-    if (!gate || !next || isDeepStrictEqual(next, latestRender(latest))) return write();
-    await gate.admit(pool, next, write).catch((error: unknown) => {
+    const admit = async (): Promise<void> => {
+      const misfit = render && (await checkFit?.(pool, render));
+      if (misfit) return write(misfit);
+      const latest = publisher.withLatest(store.index.pool(name) ?? pool);
+      const next = changesFor(latest)?.render;
+      if (!gate || !next || isDeepStrictEqual(next, latestRender(latest))) return write();
+      return gate.admit(pool, next, write);
+    };
+    await admit().catch((error: unknown) => {
       if (!hasCode(error, 'PayloadLost')) throw error;
       job.force();
       this.#schedule(job);

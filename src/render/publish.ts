@@ -29,6 +29,15 @@ export interface PublishGate {
   subscribe(listener: () => void): void;
 }
 
+/** The stage of the failure that a `FitCheck` gives. */
+export const CHECK_IN_STAGE = 'check-in';
+
+/**
+ * Resolves to why a pool's check-in cannot be added to a render, if it cannot. Rejects with
+ * `PayloadLost` if the render must be made again.
+ */
+export type FitCheck = (pool: Pool, render: Render) => Promise<Failure | undefined>;
+
 /** Returns what must be written for a pool, which is given as `Publisher.withLatest` gives it. */
 export type PublishStep = (pool: Pool) => Partial<PoolRecord> | undefined;
 
@@ -59,7 +68,10 @@ export function changesToPublish(
   const awaitsNewRender = !stored.render && pendingRequest({ ...pool, renderAnswer }) !== undefined;
   const render = awaitsNewRender ? undefined : (result.render ?? stored.render);
   // A failure that an earlier leader stored stands until this one has tried for itself.
-  const inherited = result.state === 'untried' && stored.failure?.key === result.key;
+  // Whether check-in fits a render has been tried before this is written.
+  const isTried =
+    result.state !== 'untried' || (result.render && stored.failure?.stage === CHECK_IN_STAGE);
+  const inherited = !isTried && stored.failure?.key === result.key;
   const changes = { render, failure: inherited ? stored.failure : result.failure, renderAnswer };
   return isDeepStrictEqual(changes, stored) ? undefined : changes;
 }

@@ -1,4 +1,5 @@
 import { pause } from '../base/wait.ts';
+import { checkInFit } from '../check-in/fit.ts';
 import type { CheckInEndpoint } from '../check-in/service.ts';
 import { PayloadCache } from '../delivery/cache.ts';
 import type { Decision } from '../delivery/decision.ts';
@@ -102,6 +103,7 @@ export async function startTenant(
     tokens,
     machines,
     leadRevisions,
+    checkFit: checkInFit(store, engine),
   });
   const resolver = new PayloadResolver(
     {

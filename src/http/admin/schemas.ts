@@ -107,7 +107,9 @@ const tokenSchema = z.object({
   uses: z.int().optional().describe('Counted only when `maxUses` is set.'),
   hostname: z.string().optional(),
   hasConfig: z.boolean().optional(),
-  lastUsedAt: time.optional().describe('It outlasts a restart, except in a HyperShift pool without check-in.'),
+  lastUsedAt: time
+    .optional()
+    .describe('It outlasts a restart, except in a HyperShift pool without check-in.'),
   lastUsedFrom: z.string().optional(),
 });
 export type TokenView = z.output<typeof tokenSchema>;
@@ -207,7 +209,9 @@ export const nodeListSchema = z.object({
   startedAt: time.describe('When this replica started. Only served nodes outlast a restart.'),
   recordedSince: time
     .optional()
-    .describe('Served nodes are known since then. Absent if a pool asked for is a HyperShift pool without check-in.'),
+    .describe(
+      'Served nodes are known since then. Absent if a pool asked for is a HyperShift pool without check-in.',
+    ),
   partial,
 });
 export type NodeList = z.output<typeof nodeListSchema>;

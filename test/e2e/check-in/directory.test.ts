@@ -205,19 +205,44 @@ describe('check-in', () => {
     );
   });
 
-  it('stays on while pool.yaml has an error, and makes nodes wait if it does not fit', async () => {
+  it('stays on while pool.yaml has an error', async () => {
     const { site, server } = await start(WORKER);
     const token = await server.token('worker');
     site.write({ 'worker/pool.yaml': 'checkIn: true\ncheckInWithin: 5\n' });
     const { failure } = await server.until('worker', 'stale');
     expect(failure.message).toContain('pool.yaml:2:1: checkInWithin must be a duration');
     expect(await checkIn(server, await fetchCredential(server, token))).toBe(204);
+  });
 
+  it('keeps back a payload that it does not fit, and says so if that payload serves already', async () => {
+    const { site, server } = await start(WORKER);
+    const token = await server.token('worker');
     const links = [{ path: '/etc/pilotlight', target: '/var/elsewhere' }];
-    site.write({ ...WORKER, 'worker/b.ign': configWith({}, '3.2.0', { storage: { links } }) });
+    site.write({ 'worker/b.ign': configWith({}, '3.2.0', { storage: { links } }) });
+    await expect.poll(async () => (await server.pool('worker')).failure).toBeDefined();
+    const { failure } = await server.until('worker', 'stale');
+    expect(failure).toMatchObject({
+      stage: 'check-in',
+      message: expect.stringContaining('/etc/pilotlight'),
+    });
+    expect(await checkIn(server, await fetchCredential(server, token))).toBe(204);
+    expect(await site.cli('validate', 'pools')).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/check-in cannot add .*\/etc\/pilotlight/),
+    });
+
+    site.write({ 'worker/pool.yaml': 'checkIn: false\n' });
+    await server.until('worker');
+    await server.stop();
+    const again = await site.serve();
+    site.write(WORKER);
+    await expect.poll(async () => (await again.pool('worker')).failure?.stage).toBe('check-in');
     await expect
-      .poll(async () => (await server.fetch(token)).headers['pilotlight-reason'])
+      .poll(async () => (await again.fetch(token)).headers['pilotlight-reason'])
       .toBe('check-in-conflict');
+    site.write({ 'worker/pool.yaml': 'checkIn: false\n' });
+    await again.until('worker');
+    expect((await again.fetch(token)).text).toContain('/var/elsewhere');
   });
 });
 

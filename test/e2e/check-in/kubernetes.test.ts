@@ -36,7 +36,9 @@ describe.skipIf(!(await findPrograms('ignition', ...API_SERVER_PROGRAMS)))(
       await cluster.secrets.create(checkInSecret('worker', '20m'));
       await cluster.secrets.create(checkInSecret('edge', '1s'));
       await cluster.secrets.create(checkInSecret('typo', 'soon'));
-      await cluster.secrets.create(tokenSecret('plain', { config: saying('plain'), token: 'plain' }));
+      await cluster.secrets.create(
+        tokenSecret('plain', { config: saying('plain'), token: 'plain' }),
+      );
       await cluster.secrets.create(nodePoolSecret('hosted', saying('hosted'), { token: 'hosted' }));
       const dir = scratchDir(onTestFinished);
       writeFiles(dir, { 'machines.csv': 'name,pool\nw-1,worker\nw-2,worker\ne-1,edge\n' });
