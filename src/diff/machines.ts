@@ -16,6 +16,7 @@ import { scanPlaceholders } from '../ignition/templates/placeholders.ts';
 import { TemplateSet } from '../ignition/templates/template-set.ts';
 import { decodeText } from '../ignition/text.ts';
 import type { Machine } from '../pools/machine.ts';
+import { encodeTemplates } from '../pools/templates.ts';
 import { compareConfigs, kindOf, privateDirectoriesOf } from './configs.ts';
 import type { Describer } from './describer.ts';
 import { MachineGroups } from './machine-groups.ts';
@@ -40,6 +41,9 @@ export function compareMachines(
   const privateDirectories = privateDirectoriesOf(before.base, after.base);
   const sharedById = new Map(shared.map((change) => [idOf(change), change]));
   const oldRows = new Map(from.machines.map((machine) => [machine.name, machine]));
+  const onlyEntriesDiffer =
+    shared.every(({ kind }) => kind !== 'section') &&
+    encodeTemplates(from.templates).equals(encodeTemplates(to.templates));
   const overlays = to.machines.map((machine) => ({ machine }));
   const findings = checkNodes(to.payload, to.templates, overlays);
 
@@ -69,17 +73,21 @@ export function compareMachines(
     oldRow: Machine | undefined,
     row: Machine,
   ): Pick<MachineGroup, 'changes' | 'overridden'> {
-    const [oldFragment, fragment] = [before.fragment(oldRow), after.fragment(row)];
+    const fragment = after.fragment(row);
+    const isSameFragment = onlyEntriesDiffer && isDeepStrictEqual(oldRow, row);
+    const oldFragment = isSameFragment ? fragment : before.fragment(oldRow);
     const touched = touchedBy([...oldFragment.configs, ...fragment.configs]);
+    const touchedChanges = subjectsOf(touched).filter((subject) => sharedById.has(idOf(subject)));
+    // The same fragment over the same entries gives the same result, so neither side is merged.
+    if (isSameFragment && touchedChanges.length === 0) return { changes: [], overridden: [] };
+
     const oldConfig = before.excerpt(touched, oldFragment);
     const config = after.excerpt(touched, fragment);
     const changes = compareConfigs(oldConfig, config, describer, privateDirectories);
     const changed = new Set(changes.map(idOf));
     return {
       changes: changes.filter((one) => !isDeepStrictEqual(one, sharedById.get(idOf(one)))),
-      overridden: subjectsOf(touched).filter(
-        (subject) => sharedById.has(idOf(subject)) && !changed.has(idOf(subject)),
-      ),
+      overridden: touchedChanges.filter((subject) => !changed.has(idOf(subject))),
     };
   }
 }
@@ -90,6 +98,7 @@ class MachineConfigs {
   readonly #templates: TemplateSet;
   readonly #positions: Map<List, Map<string, number>>;
   readonly #bootScript: string;
+  readonly #bootVariables: string[];
 
   constructor({ payload, templates }: Side) {
     const base = readPayload(payload, new Diagnostics()) ?? { ignition: { version: OLDEST_SPEC } };
@@ -100,6 +109,9 @@ class MachineConfigs {
     this.#templates = new TemplateSet(templates);
     const scripts = templates.filter(isBootTemplate);
     this.#bootScript = scripts.map(({ bytes }) => decodeText(bytes)).join('');
+    this.#bootVariables = scanPlaceholders(this.#bootScript).flatMap((one) =>
+      one.kind === 'variable' ? one.name : [],
+    );
   }
 
   /** A machine that is not in this revision's inventory is taken for an ordinary node. */
@@ -123,9 +135,7 @@ class MachineConfigs {
 
   /** What a machine's boot script is made from. */
   bootInputs({ variables }: Machine): unknown[] {
-    const placeholders = scanPlaceholders(this.#bootScript);
-    const values = placeholders.map((one) => one.kind === 'variable' && variables[one.name]);
-    return [this.#bootScript, ...values];
+    return [this.#bootScript, ...this.#bootVariables.map((name) => variables[name])];
   }
 }
 

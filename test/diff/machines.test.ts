@@ -121,7 +121,8 @@ test('what is reported for a machine is the diff of the whole configs that it ge
       templates: [template(text, 'a.ign.tpl')],
       machines: [machine('a')],
     }));
-  const property = fc.property(revision, revision, (from, to) => {
+  const property = fc.property(revision, revision, fc.boolean(), (from, next, keepsTemplates) => {
+    const to = keepsTemplates ? { ...next, templates: from.templates } : next;
     const [before, after] = [from, to].map(({ payload, templates }) =>
       overlayPayload(payload, { machine: machine('a') }, templates),
     );
@@ -138,5 +139,5 @@ test('what is reported for a machine is the diff of the whole configs that it ge
     expect(new Set([...kept, ...own])).toEqual(new Set(whole.changes));
     expect(affected).toEqual(whole.differs ? ['a'] : []);
   });
-  fc.assert(property, { seed: 1, numRuns: 150 });
+  fc.assert(property, { seed: 1, numRuns: 200 });
 });
