@@ -1,10 +1,11 @@
 import { type Fetch, FETCH_STATES, fetchState } from '../delivery/fetch.ts';
+import { CHECK_IN_RETENTION_MS } from '../nodes/fetches.ts';
 import type { NodeHistory } from '../nodes/history.ts';
 import type { PoolIndex } from '../pools/pool-index.ts';
 import type { Pool } from '../pools/pool.ts';
 import { nodeTokenState } from '../tokens/node-token.ts';
 import { tokenId } from '../tokens/token.ts';
-import { canariesOf, type Canary, type RevisionRecord } from './record.ts';
+import { canariesOf, type Canary, revisionOf, type RevisionRecord } from './record.ts';
 
 /** `waiting` is the state of a canary that has yet to fetch the candidate. */
 export const CANARY_STATES = ['waiting', ...FETCH_STATES] as const;
@@ -33,6 +34,10 @@ export function canaryStatuses(
 ): CanaryStatus[] {
   const canaries = canariesOf(record);
   const nodes = canaries.some(({ kind }) => kind === 'token') ? history.nodes(pool.name, now) : [];
+  // The history forgets a token's fetch, and then one that was overdue looks as if it went unused.
+  const renderedAt = revisionOf(record, record.latest)?.render.renderedAt ?? now;
+  const mayBeForgotten = ({ since }: Canary): boolean =>
+    now - Math.max(since, renderedAt) >= CHECK_IN_RETENTION_MS;
   const stateOf = ({ since }: Canary, fetches: (Fetch | undefined)[]): CanaryState => {
     const states = fetches.flatMap((fetch) => {
       const counts = fetch?.poolUid === pool.uid && fetch.revision === record.latest;
@@ -59,7 +64,7 @@ export function canaryStatuses(
     // A token that was spent in this trial was used, though its replica may not have said so yet.
     const wasUsed = token?.ended?.as === 'spent' && token.ended.at >= canary.since;
     const endedUnused = state === 'waiting' && tokenState !== 'live' && !wasUsed;
-    return endedUnused ? [] : [{ tokenId: id, state }];
+    return endedUnused && !mayBeForgotten(canary) ? [] : [{ tokenId: id, state }];
   });
 }
 
