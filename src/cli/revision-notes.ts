@@ -18,7 +18,7 @@ export function revisionNotes(pool: string, status: Status): string[] {
   const { revision, candidate, pinned, publish, canaries = [] } = status;
   const notes = pinned
     ? [
-        `Pinned to revision ${revision ?? '-'}. "pilotlight pool unpin ${pool}" follows the inputs again.`,
+        `Pinned to revision ${revision ?? '-'}. To follow the inputs again, run "pilotlight pool unpin ${pool}".`,
       ]
     : [];
   if (candidate === undefined) return notes;
