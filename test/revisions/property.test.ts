@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, it } from 'vitest';
 import { PayloadCache } from '../../src/delivery/cache.ts';
 import { PayloadResolver } from '../../src/delivery/resolver.ts';
 import { parseInventory } from '../../src/machines/inventory/parse.ts';
@@ -150,11 +150,12 @@ class Model {
 }
 
 describe('a random history of a pool', () => {
-  it.each(SEEDS)(
+  // Most of the time goes into waiting for edits to settle, so the seeds run side by side.
+  it.concurrent.for(SEEDS)(
     'gives each node one whole revision that it is entitled to (seed %i)',
-    async (seed) => {
+    async (seed, { expect, onTestFinished }) => {
       const random = new Random(seed, 'revisions');
-      const dir = scratchDir();
+      const dir = scratchDir(onTestFinished);
       const model = new Model();
       const writeInputs = () => {
         const [payload, template] = model.input.split(' ');
