@@ -64,7 +64,11 @@ export function registryScenarios(it: Scenario) {
   it("reaches the registry through the server's proxy, and shows its password nowhere", async (plane, expect) => {
     const { registry, addPool, trustRegistry } = await withOsStreams(plane);
     await trustRegistry();
-    const server = await plane.serveWith({ HTTPS_PROXY: registry.proxyUrl });
+    // The server has a kubeconfig here, so it would reach the API server through the proxy too.
+    const server = await plane.serveWith({
+      HTTPS_PROXY: registry.proxyUrl,
+      NO_PROXY: plane.node.address,
+    });
     const token = await addPool('workers', '5.0.0', BEHIND_PROXY, { 'os-stream': 'rhel-9' });
     await ready(server, 'workers');
     const { given } = await payloadFor(server, token);
