@@ -73,7 +73,10 @@ describe.skipIf(!canRun)('the image and the chart on a real node', { timeout: LI
     /** All that the server has minted or rendered, and the version of the pool's record. */
     async function kept() {
       const own = await release.secrets.list({ labelSelector: 'pilotlight.dev/kind' });
-      const versions = own.map(({ metadata }) => `${metadata.name}@${metadata.resourceVersion}`);
+      // Each node that boots adds to the node history.
+      const versions = own
+        .filter(({ metadata }) => !metadata.name.startsWith('pilotlight-record-node-history-'))
+        .map(({ metadata }) => `${metadata.name}@${metadata.resourceVersion}`);
       return { versions, pool: await release.data('worker') };
     }
 
