@@ -1,17 +1,31 @@
 import { LRUCache } from 'lru-cache';
+import { asBuffer } from '../base/bytes.ts';
 import type { ConfigEngine } from '../ignition/engine.ts';
 import type { Finding } from '../ignition/finding.ts';
+import type { Config } from '../ignition/schema.ts';
 import { checkInOf } from '../pools/check-in.ts';
 import { readPayload } from '../pools/read-payload.ts';
 import type { Store } from '../pools/store.ts';
 import { CHECK_IN_STAGE, type FitCheck } from '../render/publish.ts';
-import { sampleCheckInConfig } from './unit.ts';
+import { CHECK_IN_PATHS, sampleCheckInConfig } from './unit.ts';
 
-/** Turns the findings from merging check-in over a payload into one line, empty if it fits. */
-export function describeMisfit(findings: Finding[]): string {
+/**
+ * Says in one line why check-in does not fit a payload, given the findings from merging the two.
+ * The line is empty if it fits.
+ */
+export function describeMisfit(payload: Uint8Array, findings: Finding[]): string {
   const error = findings.find(({ severity }) => severity === 'error');
-  if (!error) return '';
-  return `check-in cannot add its unit and its files in /etc/pilotlight: ${error.message}`;
+  const cause = error?.message ?? replacedFile(asBuffer(payload));
+  return cause ? `check-in cannot add its unit and its files in /etc/pilotlight: ${cause}` : '';
+}
+
+/** A merge would replace a pool's own file at one of check-in's paths without any finding. */
+function replacedFile(payload: Buffer): string | undefined {
+  // The search spares nearly every payload from being parsed on the serving thread.
+  if (!CHECK_IN_PATHS.some((path) => payload.includes(path))) return undefined;
+  const { storage } = JSON.parse(payload.toString()) as Config;
+  const file = storage?.files?.find(({ path = '' }) => CHECK_IN_PATHS.includes(path));
+  return file && `the pool has a file of its own at ${file.path ?? ''}; move it`;
 }
 
 /** Returns the check that tries a pool's check-in against its render, once for each payload. */
@@ -22,8 +36,9 @@ export function checkInFit(
   const causes = new LRUCache<string, string>({ maxSize: 1000, sizeCalculation: () => 1 });
   async function causeOf(digest: string): Promise<string> {
     const overlay = { extra: sampleCheckInConfig() };
-    const findings = await engine.checkNodes(await readPayload(store, digest), [], [overlay]);
-    const cause = describeMisfit(findings.flat());
+    const payload = await readPayload(store, digest);
+    const findings = await engine.checkNodes(payload, [], [overlay]);
+    const cause = describeMisfit(payload, findings.flat());
     causes.set(digest, cause);
     return cause;
   }

@@ -5,6 +5,7 @@ import { percentEncode } from '../ignition/syntax/data-url.ts';
 const UNIT_NAME = 'pilotlight-check-in.service';
 const CURL_CONFIG_PATH = '/etc/pilotlight/check-in.curl';
 const CA_PATH = '/etc/pilotlight/ca.crt';
+export const CHECK_IN_PATHS = [CURL_CONFIG_PATH, CA_PATH];
 
 /**
  * Nothing waits for a simple service, and `-` makes any exit a success, so the unit neither delays

@@ -118,6 +118,7 @@ export function composeSource(
 
 function checkInMisfits(payload: Uint8Array): Finding[] {
   const message = describeMisfit(
+    payload,
     overlayPayload(payload, { extra: sampleCheckInConfig() }).findings,
   );
   return message ? [{ severity: 'error', code: 'check-in-conflict', message }] : [];
