@@ -48,8 +48,15 @@ describe.skipIf(!(await findPrograms('chromium')))('the status page over time', 
     await signIn();
 
     await page.clock.pauseAt(Date.now() + 60_000);
-    await page.clock.runFor(3000);
-    await shows('.notices', /^$/);
+    // The jump may abort a request, so the paused clock is stepped until a refresh has succeeded.
+    const beforeJump = await text('.top');
+    await expect
+      .poll(async () => {
+        if ((await text('.top')) !== beforeJump && (await text('.notices')) === '') return true;
+        await page.clock.runFor(250);
+        return false;
+      })
+      .toBe(true);
     process.kill(server.child.pid ?? NaN, 'SIGSTOP');
     for (let second = 0; second < 8; second++) await page.clock.runFor(1000);
     expect(await text('.headline')).toBe('No answer from the server');
@@ -57,7 +64,7 @@ describe.skipIf(!(await findPrograms('chromium')))('the status page over time', 
       'grayscale',
     );
     await page.clock.fastForward(600_000);
-    await shows('.top', 'Updated 10 min ago');
+    await shows('.top', /Updated 1\d min ago/);
     expect(await text('.pool .gist')).toMatch(/rendered 1\d min ago/);
 
     process.kill(server.child.pid ?? NaN, 'SIGCONT');

@@ -84,10 +84,12 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on Kubernetes', 
       for (const replica of [a, b]) {
         await expect
           .poll(async () => (await replica.api(`GET /nodes?pool=${name}`)).json)
-          .toEqual({
+          .toMatchObject({
             nodes: [expect.objectContaining({ reason: 'render-failed', attempts: 3 })],
             total: 1,
+            groups: [{ reason: 'render-failed', count: 1 }],
           });
+        expect((await replica.api(`GET /nodes?pool=${name}`)).json.partial).toBeUndefined();
         expect((await replica.pool(name)).nodesWaiting).toBe(1);
       }
     });
@@ -132,7 +134,13 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on Kubernetes', 
       tokens: [expect.not.objectContaining({ lastUsedFrom: '127.0.0.1' })],
       partial: true,
     });
-    expect((await a.api('GET /nodes')).json).toEqual({ nodes: [], total: 0, partial: true });
+    expect((await a.api('GET /nodes')).json).toEqual({
+      nodes: [],
+      total: 0,
+      groups: [],
+      startedAt: expect.any(String),
+      partial: true,
+    });
   });
 
   it('a replica that is cut off spends no use, and warns of the user data it gives', async () => {

@@ -80,7 +80,10 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('Kubernetes store
       const [ours, theirs] = [store, other].map(({ nodeTokens }) => new UseCounter(nodeTokens));
 
       const unsent = ours.claim(digest);
-      expect([await unsent.granted, await theirs.claim(digest).granted]).toEqual([true, false]);
+      expect(await unsent.granted).toBe(true);
+      const refused = theirs.claim(digest);
+      expect(await refused.granted).toBe(false);
+      refused.close('unsent');
       expect(awaitsClaims(other.index.nodeToken(digest))).toBe(true);
       unsent.close('unsent');
       await ours.settled();
