@@ -14,17 +14,28 @@ export interface ReconcileOptions {
  * still busy with it. Any number of consumers may share the queue.
  */
 export class WorkQueue {
-  readonly #ready = new Set<string>();
-  readonly #busy = new Set<string>();
+  /** The keys that are due, each with its group. */
+  readonly #ready = new Map<string, string>();
+  /** The same keys by group. The group whose turn is next comes first. */
+  readonly #turns = new Map<string, Set<string>>();
+  /** The keys that consumers are busy with, each with its group. */
+  readonly #busy = new Map<string, string>();
   readonly #delayed = new Map<string, { dueAt: number; timer: NodeJS.Timeout }>();
   readonly #idleConsumers = new Set<() => void>();
   readonly #signal: AbortSignal;
+  readonly #groupOf: ((key: string) => string) | undefined;
+  #consumers = 0;
 
-  /** When `signal` aborts the queue empties, and its consumers' loops end. */
-  constructor(signal: AbortSignal) {
+  /**
+   * When `signal` aborts the queue empties, and its consumers' loops end. With `groupOf`, which is
+   * asked when a key falls due, the groups take turns, and no group gets the last of several
+   * consumers while it has all the others.
+   */
+  constructor(signal: AbortSignal, groupOf?: (key: string) => string) {
     this.#signal = signal;
+    this.#groupOf = groupOf;
     signal.addEventListener('abort', () => {
-      for (const key of [...this.#delayed.keys(), ...this.#ready]) this.remove(key);
+      for (const key of [...this.#delayed.keys(), ...this.#ready.keys()]) this.remove(key);
       this.#wake();
     });
   }
@@ -49,11 +60,17 @@ export class WorkQueue {
   remove(key: string): void {
     clearTimeout(this.#delayed.get(key)?.timer);
     this.#delayed.delete(key);
+    const group = this.#ready.get(key);
+    if (group === undefined) return;
     this.#ready.delete(key);
+    const keys = this.#turns.get(group);
+    keys?.delete(key);
+    if (keys?.size === 0) this.#turns.delete(group);
   }
 
   /** Runs `handle`, which must not reject, on at most `concurrency` keys at a time. */
   async consume(concurrency: number, handle: (key: string) => Promise<void>): Promise<void> {
+    this.#consumers += concurrency;
     const consumers = Array.from({ length: concurrency }, async () => {
       while (!this.#signal.aborted) {
         const key = this.#take();
@@ -90,7 +107,9 @@ export class WorkQueue {
     this.remove(key);
     const delayMs = dueAt - performance.now();
     if (delayMs <= 0) {
-      this.#ready.add(key);
+      const group = this.#groupOf?.(key) ?? '';
+      this.#ready.set(key, group);
+      this.#turns.set(group, (this.#turns.get(group) ?? new Set<string>()).add(key));
       this.#wake();
       return;
     }
@@ -102,19 +121,30 @@ export class WorkQueue {
     this.#delayed.set(key, { dueAt, timer });
   }
 
+  /** Passes over one group and one key for each busy consumer at most, however many keys wait. */
   #take(): string | undefined {
-    for (const key of this.#ready) {
-      if (this.#busy.has(key)) continue;
-      this.#ready.delete(key);
-      this.#busy.add(key);
-      return key;
+    for (const [group, keys] of this.#turns) {
+      if (this.#hasItsShare(group)) continue;
+      for (const key of keys) {
+        if (this.#busy.has(key)) continue;
+        this.remove(key);
+        this.#busy.set(key, group);
+        if (this.#turns.delete(group)) this.#turns.set(group, keys);
+        return key;
+      }
     }
     return undefined;
   }
 
+  #hasItsShare(group: string): boolean {
+    if (!this.#groupOf || this.#consumers === 1) return false;
+    const busy = [...this.#busy.values()].filter((other) => other === group);
+    return busy.length >= this.#consumers - 1;
+  }
+
   #release(key: string): void {
     this.#busy.delete(key);
-    if (this.#ready.has(key)) this.#wake();
+    if (this.#ready.size > 0) this.#wake();
   }
 
   #wake(): void {
