@@ -7,6 +7,11 @@ export const BOOT_TEMPLATE = 'boot.ipxe.tpl';
 /** The roles that every cluster has, as opposed to custom ones. */
 export const STANDARD_ROLES = ['master', 'worker', 'arbiter'];
 
+/** The roles whose MachineConfig templates a pool gets if its settings name none. */
+export function defaultTemplateRoles(poolName: string): string[] {
+  return STANDARD_ROLES.includes(poolName) ? [poolName] : ['worker', poolName];
+}
+
 /** What the kustomizations that list a file do to the metadata of its MachineConfigs. */
 export interface MetadataEdits {
   namePrefix: string;

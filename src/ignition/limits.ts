@@ -1,6 +1,9 @@
 /** The largest size of one payload, and of one config after decompression. */
 export const MAX_CONFIG_BYTES = 32 * 1024 * 1024;
 
+/** The server holds a pool's files in memory, and digests them on the thread that serves. */
+export const MAX_POOL_BYTES = 2 * MAX_CONFIG_BYTES;
+
 /** How deeply objects and lists may nest. */
 export const MAX_DEPTH = 64;
 

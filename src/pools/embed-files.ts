@@ -30,7 +30,7 @@ export async function embedLocalFiles(
   for (const { file, filesDir } of candidates) {
     const mayEmbed = !convertedTo(file.name) && mentionsLocalFiles(file);
     const embeds = mayEmbed ? (await reader.inspect(file)).embeds : { files: [], trees: [] };
-    for (const path of embeds.files) named.add(posix.join(filesDir, path));
+    for (const path of embeds.files) named.add(localName(filesDir, path, reader));
     if (embeds.files.length + embeds.trees.length === 0) files.push(file);
     else files.push({ ...file, local: await readLocalFiles(embeds, filesDir, reader, embedded) });
   }
@@ -40,6 +40,11 @@ export async function embedLocalFiles(
     return !local && (named.has(path) || (embedded.has(path) && !isAlwaysConfig(path)));
   };
   return { files: files.filter((file) => !isOnlyEmbedded(file)), embedded };
+}
+
+function localName(filesDir: string, written: string, reader: PoolReader): string {
+  const path = posix.join(filesDir, written);
+  return reader.localName?.(path) ?? path;
 }
 
 /** A JSON or YAML file may be meant for a program on the node, but these formats are not. */
@@ -63,7 +68,7 @@ async function readLocalFiles(
   const local: LocalFiles = { files: new Map(), trees: new Map() };
   for (const path of files) {
     local.files.set(path, await reader.localFile(posix.join(filesDir, path)));
-    embedded.add(posix.join(filesDir, path));
+    embedded.add(localName(filesDir, path, reader));
   }
   for (const path of trees) {
     const root = posix.join(filesDir, path).replace(/(.)\/$/, '$1');

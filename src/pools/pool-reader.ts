@@ -27,6 +27,8 @@ export interface PoolReader {
   /** Reads the `pool.yaml` of an included folder. */
   settings(folder: string): Promise<FolderSettings>;
   config(path: string): Promise<ConfigFile>;
+  /** Names the file that `localFile` gives for a path, if that may be one in another folder. */
+  localName?(path: string): string;
   /** Rejects only if the pool's files are over a limit. So does `localTree`. */
   localFile(path: string): Promise<LocalFile | Unreadable>;
   localTree(path: string): Promise<LocalTree | Unreadable>;

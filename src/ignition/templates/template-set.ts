@@ -2,7 +2,7 @@ import { compareText } from '../../base/compare.ts';
 import { inputsOfFile, readInputs } from '../compose.ts';
 import { type Budget, Diagnostics } from '../diagnostics.ts';
 import type { Finding } from '../finding.ts';
-import { type ConfigFile, STANDARD_ROLES, withoutTemplateSuffix } from '../folder.ts';
+import { type ConfigFile, defaultTemplateRoles, withoutTemplateSuffix } from '../folder.ts';
 import type { Input } from '../inputs/kinds.ts';
 import type { Config } from '../schema.ts';
 import type { SourceLocation } from '../syntax/source-location.ts';
@@ -63,7 +63,7 @@ export class TemplateSet {
  */
 function isForPool(input: Input, file: ConfigFile, pool: string, report: Diagnostics): boolean {
   const { role, location } = input;
-  const roles = file.roles ?? (STANDARD_ROLES.includes(pool) ? [pool] : ['worker', pool]);
+  const roles = file.roles ?? defaultTemplateRoles(pool);
   if (role === undefined || roles.includes(role)) return true;
   const message = `skipped: this MachineConfig is for the role ${role}; set roles in pool.yaml to use it`;
   report.warn(location, 'role-skipped', message);

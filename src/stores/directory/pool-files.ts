@@ -4,12 +4,10 @@ import { basename, dirname, resolve } from 'node:path';
 import { compareText } from '../../base/compare.ts';
 import { overLimit } from '../../base/size.ts';
 import { causeOf, hasErrno, isAbsent } from '../../base/system-errors.ts';
-import { MAX_CONFIG_BYTES, mebibytes } from '../../ignition/limits.ts';
+import { MAX_CONFIG_BYTES, MAX_POOL_BYTES, mebibytes } from '../../ignition/limits.ts';
 import { PathGuard, type ReadLimits } from './read-limits.ts';
 import type { StatSnapshot } from './stat-snapshot.ts';
 
-/** The server holds a pool's files in memory, and digests them on the thread that serves. */
-const MAX_POOL_BYTES = 2 * MAX_CONFIG_BYTES;
 /** Each file and folder is also polled for changes. */
 const MAX_POOL_PATHS = 50_000;
 const NOT_IN_FILES_DIR =

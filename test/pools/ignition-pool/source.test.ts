@@ -1,0 +1,151 @@
+import { describe, expect, it } from 'vitest';
+import { composePayload } from '../../../src/ignition/compose.ts';
+import { formatFinding } from '../../../src/ignition/finding.ts';
+import { inspectFile } from '../../../src/ignition/inspect.ts';
+import { filesOfObject, sourceOfSpec } from '../../../src/pools/ignition-pool/source.ts';
+
+const HEADER = 'variant: fcos\nversion: 1.5.0\n';
+const butane = (path, contents) =>
+  `${HEADER}storage:\n  files:\n    - path: ${path}\n      contents: { ${contents} }\n`;
+const machineConfig = (name, role) =>
+  `kind: MachineConfig\nmetadata:\n  name: ${name}\n  labels:\n` +
+  `    machineconfiguration.openshift.io/role: ${role}\nspec:\n  kernelArguments: [${name}]\n`;
+
+const object = (kind) => (name, keys) => ({
+  kind,
+  name,
+  files: new Map(Object.entries(keys).map(([key, text]) => [key, Buffer.from(text)])),
+});
+const configMap = object('ConfigMap');
+const secret = object('Secret');
+
+const read = (objects, spec = {}, name = 'web') =>
+  sourceOfSpec(name, { include: objects, ...spec }, objects, async (file) => inspectFile(file));
+
+/** Gives the payload, the text of each file on the node, and the findings. */
+async function render(objects, spec = {}, name = 'web') {
+  const source = await read(objects, spec, name);
+  if (source.kind !== 'merge') return { findings: [source.message] };
+  const { payload, findings } = composePayload(source.files, source);
+  const config = payload && JSON.parse(Buffer.from(payload).toString());
+  const files = config?.storage?.files.map(({ path, contents }) => [
+    path,
+    Buffer.from(contents.source.split(',')[1], 'base64').toString(),
+  ]);
+  return { config, files: Object.fromEntries(files ?? []), findings: findings.map(formatFinding) };
+}
+
+describe('the source of an IgnitionPool', () => {
+  it('merges the objects in the order of include, and spec.config last', async () => {
+    const objects = [
+      configMap('z', { '9.bu': butane('/a', 'inline: z'), '8.bu': butane('/b', 'inline: z') }),
+      secret('a', { '1.bu': butane('/a', 'inline: a'), '2.bu': butane('/b', 'inline: a') }),
+    ];
+    const { files, findings } = await render(objects, { config: butane('/b', 'inline: own') });
+    expect({ files, findings }).toEqual({ files: { '/a': 'a', '/b': 'own' }, findings: [] });
+  });
+
+  it("embeds a key of the config's own object, or else of the last object that has it", async () => {
+    const objects = [
+      configMap('base', { 'a.bu': butane('/own', 'local: motd'), motd: 'own' }),
+      configMap('more', { 'b.bu': butane('/other', 'local: daemon.json') }),
+      secret('join', { 'daemon.json': '{"a":1}', motd: 'last' }),
+    ];
+    const { files, findings } = await render(objects, { config: butane('/spec', 'local: motd') });
+    expect(files).toEqual({ '/own': 'own', '/other': '{"a":1}', '/spec': 'last' });
+    expect(findings).toEqual([]);
+  });
+
+  it.each([
+    ['absent', 'is not a key of any object that the pool includes'],
+    ['files/token', 'is in a subfolder'],
+    ['secret/join/token', 'is in a subfolder'],
+    ['../../secret/join/token', 'leads out of the files directory'],
+    ['spec.config', 'is not a key of any object'],
+  ])('embeds nothing for the path %s', async (path, cause) => {
+    const config = butane('/a', `local: ${path}`);
+    const objects = [configMap('base', { 'a.bu': config }), secret('join', { token: 't' })];
+    const { findings } = await render(objects, { config });
+    const error = `6:26: error: storage.files[0].contents.local: ${cause}`;
+    expect(findings[0]).toContain(`configmap/base/a.bu:${error}`);
+    expect(findings[1]).toContain(`spec.config:${error}`);
+  });
+
+  it('refuses trees', async () => {
+    const { findings } = await render([], { config: `${HEADER}storage: {trees: [{local: .}]}` });
+    expect(findings).toEqual([expect.stringMatching(/^spec.config:3:.* error: .*no folders/)]);
+  });
+
+  it('warns of each key that it leaves out', async () => {
+    const keys = {
+      'a.bu': HEADER,
+      'a.ign': '{"ignition":{"version":"3.4.0"}}',
+      'pool.yaml': 'publish: manual',
+      userdata: HEADER,
+    };
+    const { findings } = await render([configMap('base', keys), secret('empty', {})]);
+    expect(findings).toEqual([
+      expect.stringMatching(/^configmap\/base\/a.bu: warning: is left out, as .*a.ign/),
+      expect.stringMatching(/^configmap\/base\/pool.yaml: warning: is ignored/),
+      expect.stringMatching(/^configmap\/base\/userdata: warning: is left out/),
+      'secret/empty: warning: has no keys',
+    ]);
+  });
+
+  it('is invalid without a config, and says why a key is none', async () => {
+    expect(await read([], { config: '\n' })).toMatchObject({ kind: 'invalid' });
+    const checkIn = { withinMs: 1 };
+    expect(await read([configMap('base', { config: HEADER })], { checkIn })).toMatchObject({
+      kind: 'invalid',
+      message: expect.stringMatching(/^the pool has no config.*configmap\/base\/config: warning/),
+      checkIn,
+    });
+  });
+
+  it('follows a kustomization among the keys', async () => {
+    const keys = { 'a.yaml': machineConfig('a', 'worker'), 'b.yaml': machineConfig('b', 'worker') };
+    const listing = (path) => [
+      configMap('base', { ...keys, 'kustomization.yaml': `resources: [${path}]` }),
+    ];
+    const { config, findings } = await render(listing('b.yaml'));
+    expect(config.kernelArguments.shouldExist).toEqual(['b']);
+    expect(findings).toEqual([expect.stringContaining('base/a.yaml: warning: is left out')]);
+    expect((await render(listing('sub/b.yaml'))).findings).toEqual([
+      expect.stringMatching(/^configmap\/base\/kustomization.yaml:1:13: resources: is not a key/),
+    ]);
+  });
+
+  it("chooses roles by the spec, or else by the pool's name, for templates too", async () => {
+    const keys = { 'm.yaml': machineConfig('m', 'master'), 'w.yaml': machineConfig('w', 'worker') };
+    const objects = [configMap('base', { ...keys, 'n.bu.tpl': HEADER })];
+    for (const [spec, role] of [
+      [{}, 'master'],
+      [{ roles: ['worker'], publish: 'manual' }, 'worker'],
+    ]) {
+      const { config } = await render(objects, spec, 'master');
+      expect(config.kernelArguments.shouldExist).toEqual([role[0]]);
+      const templates = [{ name: 'configmap/base/n.bu.tpl', roles: [role] }];
+      expect(await read(objects, spec, 'master')).toMatchObject({ ...spec, templates });
+    }
+  });
+
+  it('has the size limits of a folder', async () => {
+    const withSizes = (...mebibytes) => {
+      const files = mebibytes.map((size, at) => [`${at}.ign`, new Uint8Array(size * 2 ** 20)]);
+      return read([{ kind: 'ConfigMap', name: 'big', files: new Map(files) }]);
+    };
+    expect((await withSizes(33)).message).toBe(
+      'configmap/big/0.ign: 33.0 MiB, over the limit of 32 MiB',
+    );
+    expect((await withSizes(32, 32, 1)).message).toMatch(/2.ign: takes the pool's files to 65/);
+  });
+});
+
+it('decodes the keys of a ConfigMap and a Secret', () => {
+  const fields = { data: { a: 'YQ==' }, binaryData: { b: '/wA=' } };
+  expect(Object.fromEntries(filesOfObject('ConfigMap', fields))).toEqual({
+    a: Buffer.from('YQ=='),
+    b: Buffer.from([255, 0]),
+  });
+  expect(Object.fromEntries(filesOfObject('Secret', fields))).toEqual({ a: Buffer.from('a') });
+});
