@@ -1,6 +1,6 @@
 import type { Collections } from './collection.ts';
 import type { PoolIndex } from './pool-index.ts';
-import type { Pool, PoolRecord } from './pool.ts';
+import type { Pool, PoolRecord, PoolState } from './pool.ts';
 import type { NodeToken } from './token-records.ts';
 
 /** A certificate and its private key, in PEM. */
@@ -42,6 +42,13 @@ export interface Store {
   now?(): number | undefined;
 }
 
+/** A pool's state depends on its plan and its revisions, of which a store knows nothing. */
+export interface PoolStates {
+  of(pool: Pool): PoolState;
+  /** `listener` is called when states may have changed although no pool did. */
+  subscribe(listener: () => void, signal: AbortSignal): void;
+}
+
 export interface PoolStore {
   /** Resolves to the pool after the change. Rejects with `NotFound` if there is no such pool. */
   update(name: string, change: (pool: Pool) => Partial<PoolRecord> | undefined): Promise<Pool>;
@@ -49,6 +56,8 @@ export interface PoolStore {
   delete(name: string, condition: (pool: Pool) => boolean): Promise<boolean>;
   /** Tells HyperShift in the background that a node got the payload. Every request may call it. */
   markReached?(pool: Pool): void;
+  /** Shows each pool's state beside its definition, from now on. */
+  showStates?(states: PoolStates): void;
 }
 
 export interface NodeTokenStore {

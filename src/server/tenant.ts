@@ -14,6 +14,7 @@ import { readPayload } from '../pools/read-payload.ts';
 import type { Store } from '../pools/store.ts';
 import { lostPayloadHandler } from '../render/lost-payload.ts';
 import { RenderPlanner } from '../render/planner.ts';
+import { poolState } from '../render/pool-state.ts';
 import { mergeRenderer } from '../renderers/merge.ts';
 import { urlRenderer } from '../renderers/url.ts';
 import type { RevisionService } from '../revisions/service.ts';
@@ -75,6 +76,10 @@ export async function startTenant(
     { store, planner, machines, history },
     shared,
   );
+  store.pools.showStates?.({
+    of: (pool) => poolState(pool, planner.planFor(pool), revisions.settledRender(pool)),
+    subscribe: (listener, signal) => planner.subscribe(listener, signal),
+  });
   const takeFromPools = lostPayloadHandler(store, log);
   const onPayloadLost = (digest: string, cause: Error): Promise<void> =>
     takeFromPools(digest, cause).then(() => revisions.renderAgain(digest));

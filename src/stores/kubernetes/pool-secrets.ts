@@ -5,12 +5,12 @@ import { WorkQueue } from '../../base/work-queue.ts';
 import type { EventRecorder, EventContent } from '../../kube/events.ts';
 import type { PoolIndex } from '../../pools/pool-index.ts';
 import type { Pool, PoolRecord } from '../../pools/pool.ts';
-import type { PoolStore } from '../../pools/store.ts';
+import type { PoolStates, PoolStore } from '../../pools/store.ts';
 import { RELEASE_CHECK_MS, type UpgraderEncoding } from './in-place.ts';
 import type { PayloadSecrets } from './payload-secrets.ts';
 import { POOL_DELETED, eventsFor } from './events.ts';
 import type { SecretCache } from './secret-cache.ts';
-import { type Edits, patchFor, type Secret } from './secret.ts';
+import { type Edits, patchFor, type Secret, STATE_LABEL } from './secret.ts';
 import { statusEdits } from './status.ts';
 import {
   isTokenSecret,
@@ -44,6 +44,7 @@ export class PoolSecrets implements PoolStore {
   readonly #options: PoolSecretsOptions;
   readonly #parsed = new Map<string, ParsedSecret>();
   readonly #marking = new Set<string>();
+  #states: PoolStates | undefined;
 
   constructor(options: PoolSecretsOptions) {
     this.#options = options;
@@ -128,28 +129,53 @@ export class PoolSecrets implements PoolStore {
     void retry(mark, policy, signal).finally(() => this.#marking.delete(uid));
   }
 
-  /** Until `signal` aborts, restores the keys that we own when others change or outdate them. */
+  showStates(states: PoolStates): void {
+    this.#states = states;
+  }
+
+  /** Until `signal` aborts, restores the keys and the label that we own when others change or outdate them. */
   async repair(signal: AbortSignal): Promise<void> {
     const { index, encoding, log } = this.#options;
     const queue = new WorkQueue(signal);
     index.subscribe((name, before) => {
       if (before !== index.pool(name)) queue.addAfter(name, REPAIR_DELAY_MS);
     }, signal);
-    for (const name of this.#parsed.keys()) queue.add(name);
+    this.#states?.subscribe(() => {
+      for (const name of this.#parsed.keys()) queue.addAfter(name, REPAIR_DELAY_MS);
+    }, signal);
+    // A quick first render sets the label too, which saves a write.
+    for (const [name, { pool }] of this.#parsed) {
+      queue.addAfter(name, hasResult(pool) ? 0 : REPAIR_DELAY_MS);
+    }
 
     const onFirstFailure = (pool: string, error: unknown): void =>
       log.debug({ pool, cause: messageOf(error) }, 'token Secret not repaired');
     const options = { concurrency: 1, maxDelayMs: REPAIR_RETRY_MS, onFirstFailure };
     await queue.reconcile(options, async (name) => {
       const parsed = this.#parsed.get(name);
-      if (!parsed || parsed.unwritable) return;
+      if (!parsed) return;
       const { secret, pool } = parsed;
-      // A pool with no result yet is skipped, since its first render writes all of these keys.
-      if (!pool.render && !pool.failure) return;
+      // The first render writes all of these keys. Even an immutable Secret takes a label.
+      if (parsed.unwritable || !hasResult(pool)) return this.#repairLabel(parsed);
       if (patchFor(secret, await this.#editsFor(parsed, pool))) await this.update(name, () => ({}));
       // An upgrade of the control plane changes no token Secret, so no watch event reports it.
       if (pool.managed && encoding.mayChange) queue.addAfter(name, RELEASE_CHECK_MS);
     });
+  }
+
+  async #repairLabel(cached: ParsedSecret): Promise<void> {
+    const editsFor = ({ pool, damage }: ParsedSecret): Edits => ({
+      labels: damage ? {} : this.#labelsFor(pool),
+      data: {},
+    });
+    if (!patchFor(cached.secret, editsFor(cached))) return;
+    await this.#transact(cached.pool.name, async (parsed) => {
+      if (parsed) await this.#options.cache.edit(parsed.secret, editsFor(parsed));
+    });
+  }
+
+  #labelsFor(pool: Pool): Edits['labels'] {
+    return this.#states && { [STATE_LABEL]: this.#states.of(pool) };
   }
 
   #transact<T>(name: string, step: (parsed: ParsedSecret | undefined) => Promise<T>): Promise<T> {
@@ -163,13 +189,17 @@ export class PoolSecrets implements PoolStore {
       readPayload: (digest) => this.#options.payloads.find(digest),
       encoding: () => this.#options.encoding.get(),
     });
-    return { annotations, data: { ...data, ...status } };
+    return { labels: this.#labelsFor(pool), annotations, data: { ...data, ...status } };
   }
 
   #recordEvent({ metadata: { name, uid, resourceVersion } }: Secret, event: EventContent): void {
     const involved = { apiVersion: 'v1', kind: 'Secret', name, uid, resourceVersion };
     this.#options.events.record(involved, event);
   }
+}
+
+function hasResult({ render, failure }: Pool): boolean {
+  return Boolean(render ?? failure);
 }
 
 function refuseIfUnwritable(parsed: ParsedSecret | undefined): void {

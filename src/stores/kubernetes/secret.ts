@@ -9,10 +9,12 @@ export const MAX_SECRET_BYTES = 1024 * 1024;
 /** The data key of Pilotlight's record, in a token Secret or a node token's Secret. */
 export const RECORD_KEY = 'pilotlight.json';
 export const KIND_LABEL = `${PREFIX}kind`;
+export const STATE_LABEL = `${PREFIX}state`;
 export const FORMAT_ANNOTATION = `${PREFIX}format`;
 
 /** The values that keys should have, before base64. Null is for a key that should be absent. */
 export interface Edits {
+  labels?: Record<string, string>;
   annotations?: Record<string, string>;
   data: Record<string, string | Buffer | null>;
 }
@@ -51,14 +53,18 @@ export function ownSecret(
 
 /** A merge patch that only this version of `secret` accepts; undefined if it needs none. */
 export function patchFor(secret: Secret, edits: Edits): object | undefined {
-  const { resourceVersion, annotations: present } = secret.metadata;
+  const { metadata } = secret;
   const data = encoded(edits.data).filter(([key, value]) => value !== (secret.data?.[key] ?? null));
-  const annotations = Object.entries(edits.annotations ?? {}).filter(
-    ([key, value]) => value !== present?.[key],
-  );
-  if (data.length + annotations.length === 0) return undefined;
+  const changed = (field: 'labels' | 'annotations') =>
+    Object.entries(edits[field] ?? {}).filter(([key, value]) => value !== metadata[field]?.[key]);
+  const [labels, annotations] = [changed('labels'), changed('annotations')];
+  if (data.length + labels.length + annotations.length === 0) return undefined;
   return {
-    metadata: { resourceVersion, annotations: Object.fromEntries(annotations) },
+    metadata: {
+      resourceVersion: metadata.resourceVersion,
+      labels: Object.fromEntries(labels),
+      annotations: Object.fromEntries(annotations),
+    },
     data: Object.fromEntries(data),
   };
 }

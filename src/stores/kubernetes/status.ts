@@ -39,18 +39,19 @@ export async function statusEdits(
   return { ...(status.reason === AS_EXPECTED ? TOO_LARGE : status), payload: null };
 }
 
-function statusOf(secret: Secret, { failure, render }: Pool): Edits['data'] {
+function statusOf(secret: Secret, { failure, render, managed }: Pool): Edits['data'] {
   // Every edit of a cluster's configuration makes an input lag for a moment. Any other reason
   // would then mark the NodePool's payload as invalid, although it is being served.
   if (render && failure?.code === 'InputPending') return SUCCESS;
-  if (failure) return statusOfFailure(failure);
+  if (failure) return statusOfFailure(failure, managed);
   if (render) return SUCCESS;
   // Until our first render, another server's success is kept. Its failure may be out of date.
   return textAt(secret, 'reason') === AS_EXPECTED ? {} : { reason: null, message: null };
 }
 
-function statusOfFailure(failure: Failure): Edits['data'] {
-  const text = (hasTag(failure, 'undecodable-config') ? '' : NOT_GENERATED) + failure.message;
+function statusOfFailure(failure: Failure, hasNodePool = false): Edits['data'] {
+  const hasPrefix = hasNodePool && !hasTag(failure, 'undecodable-config');
+  const text = (hasPrefix ? NOT_GENERATED : '') + failure.message;
   return {
     reason: hasTag(failure, 'cloud-config') ? 'CloudConfigPending' : failure.code,
     message: text.slice(0, MAX_MESSAGE_LENGTH).trim(),

@@ -11,6 +11,8 @@ import {
   tokenSecret,
 } from '../../support/token-secret.ts';
 
+const STATE = 'pilotlight.dev/state';
+
 const machineConfig = (word: string) => `apiVersion: machineconfiguration.openshift.io/v1
 kind: MachineConfig
 metadata:
@@ -90,6 +92,30 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('a token Secret',
       .poll(async () => (await data('butane')).message)
       .toMatch(/config:6:\d+: .*only a config in a folder can embed files/);
     expect(await served()).toMatchObject(files);
+  });
+
+  it('has its state as a label, which comes in the same write as its status', async () => {
+    const { secrets, data, serve, requests } = await newCluster(api());
+    await serve();
+    const config = saying('hi');
+    await secrets.create(tokenSecret('good', { config, token: 'good' }));
+    await secrets.create(tokenSecret('bad', { config: '{', token: 'bad' }));
+    await secrets.create({ ...tokenSecret('frozen', { config, token: 'ice' }), immutable: true });
+    const states = async () =>
+      (await secrets.list({ labelSelector: STATE })).map(
+        ({ metadata }) => `${metadata.name} ${metadata.labels?.[STATE]}`,
+      );
+    await expect.poll(states).toEqual(['bad failed', 'frozen failed', 'good ready']);
+    expect((await data('bad')).message).toMatch(/^config:1:/);
+    const patches = await requests({ verb: 'patch', resource: 'secrets' });
+    expect(patches.filter(({ name }) => name === 'frozen')).toHaveLength(1);
+
+    await secrets.patch('good', secretPatch({ config: '{' }));
+    await secrets.patch('bad', secretPatch({ config }));
+    await expect.poll(async () => (await data('good')).reason).toBe('InvalidConfig');
+    expect(await states()).toContain('good stale');
+    await secrets.patch('frozen', { metadata: { labels: { [STATE]: 'ready' } } });
+    await expect.poll(states).toEqual(['bad ready', 'frozen failed', 'good stale']);
   });
 
   it('gets a Warning Event for each warning about its config', async () => {

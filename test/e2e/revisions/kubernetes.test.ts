@@ -46,6 +46,8 @@ describe.skipIf(!(await findPrograms('ignition', ...API_SERVER_PROGRAMS)))(
 
       await cluster.secrets.patch('worker', secretPatch(version('two')));
       await allShow({ state: 'ready', revision: 1, candidate: 2 });
+      const labels = async () => (await cluster.secrets.get('worker')).metadata.labels;
+      await expect.poll(labels).toMatchObject({ 'pilotlight.dev/state': 'ready' });
       expect((await a.api('POST /pools/worker/try', { machines: ['w-1'] })).status).toBe(200);
       await allShow({ canaries: [{ machine: 'w-1', state: 'waiting' }] });
       const fromTwo = await boot(b, 'w-1');

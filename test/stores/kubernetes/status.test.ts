@@ -47,6 +47,16 @@ describe('the status of a token Secret', () => {
     expect(await statusFor({ failure })).toEqual({ reason, message: prefix + message });
   });
 
+  it("has no prefix of HyperShift's for a pool without a NodePool", async () => {
+    const failure = {
+      key: 'key',
+      code: 'InvalidConfig',
+      stage: 'merge',
+      message: 'cause',
+    } as const;
+    expect(await statusFor({ failure, managed: false })).toMatchObject({ message: 'cause' });
+  });
+
   it.each<[FailureCode, string, FailureTag?]>([
     ['InputPending', 'AsExpected'],
     ['InputPending', 'AsExpected', 'cloud-config'],
