@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { asBuffer } from '../base/bytes.ts';
-import type { ConfigEngine } from '../ignition/engine.ts';
+import { type ConfigEngine, TaskContext } from '../ignition/engine.ts';
 import type { Finding } from '../ignition/finding.ts';
 import type { Config } from '../ignition/schema.ts';
 import { checkInOf } from '../pools/check-in.ts';
@@ -34,17 +34,17 @@ export function checkInFit(
   engine: Pick<ConfigEngine, 'checkNodes'>,
 ): FitCheck {
   const causes = new LRUCache<string, string>({ maxSize: 1000, sizeCalculation: () => 1 });
-  async function causeOf(digest: string): Promise<string> {
+  async function causeOf(digest: string, poolName: string): Promise<string> {
     const overlay = { extra: sampleCheckInConfig() };
     const payload = await readPayload(store, digest);
-    const findings = await engine.checkNodes(payload, [], [overlay]);
+    const findings = await engine.checkNodes(payload, [], [overlay], new TaskContext(poolName));
     const cause = describeMisfit(payload, findings.flat());
     causes.set(digest, cause);
     return cause;
   }
 
   return async (pool, { key, digest }) => {
-    const cause = checkInOf(pool) && (causes.get(digest) ?? (await causeOf(digest)));
+    const cause = checkInOf(pool) && (causes.get(digest) ?? (await causeOf(digest, pool.name)));
     if (cause) {
       return { key, code: 'InvalidConfig', stage: CHECK_IN_STAGE, message: cause };
     }

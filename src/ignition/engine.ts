@@ -6,10 +6,24 @@ import type { checkNodes } from './overlay/check-nodes.ts';
 import type { overlayPayload } from './overlay/merge.ts';
 import type { indexPayload } from './overlay/payload-index.ts';
 
-/** Makes each function of `T` asynchronous. An extra `AbortSignal` argument cancels the call. */
+/** Says which pool a deferred call works for, so that it waits among those of that namespace. */
+export class TaskContext {
+  readonly pool: string | undefined;
+  readonly signal: AbortSignal | undefined;
+
+  constructor(pool: string | undefined, signal?: AbortSignal) {
+    this.pool = pool;
+    this.signal = signal;
+  }
+}
+
+/**
+ * Makes each function of `T` asynchronous. It takes one extra argument: a `TaskContext`, or just
+ * the `AbortSignal` that cancels the call.
+ */
 export type Deferred<T> = {
   [Name in keyof T]: T[Name] extends (...args: infer Args) => infer Result
-    ? (...args: Args | [...Required<Args>, AbortSignal]) => Promise<Awaited<Result>>
+    ? (...args: Args | [...Required<Args>, TaskContext | AbortSignal]) => Promise<Awaited<Result>>
     : never;
 };
 

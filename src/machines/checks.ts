@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { ignoreLost } from '../base/errors.ts';
 import { KeyedMutex } from '../base/keyed-mutex.ts';
-import { type ConfigEngine, errorLine } from '../ignition/engine.ts';
+import { type ConfigEngine, errorLine, TaskContext } from '../ignition/engine.ts';
 import type { Finding } from '../ignition/finding.ts';
 import { isBootTemplate } from '../ignition/folder.ts';
 import type { Overlay } from '../ignition/overlay/fragment.ts';
@@ -108,10 +108,11 @@ export class NodeChecks {
     const { files } = await this.#templates.get(pool, render);
     const payload = await readPayload(this.#store, render.digest);
     const extra = checkInOf(pool) && this.#checkInConfig;
+    const context = new TaskContext(pool.name);
     for (let start = 0; start < nodes.length; start += BATCH_SIZE) {
       const batch = nodes.slice(start, start + BATCH_SIZE);
       const overlays = batch.map((node) => ({ ...overlayOf(node), extra }));
-      const findings = await this.#engine.checkNodes(payload, files, overlays);
+      const findings = await this.#engine.checkNodes(payload, files, overlays, context);
       for (const [at, node] of batch.entries()) {
         results.set(node, resultOf(node, findings[at] ?? []));
       }

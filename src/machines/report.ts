@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { messageOf } from '../base/errors.ts';
 import { WorkQueue } from '../base/work-queue.ts';
 import type { Machine } from '../pools/machine.ts';
+import type { NamespaceOf } from '../pools/namespace-of.ts';
 import type { PoolIndex } from '../pools/pool-index.ts';
 import { type Pool, servedRender } from '../pools/pool.ts';
 import type { NodeToken } from '../pools/token-records.ts';
@@ -38,8 +39,8 @@ export class NodeReport {
     return this.#outdated.size === 0;
   }
 
-  async run(signal: AbortSignal): Promise<void> {
-    const queue = new WorkQueue(signal);
+  async run(signal: AbortSignal, namespaceOf?: NamespaceOf): Promise<void> {
+    const queue = new WorkQueue(signal, namespaceOf);
     const onChange = (name: string): void => {
       if (this.#isOutdated(name)) this.#outdated.add(name);
       queue.addAfter(name, this.#outdated.has(name) ? 0 : TOKEN_DELAY_MS);

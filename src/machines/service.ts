@@ -4,6 +4,7 @@ import { pause, waitBriefly } from '../base/wait.ts';
 import type { ConfigEngine } from '../ignition/engine.ts';
 import type { Collection } from '../pools/collection.ts';
 import type { Machine } from '../pools/machine.ts';
+import type { NamespaceOf } from '../pools/namespace-of.ts';
 import type { Store } from '../pools/store.ts';
 import { templatesDigest } from '../pools/templates.ts';
 import { PayloadGc } from '../render/payload-gc.ts';
@@ -25,6 +26,7 @@ export interface MachineServiceOptions {
   engine: ConfigEngine;
   log: Logger;
   checkInConfig?: string;
+  namespaceOf?: NamespaceOf | undefined;
   followFile: MachineControllerOptions['followFile'];
   readFile: () => Promise<InventoryOnDisk | undefined>;
 }
@@ -72,12 +74,12 @@ export class MachineService {
 
   /** Does the work of every replica, until `signal` aborts. */
   async run(signal: AbortSignal): Promise<void> {
-    const { store, log } = this.#options;
+    const { store, log, namespaceOf } = this.#options;
     store.index.subscribe((name) => {
       this.templates.observe(name, store.index.pool(name));
     }, signal);
     for (const pool of store.index.pools()) this.templates.observe(pool.name, pool);
-    await Promise.all([this.inventory.follow(log, signal), this.report.run(signal)]);
+    await Promise.all([this.inventory.follow(log, signal), this.report.run(signal, namespaceOf)]);
   }
 
   /** Starts the leader's work. Renders must pass `gate`, and `ended` resolves after the term. */

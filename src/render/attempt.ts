@@ -2,7 +2,7 @@ import { digestOf } from '../base/digest.ts';
 import { formatDuration } from '../base/duration.ts';
 import { messageOf } from '../base/errors.ts';
 import { unlessAborted } from '../base/wait.ts';
-import { type ConfigEngine, errorLine, warningLines } from '../ignition/engine.ts';
+import { type ConfigEngine, errorLine, TaskContext, warningLines } from '../ignition/engine.ts';
 import type { Failure, Render } from '../pools/pool.ts';
 import type { Store } from '../pools/store.ts';
 import { type Plan, type Rendered, RenderError, type Stage, withoutNumbers } from './renderer.ts';
@@ -35,6 +35,8 @@ export interface AttemptOptions {
   store: Pick<Store, 'payloads'>;
   engine: Pick<ConfigEngine, 'checkPayload'>;
   timeoutMs: number;
+  /** The pool that the attempt's work on other threads counts against. */
+  pool?: string | undefined;
 }
 
 /** Runs a plan once, within one deadline: renders, validates and stores the payload. */
@@ -82,7 +84,7 @@ export class RenderAttempt {
   }
 
   async #render(requested: boolean): Promise<Rendered> {
-    const stages = this.#plan.render(this.#abort.signal, { requested });
+    const stages = this.#plan.render(this.#abort.signal, { requested, pool: this.#options.pool });
     for (;;) {
       const step = await stages.next();
       if (step.done) return step.value;
@@ -93,8 +95,9 @@ export class RenderAttempt {
   async #validate({ bytes, warnings }: Rendered): Promise<ValidPayload> {
     this.#abort.signal.throwIfAborted();
     this.#enter({ name: 'validate' });
-    const { engine } = this.#options;
-    const { summary, findings } = await engine.checkPayload(bytes, this.#abort.signal);
+    const { engine, pool } = this.#options;
+    const context = new TaskContext(pool, this.#abort.signal);
+    const { summary, findings } = await engine.checkPayload(bytes, context);
     if (!summary) throw new RenderError('InvalidPayload', errorLine(findings));
     const render: Render = {
       key: this.#plan.key,

@@ -5,6 +5,7 @@ import { hasCode, ignoreNotFound, messageOf } from '../base/errors.ts';
 import { WorkQueue } from '../base/work-queue.ts';
 import type { ConfigEngine } from '../ignition/engine.ts';
 import { checkInOf } from '../pools/check-in.ts';
+import type { NamespaceOf } from '../pools/namespace-of.ts';
 import {
   type Failure,
   latestRender,
@@ -57,6 +58,8 @@ export interface RenderControllerOptions {
   checkFit?: FitCheck;
   /** Without a publisher, every published render serves at once. */
   publisher?: Publisher;
+  /** With this, namespaces take turns, and none gets every slot. */
+  namespaceOf?: NamespaceOf | undefined;
 }
 
 /**
@@ -83,9 +86,12 @@ export class RenderController {
       withLatest: (pool) => pool,
       publish: (name, step) => options.store.pools.update(name, step),
     };
-    this.#localQueue = new WorkQueue(signal);
-    this.#cappedQueue = new WorkQueue(signal);
-    this.#publishQueue = new WorkQueue(signal);
+    const { namespaceOf } = options;
+    const namespaceOfJob =
+      namespaceOf && ((key: string) => namespaceOf(this.#jobs.get(key)?.owner));
+    this.#localQueue = new WorkQueue(signal, namespaceOfJob);
+    this.#cappedQueue = new WorkQueue(signal, namespaceOfJob);
+    this.#publishQueue = new WorkQueue(signal, namespaceOf);
   }
 
   get queueDepth(): number {
@@ -151,11 +157,24 @@ export class RenderController {
     const job = this.#jobs.get(plan.key) ?? new RenderJob(plan, rendererOf(pool.source));
     this.#jobs.set(plan.key, job);
     this.#jobOfPool.set(name, job);
+    this.#noteOwner(job, name);
     const latest = this.#publisher.withLatest(pool);
     job.observe(latest, plan);
     this.#schedule(job);
     // Check-in may have been turned on for a render that is published already.
     if (changesToPublish(job.result, latest) ?? checkInOf(pool)) this.#publishQueue.add(name);
+  }
+
+  /** A pool must not wait behind another namespace's backlog because both have the same input. */
+  #noteOwner(job: RenderJob, poolName: string): void {
+    const { namespaceOf } = this.#options;
+    if (job.pools.size === 0) {
+      job.owner = poolName;
+    } else if (job.owner !== undefined && namespaceOf?.(job.owner) !== namespaceOf?.(poolName)) {
+      job.owner = undefined;
+      // The caller schedules the job again, which puts it in its new group.
+      this.#queueOf(job).remove(job.plan.key);
+    }
   }
 
   #detach(job: RenderJob, poolName: string): void {
@@ -201,7 +220,7 @@ export class RenderController {
   }
 
   async #attempt(job: RenderJob): Promise<void> {
-    const attempt = new RenderAttempt(job.plan, this.#options);
+    const attempt = new RenderAttempt(job.plan, { ...this.#options, pool: job.owner });
     const unsaved = job.begin(attempt);
     const outcome = await attempt.run(unsaved, job.isRequested);
     this.#options.onAttempt({ renderer: job.renderer, stages: attempt.stages, outcome });

@@ -33,6 +33,11 @@ export class RenderJob {
   readonly renderer: RendererName;
   /** The refresh period of each pool, by name. */
   readonly pools = new Map<string, number | undefined>();
+  /**
+   * The pool in whose namespace the job waits its turn. A job that several namespaces have wanted
+   * has none, and waits among the server's own.
+   */
+  owner: string | undefined;
   /** The attempt in progress, or else the last one. */
   attempt: RenderAttempt | undefined;
   /** The refresh period starts now, whatever the payload's age, so a restart renders nothing. */

@@ -19,6 +19,13 @@ export interface Rendered {
   warnings: string[];
 }
 
+export interface RenderOptions {
+  /** A user asked for this render, so nothing that the renderer has cached may stand in for it. */
+  requested?: boolean;
+  /** The pool that the render's work on other threads counts against. */
+  pool?: string | undefined;
+}
+
 /** One distinct input, ready to render. */
 export interface Plan {
   /** Equal keys promise equal output. Make it with `renderKey`. */
@@ -32,10 +39,9 @@ export interface Plan {
   refreshMs?: number;
   /**
    * Yields each stage as it begins, and throws `RenderError`. When `signal` aborts it cleans up
-   * and throws soon; it keeps its place under the concurrency cap until then. `requested` says that
-   * a user asked for this render, so nothing that the renderer has cached may stand in for it.
+   * and throws soon; it keeps its place under the concurrency cap until then.
    */
-  render(signal: AbortSignal, options?: { requested?: boolean }): AsyncGenerator<Stage, Rendered>;
+  render(signal: AbortSignal, options?: RenderOptions): AsyncGenerator<Stage, Rendered>;
 }
 
 export interface Renderer<S extends Source> {

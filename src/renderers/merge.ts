@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { asBuffer } from '../base/bytes.ts';
 import type { LocalFiles, TreeEntry } from '../ignition/butane/local-files.ts';
-import { type ConfigEngine, errorLine, warningLines } from '../ignition/engine.ts';
+import { type ConfigEngine, errorLine, TaskContext, warningLines } from '../ignition/engine.ts';
 import { type ConfigFile, mayNameRole } from '../ignition/folder.ts';
 import type { MergeSource } from '../pools/source.ts';
 import { type Renderer, RenderError, renderKey } from '../render/renderer.ts';
@@ -17,9 +17,10 @@ export function mergeRenderer(engine: Pick<ConfigEngine, 'composePayload'>): Ren
       return {
         key: keyOf(files, options),
         cost: 'local',
-        async *render(signal) {
+        async *render(signal, { pool } = {}) {
           yield { name: 'merge' };
-          const { payload, findings } = await engine.composePayload(files, options, signal);
+          const context = new TaskContext(pool, signal);
+          const { payload, findings } = await engine.composePayload(files, options, context);
           if (!payload) {
             throw new RenderError('InvalidConfig', errorLine(findings), { permanent: true });
           }

@@ -3,10 +3,11 @@ import type { Logger } from 'pino';
 import { ignoreLost, ignoreNotFound, messageOf, PilotlightError } from '../base/errors.ts';
 import { KeyedMutex } from '../base/keyed-mutex.ts';
 import { WorkQueue } from '../base/work-queue.ts';
+import type { NamespaceOf } from '../pools/namespace-of.ts';
 import type { Pool, Render } from '../pools/pool.ts';
 import { publishModeOf } from '../pools/publish-mode.ts';
 import type { Publisher, PublishStep } from '../render/publish.ts';
-import { canaryStatuses, type CanaryStatus, haveAllBooted } from './canaries.ts';
+import { type CanaryStatus, canaryStatuses, haveAllBooted } from './canaries.ts';
 import {
   canariesOf,
   candidateOf,
@@ -26,6 +27,7 @@ const ORPHAN_GRACE_MS = 3_600_000;
 export interface RevisionControllerOptions extends RevisionServiceOptions {
   revisions: RevisionService;
   log: Logger;
+  namespaceOf?: NamespaceOf | undefined;
 }
 
 /**
@@ -45,7 +47,7 @@ export class RevisionController implements Publisher {
   constructor(options: RevisionControllerOptions, signal: AbortSignal) {
     this.#options = options;
     this.#signal = signal;
-    this.#queue = new WorkQueue(signal);
+    this.#queue = new WorkQueue(signal, options.namespaceOf);
   }
 
   /** Resolves when the term has ended. */

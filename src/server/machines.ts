@@ -19,7 +19,7 @@ import type { Shared } from './shared.ts';
 export async function openMachines(
   settings: Settings,
   parts: { store: Store; tokens: TokenService },
-  { tasks, log }: Shared,
+  { tasks, log, namespaceOf }: Shared,
   stopping: AbortSignal,
 ): Promise<MachineService> {
   function onDisk(file: InventoryFile): InventoryOnDisk {
@@ -46,7 +46,15 @@ export async function openMachines(
   }
 
   const machines = await MachineService.open(
-    { ...parts, engine: tasks, log, followFile, readFile, checkInConfig: sampleCheckInConfig() },
+    {
+      ...parts,
+      engine: tasks,
+      log,
+      namespaceOf,
+      followFile,
+      readFile,
+      checkInConfig: sampleCheckInConfig(),
+    },
     stopping,
   );
   // With no inventory to fall back on, an unreadable file is most likely a mistyped flag.

@@ -4,7 +4,7 @@ import type { Pool } from '../pools/pool.ts';
 import type { Store } from '../pools/store.ts';
 import type { RenderPlanner } from '../render/planner.ts';
 import { RevisionController } from '../revisions/controller.ts';
-import { type RevisionStatus, RevisionService } from '../revisions/service.ts';
+import { RevisionService, type RevisionStatus } from '../revisions/service.ts';
 import type { Settings } from '../settings/serve.ts';
 import type { Shared } from './shared.ts';
 
@@ -19,7 +19,7 @@ interface RevisionParts {
 export async function openRevisions(
   { keepRevisions: keep }: Settings,
   { store, planner, machines, history }: RevisionParts,
-  { metrics, log }: Shared,
+  { metrics, log, namespaceOf }: Shared,
 ): Promise<{
   revisions: RevisionService;
   leadRevisions: (term: AbortSignal) => RevisionController;
@@ -52,6 +52,7 @@ export async function openRevisions(
 
   return {
     revisions,
-    leadRevisions: (term) => new RevisionController({ ...options, revisions, log }, term),
+    leadRevisions: (term) =>
+      new RevisionController({ ...options, revisions, log, namespaceOf }, term),
   };
 }

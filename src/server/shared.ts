@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import type { NamespaceOf } from '../pools/namespace-of.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import type { BackgroundTasks } from '../threads/thread-pool.ts';
 
@@ -8,4 +9,5 @@ export interface Shared {
   log: Logger;
   metrics: Metrics;
   tasks: BackgroundTasks;
+  namespaceOf?: NamespaceOf | undefined;
 }

@@ -61,7 +61,7 @@ export async function startTenant(
   shared: Shared,
   stopping: AbortSignal,
 ): Promise<Tenant> {
-  const { tasks: engine, metrics, log } = shared;
+  const { tasks: engine, metrics, log, namespaceOf } = shared;
   const { store, pod, replicas } = backend;
   const { index } = store;
 
@@ -108,6 +108,7 @@ export async function startTenant(
     tokens,
     machines,
     leadRevisions,
+    namespaceOf,
     checkFit: checkInFit(store, engine),
   });
   const resolver = new PayloadResolver(

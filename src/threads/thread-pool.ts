@@ -1,12 +1,14 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import { hasErrno } from '../base/system-errors.ts';
 import { formatSize } from '../base/size.ts';
+import { hasErrno } from '../base/system-errors.ts';
 import { unlessAborted } from '../base/wait.ts';
-import type { Deferred } from '../ignition/engine.ts';
+import { type Deferred, TaskContext } from '../ignition/engine.ts';
+import type { NamespaceOf } from '../pools/namespace-of.ts';
 import { RenderError } from '../render/renderer.ts';
 import { heapLimitsWithin } from './heap-limits.ts';
-import { type TaskReply, type TaskRequest, type Tasks, TASKS } from './tasks.ts';
+import { type TaskReply, type TaskRequest, TASKS, type Tasks } from './tasks.ts';
+import { Turns } from './turns.ts';
 
 /** An idle thread is ended, which gives back the memory of the parsers that it loaded. */
 const IDLE_MS = 2000;
@@ -23,16 +25,20 @@ interface Options {
   entry?: URL;
   /** The memory of the whole process. A config that needs too much fails, and not the server. */
   memoryBytes?: number;
+  /** With this, namespaces take turns, and none gets the last of several threads. */
+  namespaceOf?: NamespaceOf | undefined;
 }
 
 /** The right to run one thread with a heap of this size. */
 interface Slot {
   heapMb: number;
-  busy: boolean;
+  /** The namespace of the task that runs. It is empty if there are no namespaces. */
+  usedBy: string | undefined;
 }
 
 interface Waiting {
   minHeapMb: number;
+  namespace: string;
   start(slot: Slot): void;
 }
 
@@ -46,12 +52,18 @@ export function backgroundTasks(options: Options = {}): BackgroundTasks {
   const entries = (Object.keys(TASKS) as TaskRequest['name'][]).map((name) => [
     name,
     (...args: unknown[]) => {
-      const signal = args.at(-1) instanceof AbortSignal ? (args.pop() as AbortSignal) : undefined;
-      const result = pool.run({ name, args }, signal);
+      const { pool: poolName, signal } = popContext(args);
+      const result = pool.run({ name, args }, poolName, signal);
       return signal ? unlessAborted(result, signal) : result;
     },
   ]);
   return Object.fromEntries(entries) as BackgroundTasks;
+}
+
+function popContext(args: unknown[]): TaskContext {
+  if (args.at(-1) instanceof TaskContext) return args.pop() as TaskContext;
+  const signal = args.at(-1) instanceof AbortSignal ? (args.pop() as AbortSignal) : undefined;
+  return new TaskContext(undefined, signal);
 }
 
 class ThreadPool {
@@ -59,7 +71,8 @@ class ThreadPool {
   readonly #memoryBytes: number;
   readonly #slots: Slot[];
   readonly #largestHeapMb: number;
-  readonly #waiting: Waiting[] = [];
+  readonly #namespaceOf: NamespaceOf | undefined;
+  readonly #waiting = new Turns<Waiting>();
   /** The slot of the task that started last, until that task has ended or proved slow. */
   #newest: { slot: Slot; timer: NodeJS.Timeout } | undefined;
   #idle: { slot: Slot; thread: Worker; timer: NodeJS.Timeout } | undefined;
@@ -67,23 +80,30 @@ class ThreadPool {
   constructor({
     entry = new URL('./thread.js', import.meta.url),
     memoryBytes = Infinity,
+    namespaceOf,
   }: Options) {
+    this.#namespaceOf = namespaceOf;
     this.#entry = entry;
     this.#memoryBytes = memoryBytes;
     const limits = heapLimitsWithin(memoryBytes);
-    this.#slots = limits.map((heapMb) => ({ heapMb, busy: false }));
+    this.#slots = limits.map((heapMb) => ({ heapMb, usedBy: undefined }));
     this.#largestHeapMb = Math.max(...limits);
   }
 
   /** A task that exhausts a spare thread's heap runs again with the largest. */
-  async run(request: TaskRequest, signal: AbortSignal | undefined): Promise<unknown> {
+  async run(
+    request: TaskRequest,
+    poolName: string | undefined,
+    signal: AbortSignal | undefined,
+  ): Promise<unknown> {
+    const namespace = this.#namespaceOf?.(poolName) ?? '';
     const bytes = inputBytes(request.args);
     if (bytes * COPIES_OF_INPUT > this.#memoryBytes) throw this.#tooLarge(bytes);
     const expectedMb = (bytes * HEAP_PER_INPUT_BYTE) / 2 ** 20;
     let minHeapMb = Math.min(expectedMb, this.#largestHeapMb);
     for (;;) {
       const slot = await new Promise<Slot>((start) => {
-        this.#waiting.push({ minHeapMb, start });
+        this.#waiting.add(namespace, { minHeapMb, namespace, start });
         this.#startNext();
       });
       try {
@@ -93,20 +113,33 @@ class ThreadPool {
         if (slot.heapMb === this.#largestHeapMb) throw this.#outOfMemory();
         minHeapMb = this.#largestHeapMb;
       } finally {
-        slot.busy = false;
+        slot.usedBy = undefined;
+        this.#waiting.endTurn(namespace);
         this.#stopWaitingFor(slot);
       }
     }
   }
 
   #startNext(): void {
-    const slot = this.#slots.find(({ busy }) => !busy);
+    const slot = this.#slots.find(({ usedBy }) => usedBy === undefined);
     if (!slot || this.#newest) return;
-    const index = this.#waiting.findIndex(({ minHeapMb }) => minHeapMb <= slot.heapMb);
-    if (index < 0) return;
-    slot.busy = true;
-    this.#newest = { slot, timer: setTimeout(() => this.#stopWaitingFor(slot), SLOW_TASK_MS) };
-    this.#waiting.splice(index, 1)[0]?.start(slot);
+    const next = this.#waiting.take(
+      (namespace) => !this.#hasItsShare(namespace),
+      ({ minHeapMb }) => minHeapMb <= slot.heapMb,
+    );
+    if (!next) return;
+    const { namespace } = next;
+    slot.usedBy = namespace;
+    this.#waiting.endTurn(namespace);
+    const timer = setTimeout(() => this.#stopWaitingFor(slot), SLOW_TASK_MS);
+    this.#newest = { slot, timer };
+    next.start(slot);
+  }
+
+  #hasItsShare(namespace: string): boolean {
+    if (!this.#namespaceOf || this.#slots.length === 1) return false;
+    const used = this.#slots.filter(({ usedBy }) => usedBy === namespace);
+    return used.length >= this.#slots.length - 1;
   }
 
   #stopWaitingFor(slot: Slot): void {

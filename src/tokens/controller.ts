@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { ignoreNotFound, messageOf } from '../base/errors.ts';
 import { WorkQueue } from '../base/work-queue.ts';
+import type { NamespaceOf } from '../pools/namespace-of.ts';
 import type { Pool } from '../pools/pool.ts';
 import type { NodeToken } from '../pools/token-records.ts';
 import { DEFAULT_GRACE_MS, newKeyring, prune, pruneDueAt } from './keyring.ts';
@@ -20,6 +21,7 @@ export interface TokenControllerOptions {
   log: Logger;
   /** Applies to all pools; 0 is never. If absent, only managed ones rotate, as HyperShift's do. */
   rotateEveryMs?: number | undefined;
+  namespaceOf?: NamespaceOf | undefined;
 }
 
 /** Until `signal` aborts, mints missing tokens, rotates on schedule and deletes what has expired. */
@@ -29,7 +31,7 @@ export async function runTokenController(
 ): Promise<void> {
   const { store, log } = options;
   const { index } = store;
-  const queue = new WorkQueue(signal);
+  const queue = new WorkQueue(signal, options.namespaceOf);
   const upkeep = new Upkeep(options, signal);
 
   index.subscribe((name, before) => {

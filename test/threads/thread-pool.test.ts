@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { TaskContext } from '../../src/ignition/engine.ts';
 import { mergeRenderer } from '../../src/renderers/merge.ts';
 import { backgroundTasks } from '../../src/threads/thread-pool.ts';
 import { scratchDir, writeFiles } from '../support/scratch.ts';
@@ -14,16 +15,22 @@ const ENDLESS_MERGES = `
     parentPort.postMessage({ result: 'done' });
   });`;
 
-function withEndlessMerges(memoryBytes?: number) {
+function withEndlessMerges(memoryBytes?: number, namespaceOf?: (pool?: string) => string) {
   const dir = writeFiles(scratchDir(), { 'thread.mjs': ENDLESS_MERGES });
-  const tasks = backgroundTasks({ entry: pathToFileURL(join(dir, 'thread.mjs')), memoryBytes });
+  const tasks = backgroundTasks({
+    entry: pathToFileURL(join(dir, 'thread.mjs')),
+    memoryBytes,
+    namespaceOf,
+  });
   const starts = new Uint8Array(new SharedArrayBuffer(1));
   const files = [{ name: 'a.ign', bytes: starts }];
 
-  function merge() {
+  function merge(pool?: string) {
     const stopper = new AbortController();
     onTestFinished(() => stopper.abort());
-    const render = mergeRenderer(tasks).plan({ kind: 'merge', files }).render(stopper.signal);
+    const render = mergeRenderer(tasks)
+      .plan({ kind: 'merge', files })
+      .render(stopper.signal, { pool });
     const ended = render
       .next()
       .then(() => render.next())
@@ -62,6 +69,31 @@ describe('an endless merge', () => {
     expect(await running.ended).toBe('gone');
     expect(await quick()).toBe('done');
     expect(starts[0]).toBe(4);
+  });
+});
+
+describe('with namespaces', () => {
+  const namespaceOf = (pool = '') => pool.charAt(0);
+
+  it('gives them turns, although one asked first for all its tasks', async () => {
+    const { tasks, starts } = withEndlessMerges(2 ** 29, namespaceOf);
+    const ended: string[] = [];
+    const run = (pool: string) =>
+      tasks
+        .checkPayload([{ bytes: starts }] as never, new TaskContext(pool))
+        .then(() => ended.push(pool));
+    await Promise.all(['a1', 'a2', 'a3', 'a4', 'b1', 'b2', 'c1'].map(run));
+    expect(ended).toEqual(['a1', 'b1', 'c1', 'a2', 'b2', 'a3', 'a4']);
+  });
+
+  it("keeps the last thread from one namespace's endless merges", async () => {
+    const { tasks, merge, starts } = withEndlessMerges(2 ** 30, namespaceOf);
+    for (const pool of ['a1', 'a2', 'a3']) merge(pool);
+    await expect.poll(() => starts[0]).toBe(1);
+    for (const pool of ['b1', 'b2']) {
+      await tasks.checkPayload([{ bytes: starts }] as never, new TaskContext(pool));
+    }
+    expect(starts[0]).toBe(3);
   });
 });
 

@@ -1,11 +1,12 @@
 import * as z from 'zod';
 import { PilotlightError } from '../../base/errors.ts';
 import { diffSchema } from '../../diff/schema.ts';
+import { TaskContext } from '../../ignition/engine.ts';
 import { findPool } from '../../pools/find-pool.ts';
 import { pairToCompare } from '../../revisions/rules.ts';
 import type { BackgroundTasks } from '../../threads/thread-pool.ts';
 import { readRevision, type RevisionRouteOptions } from './revisions.ts';
-import { route, type Route } from './route.ts';
+import { type Route, route } from './route.ts';
 
 const revision = z.coerce.number().int().min(1).optional();
 
@@ -54,6 +55,7 @@ export function diffRoute(options: RevisionRouteOptions & { tasks: BackgroundTas
         { ...(await readRevision(pool, from, options)), machines },
         { ...(await readRevision(pool, to, options)), machines },
         contents ? shown : 'list',
+        new TaskContext(name),
       );
       return { from: from.number, to: to.number, contents, ...diff };
     },

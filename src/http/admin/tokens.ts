@@ -1,7 +1,7 @@
 import { PilotlightError } from '../../base/errors.ts';
 import type { PayloadCache } from '../../delivery/cache.ts';
 import { hasOwnContent } from '../../delivery/variants.ts';
-import { type ConfigEngine, errorLine, warningLines } from '../../ignition/engine.ts';
+import { type ConfigEngine, errorLine, TaskContext, warningLines } from '../../ignition/engine.ts';
 import { userData } from '../../ignition/user-data.ts';
 import { USES_OF_ONE_NODE } from '../../nodes/fetches.ts';
 import type { NodeHistory } from '../../nodes/history.ts';
@@ -15,7 +15,7 @@ import type { RevisionService } from '../../revisions/service.ts';
 import type { NodeTokenOptions, TokenService } from '../../tokens/service.ts';
 import { type MintedToken, tokenId } from '../../tokens/token.ts';
 import { createCandidateToken } from './candidate-token.ts';
-import { type Call, route, type Route } from './route.ts';
+import { type Call, type Route, route } from './route.ts';
 import * as schemas from './schemas.ts';
 import { tokenView } from './views.ts';
 
@@ -112,7 +112,7 @@ export function tokenRoutes(options: TokenRouteOptions): Route[] {
           );
         }
         const create = async (render: Render | undefined): Promise<MintedToken> => {
-          (await validateNodeToken(requested, render, options)).forEach(call.warn);
+          (await validateNodeToken(pool.name, requested, render, options)).forEach(call.warn);
           return tokens.createNodeToken(pool, requested);
         };
         const minted = candidate
@@ -186,6 +186,7 @@ function configText(config: object): string {
 
 /** Throws if a node could not boot with this token, and otherwise returns any warnings. */
 async function validateNodeToken(
+  poolName: string,
   { hostname, config, maxUses }: NodeTokenOptions,
   render: Render | undefined,
   { cache, engine }: TokenRouteOptions,
@@ -201,7 +202,8 @@ async function validateNodeToken(
     // The full merge also works without a payload, and finds every error.
     const base = render && (await cache.get(render));
     const bytes = base && 'bytes' in base ? base.bytes : undefined;
-    const { summary, findings } = await engine.overlayPayload(bytes, node);
+    const context = new TaskContext(poolName);
+    const { summary, findings } = await engine.overlayPayload(bytes, node, [], context);
     if (!summary) {
       const field = config === undefined ? 'hostname' : 'config';
       const named = findings.map((finding) => ({ ...finding, file: finding.file ?? field }));
