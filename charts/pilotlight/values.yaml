@@ -13,6 +13,22 @@ replicas: 2
 # Where nodes reach the server. Empty for the Service's name in the cluster. (tpl)
 publicUrl: ''
 
+# Pools as objects of the kind IgnitionPool, whose definition is in crds/.
+ignitionPools:
+  # Serves those of the release's namespace. A selector or `namespaces` implies it.
+  enabled: false
+  # Also serves those of the namespaces with these labels, such as pilotlight.dev/pools=true.
+  # It takes a cluster admin to install this, or `namespaces`.
+  namespaceSelector: ''
+  # Existing namespaces in which the server gets its rights to Secrets and ConfigMaps. Without a
+  # selector, exactly these are served.
+  namespaces: []
+  # Grants those rights in every namespace of the cluster instead, selected or not.
+  bindClusterWide: false
+  # With a selector or `namespaces`: lets the built-in role `view` read IgnitionPools, and `edit`
+  # and `admin` write them.
+  extendUserRoles: true
+
 # Each becomes a token Secret of that name. The server adds the token.
 #   worker:
 #     config: { ignition: { version: 3.2.0 } }  # as an object or as text
@@ -70,7 +86,7 @@ tls:
 admin:
   # A Secret whose key `token` is the admin token. Empty to have the server mint one.
   existingSecret: ''
-  # Also lets in Kubernetes identities. It is the only value that needs a cluster-wide permission.
+  # Also lets in Kubernetes identities. It needs a cluster-wide permission.
   rbacLogin: false
 
 service:
@@ -94,7 +110,7 @@ route:
 
 # The pod renderer, for pools that name a release.
 renderPods:
-  # Without it, the Role has no right to pods or ConfigMaps.
+  # Without it, the Role has no right to pods.
   enabled: true
   # Lets the server read the namespace's HostedControlPlane and set a condition on it.
   hostedControlPlane: false

@@ -7,9 +7,13 @@ import {
   ignitionPool,
   installIgnitionPoolCrd,
 } from '../support/ignition-pool-crd.ts';
+import type { Rule } from '../support/kube-accounts.ts';
 import { findPrograms } from '../support/programs.ts';
+import { CHART, helmAlone } from './helm.ts';
 
-const programs = await findPrograms(...API_SERVER_PROGRAMS);
+const programs = await findPrograms('helm', ...API_SERVER_PROGRAMS);
+
+const RBAC = 'rbac.authorization.k8s.io/v1';
 
 const each = (field: string, values: unknown[], rest = {}) =>
   values.map((value) => ({ ...rest, [field]: value }));
@@ -71,7 +75,7 @@ it('describes every field that Kubernetes does not describe itself', () => {
   expect(undescribed(openAPIV3Schema, '')).toEqual(['.apiVersion', '.kind', '.metadata']);
 });
 
-describe.skipIf(!programs)('the API server and parseSpec', () => {
+describe.skipIf(!programs)('the CRD on a real API server', () => {
   const api = useApiServer();
   beforeAll(() => installIgnitionPoolCrd(api()));
 
@@ -86,16 +90,43 @@ describe.skipIf(!programs)('the API server and parseSpec', () => {
       );
   }
 
-  it.each(VALID)('both accept %j', async (spec) => {
+  it.each(VALID)('accepts %j, as parseSpec does', async (spec) => {
     expect(parseSpec(spec).problem).toBeUndefined();
     expect(await refusalOf(spec)).toBeUndefined();
   });
 
-  it.each(INVALID)('both refuse %j, and name the field', async (spec) => {
+  it.each(INVALID)('refuses %j and names the field, as parseSpec does', async (spec) => {
     const field = Object.keys(spec).at(-1);
     expect(parseSpec(spec).problem).toContain(`spec.${field}`);
     const refusal = await refusalOf(spec);
     expect(refusal).toMatch(new RegExp(`answered 4(00|22): .*spec(\\.|: .*)${field}`));
     expect(refusal).not.toContain('evaluating rule');
+  });
+
+  it("lets a namespace's admin install the chart with --skip-crds, and upgrade it", async () => {
+    const { admin } = api();
+    const namespace = await api().createNamespace();
+    // No controller runs here to gather the built-in role `admin` from its parts.
+    const parts = await admin.resource(`${RBAC}/clusterroles`).list();
+    const rules = parts
+      .filter(({ metadata }) => metadata.name.startsWith('system:aggregate-to-'))
+      .flatMap((role) => role.rules as Rule[]);
+    const account = await api().createAccount(namespace, rules);
+    const login = [`--namespace=${namespace}`, `--kubeconfig=${await api().kubeconfig(account)}`];
+    const helm = (...args: string[]) => helmAlone(...args, 'pilotlight', CHART, ...login);
+    await helm('install', '--skip-crds');
+    await helm('upgrade');
+
+    const enable = () => helm('upgrade', '--set=ignitionPools.enabled=true');
+    await expect(enable()).rejects.toThrow('RBAC permissions not currently held');
+    // docs/helm.md has a cluster admin grant these.
+    const granted = {
+      apiGroups: ['pilotlight.dev'],
+      resources: ['ignitionpools', 'ignitionpools/status'],
+      verbs: ['*'],
+    };
+    const roles = admin.resource(`${RBAC}/roles`, namespace);
+    await roles.patch(account.name, { rules: [...rules, granted] });
+    await expect.poll(enable).toContain('serves the IgnitionPools of its own namespace');
   });
 });

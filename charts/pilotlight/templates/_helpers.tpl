@@ -4,6 +4,11 @@
 {{- $name | replace "." "-" | trunc 54 | trimSuffix "-" -}}
 {{- end }}
 
+{{/* Begins the name of each object outside the release's namespace. */}}
+{{- define "pilotlight.clusterName" -}}
+{{ .Release.Namespace }}:{{ include "pilotlight.name" . }}
+{{- end }}
+
 {{- define "pilotlight.releaseLabels" -}}
 app.kubernetes.io/name: {{ .Chart.Name }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

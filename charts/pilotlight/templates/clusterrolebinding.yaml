@@ -3,7 +3,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ printf "%s:%s:auth-delegator" .Release.Namespace $name | quote }}
+  name: {{ printf "%s:auth-delegator" (include "pilotlight.clusterName" .) | quote }}
   labels: {{- include "pilotlight.labels" . | nindent 4 }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'system:auth-delegator' }
 subjects:

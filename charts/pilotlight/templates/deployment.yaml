@@ -65,6 +65,14 @@ spec:
             {{- if .Values.admin.rbacLogin }}
             - --rbac-login
             {{- end }}
+            {{- with include "pilotlight.namespaceSelector" . }}
+            - {{ printf "--namespace-selector=%s" . | quote }}
+            {{- end }}
+            {{- if or (include "pilotlight.servesIgnitionPools" .) (get .Values.flags "own-secrets") }}
+            {{- with include "pilotlight.ownSecrets" . }}
+            - {{ printf "--own-secrets=%s" . | quote }}
+            {{- end }}
+            {{- end }}
             {{- with $inventory }}
             - --machines=/etc/pilotlight/machines/{{ . }}
             {{- end }}
@@ -77,7 +85,7 @@ spec:
             {{- range $file, $_ := $renderSettings }}
             - --{{ trimSuffix ".yaml" $file }}=/etc/pilotlight/{{ $file }}
             {{- end }}
-            {{- range $flag, $value := omit .Values.flags "cert-hosts" }}
+            {{- range $flag, $value := omit .Values.flags "cert-hosts" "namespace-selector" "own-secrets" }}
             {{- if not (kindIs "bool" $value) }}
             - {{ printf "--%s=%s" $flag (include "pilotlight.text" $value) | quote }}
             {{- else if $value }}

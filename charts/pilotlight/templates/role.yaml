@@ -7,6 +7,9 @@
 {{- end }}
 {{- end }}
 {{- end }}
+{{- if include "pilotlight.servesIgnitionPools" . }}
+{{- $rules = concat $rules (.Files.Get "files/ignition-pool-rules.yaml" | fromYaml).ownNamespace }}
+{{- end }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "pilotlight.metadata" . | nindent 2 }}
