@@ -13,13 +13,14 @@ export async function reviewToken(client: KubeClient, token: string): Promise<Us
   return { username, uid, groups, extra };
 }
 
-/** Whether RBAC lets `user` do this in the client's namespace. */
+/** Whether RBAC lets `user` do this in a namespace: by default the client's, and if empty, in all. */
 export async function reviewAccess(
   client: KubeClient,
   { username, uid, groups, extra }: User,
   right: { group: string; resource: string; verb: string },
+  namespace: string = client.namespace,
 ): Promise<boolean> {
-  const resourceAttributes = { ...right, namespace: client.namespace };
+  const resourceAttributes = { ...right, namespace };
   const { status } = await client
     .resource<V1SubjectAccessReview>('subjectaccessreviews')
     .create({ spec: { user: username, uid, groups, extra, resourceAttributes } });

@@ -111,15 +111,21 @@ export class MachineService {
     return waitBriefly(() => this.#controller?.caughtUp !== false && this.report.isCurrent);
   }
 
-  /** Rejects with `NotFound` only after a row that was saved just now has had time to arrive. */
-  async find(name: string): Promise<Machine> {
+  /**
+   * Rejects with `NotFound` only after a row that was saved just now has had time to arrive. With
+   * `among`, other machines count as absent, and the error does not quote the inventory.
+   */
+  async find(name: string, among?: (machine: Machine) => boolean): Promise<Machine> {
     const { store } = this.#options;
-    const { machines } = store.index;
-    await waitBriefly(() => machines.get(name) !== undefined);
-    if (!machines.get(name)) await store.sync().then(() => this.inventory.load());
-    const machine = machines.get(name);
+    const lookUp = (): Machine | undefined => {
+      const machine = store.index.machines.get(name);
+      return machine && (among?.(machine) ?? true) ? machine : undefined;
+    };
+    await waitBriefly(() => lookUp() !== undefined);
+    if (!lookUp()) await store.sync().then(() => this.inventory.load());
+    const machine = lookUp();
     if (machine) return machine;
-    const [error] = this.inventory.errors;
+    const [error] = among ? [] : this.inventory.errors;
     const hint = error ? `; the inventory's latest edit is not in force: ${error}` : '';
     throw new PilotlightError('NotFound', `there is no machine ${JSON.stringify(name)}${hint}`);
   }

@@ -1,4 +1,5 @@
 import type { InventoryProgress } from '../machines/progress.ts';
+import type { NamespaceOf } from '../pools/namespace-of.ts';
 import type { PoolIndex } from '../pools/pool-index.ts';
 import type { RenderProgress } from '../render/controller.ts';
 import type { BootClient, BootClients } from './boot-clients.ts';
@@ -55,6 +56,7 @@ export class Observations {
   readonly #index: PoolIndex;
   readonly #progressOf: (pool: string) => RenderProgress | undefined;
   readonly #inventoryProgress: () => InventoryProgress | undefined;
+  readonly #namespaceOf: NamespaceOf | undefined;
   readonly #nodes = new NodeRecord();
   readonly #traffic = new Traffic();
   readonly #lastUses = boundedCache<LastUse>(MAX_LAST_USES);
@@ -63,10 +65,12 @@ export class Observations {
     index: PoolIndex,
     progressOf: (pool: string) => RenderProgress | undefined,
     inventoryProgress: () => InventoryProgress | undefined,
+    namespaceOf?: NamespaceOf,
   ) {
     this.#index = index;
     this.#progressOf = progressOf;
     this.#inventoryProgress = inventoryProgress;
+    this.#namespaceOf = namespaceOf;
   }
 
   /** Lists the node of a held request at once. The attempt is counted when the request ends. */
@@ -78,7 +82,7 @@ export class Observations {
   noteRequest(event: NodeEvent): void {
     const { tokenId, pool, address, outcome } = event;
     if (event.userAgent !== DOCTOR_USER_AGENT) this.#nodes.note(event);
-    this.#traffic.note(outcome);
+    this.#traffic.note(outcome, Date.now(), this.#namespaceOf?.(pool));
     if (tokenId && pool) this.#lastUses.set(tokenId, { tokenId, pool, address, at: Date.now() });
   }
 

@@ -4,23 +4,34 @@ export const BUCKET_MS = 15_000;
 const BUCKETS = 60;
 
 /** The requests that ended in one interval, by outcome. */
-export type Bucket = { startedAt: number } & Record<Decision['outcome'], number>;
+export interface Bucket extends Record<Decision['outcome'], number> {
+  startedAt: number;
+  /** Set if pools have namespaces. The bucket then counts only the requests of this one. */
+  namespace?: string | undefined;
+}
 
 /** The last quarter of an hour of requests. Buckets begin at the same times on every replica. */
 export class Traffic {
-  readonly #ring: Bucket[] = [];
+  readonly #ring: { number: number; byNamespace: Map<string | undefined, Bucket> }[] = [];
 
-  note(outcome: Decision['outcome'], now = Date.now()): void {
+  note(outcome: Decision['outcome'], now = Date.now(), namespace?: string): void {
     const number = Math.floor(now / BUCKET_MS);
-    const known = this.#ring[number % BUCKETS];
-    const bucket = known?.startedAt === number * BUCKET_MS ? known : emptyBucket(number);
-    this.#ring[number % BUCKETS] = bucket;
+    let interval = this.#ring[number % BUCKETS];
+    if (interval?.number !== number) {
+      interval = { number, byNamespace: new Map() };
+      this.#ring[number % BUCKETS] = interval;
+    }
+    let bucket = interval.byNamespace.get(namespace);
+    if (!bucket) {
+      bucket = { ...emptyBucket(number), namespace };
+      interval.byNamespace.set(namespace, bucket);
+    }
     bucket[outcome]++;
   }
 
   /** Returns the buckets unordered, and without the empty ones. */
   buckets(): Bucket[] {
-    return this.#ring.filter(Boolean);
+    return this.#ring.flatMap(({ byNamespace }) => [...byNamespace.values()]);
   }
 }
 

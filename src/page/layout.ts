@@ -69,7 +69,8 @@ function signIn({ refusal }: SignedOut): Element {
       'p.quiet',
       {},
       'The admin token is the file admin-token in the state directory, or on Kubernetes the ',
-      'Secret pilotlight-admin-token. It is kept until this tab is closed.',
+      'Secret pilotlight-admin-token. A server with --rbac-login takes a Kubernetes token too. ',
+      'The credential is kept until this tab is closed.',
     ),
   );
 }

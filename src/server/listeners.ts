@@ -85,7 +85,7 @@ export interface AdminParts {
 }
 
 export function adminListener(settings: Settings, tenant: Tenant, parts: AdminParts): Listener {
-  const { store, observations, log } = tenant;
+  const { store, observations, namespaceOf, log } = tenant;
   const listener = new Listener({
     certificate: isLoopback(settings.adminAddr.host) ? undefined : parts.certificate,
     trustProxy: proxyTrust(settings),
@@ -107,7 +107,8 @@ export function adminListener(settings: Settings, tenant: Tenant, parts: AdminPa
   adminApi(listener.app, {
     routes,
     authenticator: new Authenticator([adminTokenLogin(parts.adminToken), ...logins], store.index),
-    isPool: (name) => store.index.pool(name) !== undefined,
+    index: store.index,
+    namespaceOf,
     log,
   });
   listener.app.get('/openapi.json', () => openApi(routes, manifest.version));

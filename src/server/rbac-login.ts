@@ -1,23 +1,65 @@
+import { LRUCache } from 'lru-cache';
+import { inBatches } from '../base/batches.ts';
 import { PilotlightError } from '../base/errors.ts';
-import type { Login } from '../http/admin/login.ts';
+import type { Caller, Login } from '../http/admin/login.ts';
 import type { Access } from '../http/admin/route.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { missingPermissions } from '../kube/permissions.ts';
-import { reviewAccess, reviewToken } from '../kube/reviews.ts';
+import { reviewAccess, reviewToken, type User } from '../kube/reviews.ts';
 
 /** This resource exists only in Roles: RBAC can authorize it without a CRD. */
 const POOLS = { group: 'pilotlight.dev', resource: 'pools' };
 const VERBS: Record<Access, string> = { read: 'get', manage: 'manage' };
+/** A list would otherwise cost a review for every other team's namespace, each time it is polled. */
+const REMEMBER_DENIALS_MS = 30_000;
+const MAX_USERS = 200;
 
-/** Admits any Kubernetes user whom a Role allows. With no cache, a revocation applies at once. */
+/** By access and namespace, the reviews for one user's lists that are under way or have denied. */
+type Denials = Map<string, Promise<boolean>>;
+
+/** Admits any Kubernetes user whom a Role allows. No grant is cached, so a revocation applies at once. */
 export function rbacLogin(client: KubeClient): Login {
+  const byUser = new LRUCache<string, Denials>({ max: MAX_USERS, ttl: REMEMBER_DENIALS_MS });
   return async (credential) => {
     const user = await reviewToken(client, credential);
     if (!user) return undefined;
-    return {
-      name: user.username,
-      may: (access) => reviewAccess(client, user, { ...POOLS, verb: VERBS[access] }),
-    };
+    const key = JSON.stringify(user);
+    const denials = byUser.get(key) ?? new Map<string, Promise<boolean>>();
+    if (!byUser.has(key)) byUser.set(key, denials);
+    return callerOf(client, user, denials);
+  };
+}
+
+function callerOf(client: KubeClient, user: User, denials: Denials): Caller {
+  async function may(access: Access, namespace = client.namespace): Promise<boolean> {
+    const allowed = await reviewAccess(client, user, { ...POOLS, verb: VERBS[access] }, namespace);
+    if (allowed) denials.delete(`${access} ${namespace}`);
+    return allowed;
+  }
+
+  async function mayUnlessDenied(access: Access, namespace: string): Promise<boolean> {
+    const key = `${access} ${namespace}`;
+    const earlier = denials.get(key);
+    // A review that began before this call may deny, but only a new one may allow.
+    if (earlier && !(await earlier)) return false;
+    const review = may(access, namespace);
+    denials.set(key, review);
+    return review.catch((error: unknown) => {
+      denials.delete(key);
+      throw error;
+    });
+  }
+
+  return {
+    name: user.username,
+    may,
+    async allowedAmong(access, namespaces) {
+      const allowed: string[] = [];
+      await inBatches(namespaces, async (namespace) => {
+        if (await mayUnlessDenied(access, namespace)) allowed.push(namespace);
+      });
+      return allowed;
+    },
   };
 }
 

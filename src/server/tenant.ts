@@ -129,6 +129,7 @@ export async function startTenant(
     index,
     (pool) => leader.renderController?.progress(pool),
     () => machines.progress,
+    namespaceOf,
   );
   const gather = gatherer(observations, replicas, log);
 

@@ -3,7 +3,7 @@ import { checkServerIdentity } from 'node:tls';
 import { pino } from 'pino';
 import { PilotlightError } from '../../base/errors.ts';
 import { connect } from '../../kube/client.ts';
-import { ignoreStatus } from '../../kube/errors.ts';
+import { hasStatus, ignoreStatus } from '../../kube/errors.ts';
 import type { Secret } from '../../kube/objects.ts';
 import { PeerDiscovery } from '../../kube/peer-discovery.ts';
 import type { Peer } from '../../net/peer-client.ts';
@@ -34,7 +34,7 @@ export async function accessInNamespace(namespace: string, given?: Credential): 
 
   try {
     const [token, ca, replicas = []] = await Promise.all([
-      given?.token ?? read(ADMIN_TOKEN, 'token'),
+      given?.token ?? read(ADMIN_TOKEN, 'token').catch(suggestOwnToken),
       // Either the CA or the replicas' certificates is enough to verify the server.
       read(CA, 'ca.crt').catch(ignoreStatus(403)),
       new PeerDiscovery(client, { identity: '', log }).peers().catch(ignoreStatus(403)),
@@ -49,6 +49,13 @@ export async function accessInNamespace(namespace: string, given?: Credential): 
   } finally {
     client.close();
   }
+}
+
+/** The kubeconfig's own credential is never sent in its place, since it opens the whole cluster. */
+function suggestOwnToken(error: unknown): never {
+  if (!hasStatus(error, 403)) throw error;
+  const hint = 'if the server has --rbac-login, give a Kubernetes token with --admin-token-file';
+  throw new PilotlightError('Unauthorized', `${error.message}; ${hint}`);
 }
 
 /**

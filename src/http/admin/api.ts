@@ -7,19 +7,17 @@ import { tryParseJson } from '../../base/json.ts';
 import { auditLog } from '../../telemetry/log.ts';
 import { addressOf, bearerCredential } from '../headers.ts';
 import type { Authenticator } from './authenticator.ts';
-import type { Caller } from './login.ts';
 import { parsePart, problemOf, sendProblem } from './problems.ts';
+import { Rights, type RightsOptions } from './rights.ts';
 import { API_PREFIX, type Route } from './route.ts';
 
 const BODY_LIMIT_BYTES = 1024 * 1024;
 const NO_FIELDS = z.strictObject({});
 
-export interface ApiOptions {
+export interface ApiOptions extends RightsOptions {
   routes: Route[];
   authenticator: Authenticator;
   log: Logger;
-  /** The audit log names only pools that exist, since a path can hold anything. */
-  isPool: (name: string) => boolean;
 }
 
 /** What the audit log says of one request, filled in as it becomes known. */
@@ -44,17 +42,15 @@ export function adminApi(app: FastifyInstance, options: ApiOptions): void {
   for (const route of options.routes) addRoute(app, route, { ...options, log });
 }
 
-function addRoute(
-  app: FastifyInstance,
-  route: Route,
-  { authenticator, log, isPool }: ApiOptions,
-): void {
+function addRoute(app: FastifyInstance, route: Route, options: ApiOptions): void {
+  const { authenticator, log, index } = options;
   const entries = new WeakMap<FastifyRequest, AuditEntry>();
-  const callers = new WeakMap<FastifyRequest, Caller>();
+  const admitted = new WeakMap<FastifyRequest, Rights>();
   const usedManageAccess = new WeakSet<FastifyRequest>();
+  // The audit log names only pools that exist, since a path can hold anything.
   const knownPool = ({ params }: FastifyRequest): string | undefined => {
     const { pool } = params as { pool?: string };
-    return pool !== undefined && isPool(pool) ? pool : undefined;
+    return pool !== undefined && index.pool(pool) ? pool : undefined;
   };
   const audit = (request: FastifyRequest, status: number, result: string): void => {
     const denied = status === 401 || status === 403;
@@ -81,13 +77,14 @@ function addRoute(
       const credential = bearerCredential(request.headers.authorization);
       const caller = await authenticator.identify(address, credential);
       entry.who = caller.name;
-      callers.set(request, caller);
-      if (await caller.may(route.access)) return;
-      const message = `${caller.name} lacks ${route.access} access to pools`;
-      throw new PilotlightError('Forbidden', message);
+      const rights = new Rights(caller, route, request, options);
+      await rights.admit();
+      admitted.set(request, rights);
     },
 
     async handler(request, reply) {
+      const rights = admitted.get(request);
+      if (!rights) throw new Error('the request was not admitted');
       const warnings: string[] = [];
       const entry = entries.get(request);
       const note = (fields: Partial<AuditEntry>): void =>
@@ -98,8 +95,9 @@ function addRoute(
         name: request.params.name ?? '',
         query: parsePart(route.query ?? NO_FIELDS, 'query', { ...(request.query as object) }),
         body: parsePart(route.body ?? NO_FIELDS, 'body', parseJson(request.body)),
+        visible: () => rights.visible(),
         async useManageAccess() {
-          if (await callers.get(request)?.may('manage')) usedManageAccess.add(request);
+          if (await rights.may('manage')) usedManageAccess.add(request);
           return usedManageAccess.has(request);
         },
         noteToken: (tokenId, pool) => note({ tokenId, pool }),

@@ -3,11 +3,13 @@ import { isDeepStrictEqual } from 'node:util';
 import { messageOf, PilotlightError } from '../../base/errors.ts';
 import { unlessAborted } from '../../base/wait.ts';
 import { summarizeProblems } from '../../machines/checks.ts';
-import { type InventoryOnDisk, inventoryInputs } from '../../machines/progress.ts';
+import { inventoryInputs, type InventoryOnDisk } from '../../machines/progress.ts';
 import type { MachineService } from '../../machines/service.ts';
 import type { Gather } from '../../nodes/observations.ts';
 import type { Store } from '../../pools/store.ts';
+import type { Visible } from './route.ts';
 import type { PoolList } from './schemas.ts';
+import { inventoryErrors, rejection } from './visible-inventory.ts';
 
 /** The command line gives up on a call after 30 s. */
 const READ_TIMEOUT_MS = 10_000;
@@ -16,6 +18,7 @@ export interface GateOptions {
   store: Pick<Store, 'index' | 'readSources'>;
   gather: Gather;
   machines: MachineService;
+  visible: () => Promise<Visible>;
 }
 
 /**
@@ -27,19 +30,19 @@ export async function syncedStatus(
   pool: string | undefined,
   describe: () => Promise<PoolList>,
 ): Promise<PoolList> {
-  const { store, machines } = options;
+  const { machines } = options;
   const { inventory, report } = machines;
-  await readSources(store, pool);
+  await readSources(options, pool);
   const before = await describe();
   const file = await machines.readFile();
   if (!file && inventory.digest === undefined && inventory.errors.length === 0) return before;
 
   // An error may be about another pool, which the same commit has added.
-  if (pool !== undefined && inventory.errors.length > 0) await readSources(store, undefined);
+  if (pool !== undefined && inventory.errors.length > 0) await readSources(options, undefined);
   const hadErrors = inventory.errors.length > 0;
   await requireJudged(options, file);
   // Another replica may have stored its verdict just now.
-  await readSources(store, pool);
+  await readSources(options, pool);
   await inventory.load();
   const after = await describe();
   // A render that was published meanwhile has the inventory judged again.
@@ -49,11 +52,16 @@ export async function syncedStatus(
   return { ...after, inventoryProblems: await inventoryProblems(options, pool, file) };
 }
 
-async function readSources(store: GateOptions['store'], pool: string | undefined): Promise<void> {
+async function readSources(
+  { store, visible }: GateOptions,
+  pool: string | undefined,
+): Promise<void> {
   const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
-  await unlessAborted(store.readSources(pool, signal), signal).catch((error: unknown) => {
+  await unlessAborted(store.readSources(pool, signal), signal).catch(async (error: unknown) => {
     const cause = signal.aborted ? 'they keep changing, or are slow to read' : messageOf(error);
-    throw new PilotlightError('Unavailable', `the inputs have not been read yet: ${cause}`);
+    // The cause may lie in any namespace.
+    const shown = pool !== undefined || (await visible()).everything ? `: ${cause}` : '';
+    throw new PilotlightError('Unavailable', `the inputs have not been read yet${shown}`);
   });
 }
 
@@ -80,20 +88,25 @@ async function requireJudged(
 
 /** An error in the file concerns every pool. A row concerns the pools that it leaves and joins. */
 async function inventoryProblems(
-  { store, machines: { inventory, report } }: GateOptions,
+  options: GateOptions,
   pool: string | undefined,
   file: InventoryOnDisk | undefined,
 ): Promise<string[] | undefined> {
+  const {
+    store,
+    machines: { inventory, report },
+  } = options;
+  const visible = await options.visible();
   const inForce = [...store.index.machines.all()];
   const inFile = inventory.rejected.size > 0 ? ((await file?.parse())?.rows ?? []) : [];
   const concerned = [...inForce, ...inFile.map(({ machine }) => machine)].filter(
-    (machine) => pool === undefined || machine.pool === pool,
+    (machine) => machine.pool === (pool ?? machine.pool) && visible.hasPool(machine.pool),
   );
   const causes = concerned.flatMap(
-    (machine) => inventory.rejected.get(machine.name) ?? report.problemOf(machine) ?? [],
+    (machine) => rejection(inventory, machine, visible) ?? report.problemOf(machine) ?? [],
   );
   const ofRows = causes.length > 0 ? [summarizeProblems([...new Set(causes)], 'row')] : [];
-  const lines = [...inventory.errors, ...ofRows];
+  const lines = [...inventoryErrors(inventory, concerned, visible), ...ofRows];
   return lines.length > 0 ? lines : undefined;
 }
 

@@ -6,7 +6,9 @@ import type { Machine } from '../../pools/machine.ts';
 import type { Store } from '../../pools/store.ts';
 import type { RevisionService } from '../../revisions/service.ts';
 import type { MachineView } from './machine-schemas.ts';
+import type { Visible } from './route.ts';
 import { fetchView } from './views.ts';
+import { rejection } from './visible-inventory.ts';
 
 export interface MachineViewOptions {
   store: Pick<Store, 'index'>;
@@ -17,6 +19,7 @@ export interface MachineViewOptions {
 
 export async function machineView(
   machine: Machine,
+  visible: Visible,
   options: MachineViewOptions,
 ): Promise<MachineView> {
   const { store, machines, history } = options;
@@ -35,7 +38,7 @@ export async function machineView(
     error: poolIsGone
       ? `machine ${name}: pool ${pool} is missing`
       : machines.report.problemOf(machine),
-    warning: machines.inventory.rejected.get(name),
+    warning: rejection(machines.inventory, machine, visible),
   };
 }
 

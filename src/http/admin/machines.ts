@@ -7,9 +7,10 @@ import type { Store } from '../../pools/store.ts';
 import type { TokenService } from '../../tokens/service.ts';
 import { machineListQuery, machineListSchema, machineTokenBody } from './machine-schemas.ts';
 import { machineView, type MachineViewOptions } from './machine-view.ts';
-import { route, type Route } from './route.ts';
+import { type Route, route, type Visible } from './route.ts';
 import { mintedSchema, userDataQuery } from './schemas.ts';
 import { refuseSingleUse, withUserData } from './tokens.ts';
+import { findMachine, inventoryErrors } from './visible-inventory.ts';
 import { allowRoute, bootViews, type WindowRouteOptions } from './windows.ts';
 
 export interface MachineRouteOptions extends MachineViewOptions, WindowRouteOptions {
@@ -22,10 +23,12 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
   const { store, machines, tokens, endpoint } = options;
   const { index } = store;
 
-  /** A machine that has left the inventory is still known by its tokens. */
-  async function requireKnown(name: string): Promise<void> {
+  /** A machine that has left the inventory is still known by its tokens, in the server's namespace. */
+  async function requireKnown(name: string, visible: Visible): Promise<void> {
     await store.sync();
-    if (index.machines.tokens(name).length === 0) await machines.find(name);
+    const hasTokens = index.machines.tokens(name).length > 0;
+    if (hasTokens && visible.hasPool(index.machines.get(name)?.pool)) return;
+    await findMachine(machines, name, visible);
   }
 
   return [
@@ -35,24 +38,29 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
       method: 'GET',
       path: '/machines',
       access: 'read',
+      filtered: true,
       query: machineListQuery,
       status: 200,
       answer: machineListSchema,
-      async handle({ query: { pool, state, outdated } }) {
+      async handle(call) {
+        const { pool, state, outdated } = call.query;
         if (pool !== undefined) await findPool(store, pool);
         await machines.settled();
+        const visible = await call.visible();
         const listed = index.machines
           .all()
-          .filter((one) => pool === undefined || one.pool === pool);
-        const views = await Promise.all(listed.map((machine) => machineView(machine, options)));
+          .filter((one) => one.pool === (pool ?? one.pool) && visible.hasPool(one.pool));
+        const views = await Promise.all(
+          listed.map((machine) => machineView(machine, visible, options)),
+        );
         const { withWindow, unknown } = await bootViews(options);
         return {
           machines: views
             .map(withWindow)
             .filter((one) => (state?.includes(one.state) ?? true) && (one.outdated || !outdated)),
-          unknown,
-          missing: index.machines.missing().sort(),
-          errors: machines.inventory.errors,
+          unknown: visible.hasNamespace() ? unknown : [],
+          missing: visible.hasNamespace() ? index.machines.missing().sort() : [],
+          errors: inventoryErrors(machines.inventory, listed, visible),
         };
       },
     }),
@@ -62,13 +70,14 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
       method: 'POST',
       path: '/machines/:name/tokens',
       access: 'manage',
+      filtered: true,
       query: userDataQuery,
       body: machineTokenBody,
       status: 201,
       answer: mintedSchema,
       async handle(call) {
         const { ttlSeconds, maxUses } = call.body;
-        const machine = await machines.find(call.name);
+        const machine = await findMachine(machines, call.name, await call.visible());
         call.noteMachine(machine);
         const problem = (await machines.checks.servedProblems([machine], 'config')).get(machine);
         if (problem) call.warn(`the machine will wait until this is fixed: ${problem}`);
@@ -85,9 +94,10 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
       method: 'DELETE',
       path: '/machines/:name/tokens',
       access: 'manage',
+      filtered: true,
       status: 204,
-      async handle({ name, noteMachine }) {
-        await requireKnown(name);
+      async handle({ name, visible, noteMachine }) {
+        await requireKnown(name, await visible());
         noteMachine(index.machines.get(name) ?? { name });
         await tokens.machines.revokeAll(name);
       },
@@ -98,9 +108,10 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
       method: 'DELETE',
       path: '/machines/:name',
       access: 'manage',
+      filtered: true,
       status: 204,
-      async handle({ name, noteMachine }) {
-        await requireKnown(name);
+      async handle({ name, visible, noteMachine }) {
+        await requireKnown(name, await visible());
         await machines.inventory.load();
         noteMachine(index.machines.get(name) ?? { name });
         if (index.machines.get(name)) {

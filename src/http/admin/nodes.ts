@@ -8,7 +8,7 @@ import { BUCKET_MS, recentTraffic } from '../../nodes/traffic.ts';
 import { groupByTrouble, troubleOf } from '../../nodes/trouble.ts';
 import type { Store } from '../../pools/store.ts';
 import { REASON_ADVICE } from '../../telemetry/advice.ts';
-import { route, type Route } from './route.ts';
+import { type Route, route } from './route.ts';
 import { nodeListQuery, nodeListSchema, type NodeView, trafficSchema } from './schemas.ts';
 import { fetchView, iso } from './views.ts';
 
@@ -26,16 +26,24 @@ export function nodeRoutes({ store, gather, history }: NodeRouteOptions): Route[
       method: 'GET',
       path: '/nodes',
       access: 'read',
+      filtered: true,
       query: nodeListQuery,
       status: 200,
       answer: nodeListSchema,
-      async handle({ query }) {
+      async handle(call) {
+        const { query } = call;
+        const visible = await call.visible();
+        const isVisible = ({ pool }: { pool?: string | undefined }): boolean =>
+          visible.hasPool(pool);
         const { items, partial } = await gather('nodes', query.pool);
-        const found = withHistory(mergeEntries(items), history.nodes(query.pool))
+        const entries = mergeEntries(items.filter(isVisible));
+        const found = withHistory(entries, history.nodes(query.pool).filter(isVisible))
           .filter((node) => !query.state || stateOf(node) === query.state)
           .filter(({ outcome }) => outcome === (query.outcome ?? outcome))
           .sort((a, b) => urgency(b) - urgency(a) || b.lastSeen - a.lastSeen);
-        const pools = store.index.pools().filter(({ name }) => name === (query.pool ?? name));
+        const pools = store.index
+          .pools()
+          .filter(({ name }) => name === (query.pool ?? name) && visible.hasPool(name));
         const now = Date.now();
         const groups = groupByTrouble(found, now);
         const { perGroup, limit } = query;
@@ -62,11 +70,14 @@ export function nodeRoutes({ store, gather, history }: NodeRouteOptions): Route[
       method: 'GET',
       path: '/traffic',
       access: 'read',
+      filtered: true,
       status: 200,
       answer: trafficSchema,
-      async handle() {
+      async handle(call) {
+        const visible = await call.visible();
         const { items, partial } = await gather('traffic');
-        const buckets = recentTraffic(items).map((one) => ({
+        const counted = items.filter(({ namespace }) => visible.hasNamespace(namespace));
+        const buckets = recentTraffic(counted).map((one) => ({
           ...one,
           startedAt: iso(one.startedAt),
         }));

@@ -10,7 +10,7 @@ import type { Store } from '../../pools/store.ts';
 import { dropIfUnneeded } from '../../render/payload-gc.ts';
 import type { RenderPlanner } from '../../render/planner.ts';
 import type { RevisionService } from '../../revisions/service.ts';
-import { route, type Route } from './route.ts';
+import { type Call, route, type Route } from './route.ts';
 import {
   type PoolList,
   poolListSchema,
@@ -19,6 +19,7 @@ import {
   statusQuery,
 } from './schemas.ts';
 import { poolView } from './views.ts';
+import { inventoryProblems } from './visible-inventory.ts';
 
 export interface PoolRouteOptions {
   store: Pick<Store, 'index' | 'pools' | 'payloads' | 'sync' | 'readSources'>;
@@ -27,6 +28,8 @@ export interface PoolRouteOptions {
   machines: MachineService;
   revisions: RevisionService;
 }
+
+type Viewer = Pick<Call<unknown, unknown>, 'visible'>;
 
 export function poolRoutes({
   store,
@@ -65,29 +68,32 @@ export function poolRoutes({
     return { ...describe(await findPool(store, name)), partial };
   }
 
-  async function list(): Promise<PoolList> {
+  async function list(call: Viewer): Promise<PoolList> {
     const { describe, partial } = await gatherStatus();
-    const pools = store.index.pools().sort((a, b) => compareText(a.name, b.name));
+    const visible = await call.visible();
+    const pools = store.index
+      .pools()
+      .filter(({ name }) => visible.hasPool(name))
+      .sort((a, b) => compareText(a.name, b.name));
     return {
       pools: pools.map(describe),
-      inventoryProblems: machines.inventory.problems(),
+      inventoryProblems: inventoryProblems(machines.inventory, store.index.machines.all(), visible),
       partial,
     };
   }
 
   async function synced(
+    { visible }: Viewer,
     name: string | undefined,
     read: () => Promise<PoolList>,
   ): Promise<PoolList> {
     const { syncedStatus } = await import('./deploy-gate.ts');
-    return syncedStatus({ store, gather, machines }, name, read);
+    return syncedStatus({ store, gather, machines, visible }, name, read);
   }
 
-  async function showSynced(name: string): Promise<PoolView> {
-    const { pools, inventoryProblems } = await synced(name, async () => ({
-      pools: [await show(name)],
-    }));
-    return { ...(pools[0] as PoolView), inventoryProblems };
+  async function showSynced(call: Viewer, name: string): Promise<PoolView> {
+    const status = await synced(call, name, async () => ({ pools: [await show(name)] }));
+    return { ...(status.pools[0] as PoolView), inventoryProblems: status.inventoryProblems };
   }
 
   return [
@@ -97,10 +103,11 @@ export function poolRoutes({
       method: 'GET',
       path: '/pools',
       access: 'read',
+      filtered: true,
       status: 200,
       query: statusQuery,
       answer: poolListSchema,
-      handle: ({ query }) => (query.sync ? synced(undefined, list) : list()),
+      handle: (call) => (call.query.sync ? synced(call, undefined, () => list(call)) : list(call)),
     }),
     route({
       action: 'getPool',
@@ -111,7 +118,7 @@ export function poolRoutes({
       status: 200,
       query: statusQuery,
       answer: poolSchema,
-      handle: ({ pool, query }) => (query.sync ? showSynced(pool) : show(pool)),
+      handle: (call) => (call.query.sync ? showSynced(call, call.pool) : show(call.pool)),
     }),
     route({
       action: 'deletePool',

@@ -15,6 +15,7 @@ import type { RevisionService } from '../../revisions/service.ts';
 import * as schemas from './revision-schemas.ts';
 import { type Call, route, type Route } from './route.ts';
 import { iso } from './views.ts';
+import { findMachine } from './visible-inventory.ts';
 
 export interface RevisionRouteOptions {
   store: Pick<Store, 'index' | 'sync' | 'payloads' | 'blobs'>;
@@ -50,9 +51,10 @@ export function revisionRoutes(options: RevisionRouteOptions): Route[] {
       async handle(call) {
         await store.sync();
         const pool = await findPool(store, call.pool);
+        const visible = await call.visible();
         const chosen: Machine[] = [];
         for (const name of new Set(call.body.machines)) {
-          const machine = await machines.find(name);
+          const machine = await findMachine(machines, name, visible);
           if (machine.pool !== pool.name) {
             const why = `machine ${name} is in pool ${machine.pool}, not ${pool.name}`;
             throw new PilotlightError('BadRequest', why);

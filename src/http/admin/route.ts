@@ -5,6 +5,13 @@ export const API_PREFIX = '/api/v1';
 /** `read` shows state. `manage` changes something or reveals a token, and is audited. */
 export type Access = 'read' | 'manage';
 
+/** What the caller has the route's access to. What belongs to no pool is in the server's namespace. */
+export interface Visible {
+  everything: boolean;
+  hasPool: (name: string | undefined) => boolean;
+  hasNamespace: (namespace?: string) => boolean;
+}
+
 export interface Call<Query, Body> {
   /** Path parameters; empty where the path has none. */
   pool: string;
@@ -12,6 +19,8 @@ export interface Call<Query, Body> {
   name: string;
   query: Query;
   body: Body;
+  /** In a call that names a pool, it covers at most that pool's namespace and the server's, or all. */
+  visible: () => Promise<Visible>;
   /** Whether the caller also has `manage` access. If so, the call is audited from here on. */
   useManageAccess: () => Promise<boolean>;
   /** Names the token that the call concerned, for the audit log. */
@@ -37,6 +46,11 @@ export interface Route<
   /** The path under `API_PREFIX`. */
   path: string;
   access: Access;
+  /**
+   * The handler shows and changes only what is `visible`, so access in any namespace will do.
+   * Otherwise a route needs it in the namespace of its `:pool`, or if it has none, in all.
+   */
+  filtered?: true;
   query?: Query;
   body?: Body;
   status: 200 | 201 | 202 | 204;

@@ -9,9 +9,10 @@ import { servedRender } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
 import { tokenId } from '../../tokens/token.ts';
 import type { MachineView } from './machine-schemas.ts';
-import { route, type Route } from './route.ts';
+import { type Route, route, type Visible } from './route.ts';
 import type { Endpoint } from './tokens.ts';
 import { iso } from './views.ts';
+import { findMachine, inventoryErrors, rejection } from './visible-inventory.ts';
 import { allowBody, type UnknownMachine, windowSchema, type WindowView } from './window-schemas.ts';
 
 export interface WindowRouteOptions {
@@ -37,13 +38,15 @@ export function allowRoute(options: WindowRouteOptions): Route {
     method: 'POST',
     path: '/machines/:name/allow',
     access: 'manage',
+    filtered: true,
     body: allowBody,
     status: 200,
     answer: windowSchema,
     async handle(call) {
-      const machine = await machines.find(call.name);
+      const visible = await call.visible();
+      const machine = await findMachine(machines, call.name, visible);
       call.noteMachine(machine);
-      (await obstacles(machine, options)).forEach(call.warn);
+      (await obstacles(machine, visible, options)).forEach(call.warn);
       const window = await machines.windows.open(machine.name, call.body.ttlSeconds * 1000);
       call.noteToken(tokenId(digestOf(window.token)));
       return windowView(window);
@@ -87,7 +90,11 @@ function windowView({ openedAt, expiresAt, taken }: InstallWindow, other?: BootC
 }
 
 /** Says what would keep the machine from installing. Each can be fixed while the window is open. */
-async function obstacles(machine: Machine, options: WindowRouteOptions): Promise<string[]> {
+async function obstacles(
+  machine: Machine,
+  visible: Visible,
+  options: WindowRouteOptions,
+): Promise<string[]> {
   const { store, machines, endpoint, hasBootListener } = options;
   const warnings = [...endpoint().warnings];
   if (!hasBootListener) warnings.push('network boot is off; start the server with --boot-addr');
@@ -95,7 +102,7 @@ async function obstacles(machine: Machine, options: WindowRouteOptions): Promise
     warnings.push(`machine ${machine.name} has no mac or uuid, so network boot cannot identify it`);
   }
   // The row in force may still have the MAC of the hardware that the edit was to replace.
-  const [error] = machines.inventory.errors;
+  const [error] = inventoryErrors(machines.inventory, [machine], visible);
   if (error) warnings.push(`the inventory's latest edit is not in force: ${error}`);
   const pool = store.index.pool(machine.pool);
   const render = servedRender(pool);
@@ -103,7 +110,7 @@ async function obstacles(machine: Machine, options: WindowRouteOptions): Promise
     return [...warnings, `pool ${machine.pool} has no payload, so its machines will wait in iPXE`];
   }
   const problem =
-    machines.inventory.rejected.get(machine.name) ??
+    rejection(machines.inventory, machine, visible) ??
     (await machines.checks.servedProblems([machine])).get(machine);
   if (problem) return [...warnings, `the machine will wait until this is fixed: ${problem}`];
   if (!(await machines.templates.get(pool, render)).files.some(isBootTemplate)) {

@@ -1,0 +1,103 @@
+import { PilotlightError } from '../../base/errors.ts';
+import type { NamespaceOf } from '../../pools/namespace-of.ts';
+import type { PoolIndex } from '../../pools/pool-index.ts';
+import { ALL_NAMESPACES, type Caller } from './login.ts';
+import type { Access, Route, Visible } from './route.ts';
+
+const EVERYTHING: Visible = { everything: true, hasPool: () => true, hasNamespace: () => true };
+
+export interface RightsOptions {
+  index: PoolIndex;
+  /** Without it, a right in the server's namespace covers everything. */
+  namespaceOf?: NamespaceOf | undefined;
+}
+
+/** The parts of a request that may name a pool, before they are validated. */
+export interface Target {
+  params: { pool?: string };
+  query: unknown;
+}
+
+/**
+ * The rights of one caller, for the length of one call. A call on one pool needs the right in that
+ * pool's namespace, a `filtered` route needs it in any namespace, and every other route in all.
+ */
+export class Rights {
+  readonly #caller: Caller;
+  readonly #route: Pick<Route, 'access' | 'filtered'>;
+  readonly #options: RightsOptions;
+  readonly #pool: string | undefined;
+  /** Whether the caller has the route's access, in each namespace that was asked about. */
+  readonly #answers = new Map<string, boolean>();
+
+  constructor(
+    caller: Caller,
+    route: Pick<Route, 'access' | 'filtered'>,
+    { params, query }: Target,
+    options: RightsOptions,
+  ) {
+    this.#caller = caller;
+    this.#route = route;
+    this.#options = options;
+    const { pool: filter } = query as { pool?: unknown };
+    const isNarrowed = route.filtered && typeof filter === 'string' && filter !== '';
+    this.#pool = params.pool ?? (isNarrowed ? filter : undefined);
+  }
+
+  /** Rejects with `Forbidden` unless the call may go ahead. It never looks a named pool up. */
+  async admit(): Promise<void> {
+    const { access, filtered } = this.#route;
+    const namespace = this.#namespace();
+    let where = '';
+    if (namespace !== undefined && filtered && this.#pool === undefined) {
+      await this.visible();
+      if ([...this.#answers.values()].includes(true)) return;
+      where = ' in any namespace that has some';
+    } else if (await this.may(access)) {
+      if (namespace !== undefined) this.#answers.set(namespace, true);
+      return;
+    } else if (namespace !== undefined) {
+      where = namespace === ALL_NAMESPACES ? ' in all namespaces' : ` in namespace ${namespace}`;
+    }
+    const message = `${this.#caller.name} lacks ${access} access to pools${where}`;
+    throw new PilotlightError('Forbidden', message);
+  }
+
+  /** Whether the caller has `access` to the call's pool, or to all pools if it names none. */
+  may(access: Access): Promise<boolean> {
+    return this.#caller.may(access, this.#namespace());
+  }
+
+  /** A namespace that gets its first pool after this call is not visible until the next. */
+  async visible(): Promise<Visible> {
+    const { namespaceOf } = this.#options;
+    if (!namespaceOf) return EVERYTHING;
+    const [answers, { access }] = [this.#answers, this.#route];
+    if (!answers.has(ALL_NAMESPACES)) {
+      answers.set(ALL_NAMESPACES, await this.#caller.may(access, ALL_NAMESPACES));
+    }
+    if (answers.get(ALL_NAMESPACES)) return EVERYTHING;
+
+    const open = [...this.#candidates(namespaceOf)].filter((one) => !answers.has(one));
+    const allowed = new Set(await this.#caller.allowedAmong(access, open));
+    for (const namespace of open) answers.set(namespace, allowed.has(namespace));
+    const hasNamespace = (namespace = namespaceOf()): boolean => answers.get(namespace) === true;
+    return { everything: false, hasNamespace, hasPool: (name) => hasNamespace(namespaceOf(name)) };
+  }
+
+  #namespace(): string | undefined {
+    const { namespaceOf } = this.#options;
+    return namespaceOf && (this.#pool === undefined ? ALL_NAMESPACES : namespaceOf(this.#pool));
+  }
+
+  #candidates(namespaceOf: NamespaceOf): Set<string> {
+    const { index } = this.#options;
+    if (this.#pool !== undefined) return new Set([namespaceOf(), namespaceOf(this.#pool)]);
+    // A machine may outlast its pool.
+    const pools = [
+      ...index.pools().map(({ name }) => name),
+      ...index.machines.all().map(({ pool }) => pool),
+    ];
+    return new Set([namespaceOf(), ...pools.map((name) => namespaceOf(name))]);
+  }
+}
