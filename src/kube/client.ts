@@ -19,7 +19,8 @@ export interface ConnectOptions extends ConfigSources {
 /** Every call has a deadline, and fails with an `ApiError` unless its own signal aborts it. */
 export interface KubeClient {
   readonly namespace: string;
-  resource<T = KubeObject>(kind: Kind): Resource<T>;
+  /** `namespace` is the client's own by default. */
+  resource<T = KubeObject>(kind: Kind, namespace?: string): Resource<T>;
   /** Calls a path that `resource` does not cover. The response must be JSON. */
   request<T>(method: Method, path: string, options?: RequestOptions): Promise<T>;
   /** Returns the time by the API server's clock, once a response has shown it. */
@@ -46,7 +47,8 @@ export async function connect({
   log.info({ server: server.origin, namespace }, 'using the Kubernetes API');
   return {
     namespace,
-    resource: (kind) => new Resource(transport, kind, { namespace, watchSeconds }),
+    resource: (kind, other = namespace) =>
+      new Resource(transport, kind, { namespace: other, watchSeconds }),
     request: (method, path, options) =>
       transport.json({ ...options, method, path, action: `${method} ${path}` }),
     serverTime: () => transport.serverTime(),

@@ -13,6 +13,8 @@ export interface InvolvedObject {
   apiVersion: string;
   kind: string;
   name: string;
+  /** The Event is stored here too. It is the client's own namespace by default. */
+  namespace?: string | undefined;
   uid: string;
   /** With it, equal Events on one version are stored once, whichever replicas record them. */
   resourceVersion?: string;
@@ -39,9 +41,10 @@ export class EventRecorder {
 
   record(involvedObject: InvolvedObject, content: EventContent): void {
     if (this.#queued >= MAX_QUEUED) return;
-    const event = toEvent(this.#client.namespace, involvedObject, content);
+    const { namespace = this.#client.namespace } = involvedObject;
+    const event = toEvent(namespace, involvedObject, content);
     this.#queued++;
-    this.#sent = this.#sent.then(() => this.#send(event)).finally(() => this.#queued--);
+    this.#sent = this.#sent.then(() => this.#send(namespace, event)).finally(() => this.#queued--);
   }
 
   /** Resolves once every Event recorded so far has been written or dropped. */
@@ -49,9 +52,9 @@ export class EventRecorder {
     return this.#sent;
   }
 
-  async #send(event: object): Promise<void> {
+  async #send(namespace: string, event: object): Promise<void> {
     try {
-      await this.#client.resource('events').create(event).catch(ignoreStatus(409));
+      await this.#client.resource('events', namespace).create(event).catch(ignoreStatus(409));
       this.#failing = false;
     } catch (error) {
       // A 403 may be a full quota or a Role that is being replaced, so the next Event is tried too.

@@ -11,6 +11,10 @@ const REMEMBER_RETRACTED_MS = 10 * 60_000;
 export interface InformerOptions<T> extends ReflectorOptions {
   /** An object for which this returns false counts as absent. */
   keep?: (object: T) => boolean;
+  /** Gives the name by which an object is tracked, where `metadata.name` is not unique. */
+  nameOf?: (object: T) => string;
+  /** Called after each list has been applied. */
+  onListed?: () => void;
   /** Measures an object for `totalSize`. */
   sizeOf?: (object: T) => number;
   /**
@@ -79,6 +83,20 @@ export class Informer<T extends KubeObject> {
    * that is down, but rejects at once on 401, 403 and 404.
    */
   start(signal: AbortSignal): Promise<void> {
+    return this.#reflector(signal).start();
+  }
+
+  /** Like `start`, but resolves after the first try, and keeps trying whatever the failure. */
+  startInBackground(signal: AbortSignal): Promise<void> {
+    return this.#reflector(signal).startInBackground();
+  }
+
+  /** Whether a list has succeeded, so that an object which is not known does not exist. */
+  get hasListed(): boolean {
+    return this.#reached !== '';
+  }
+
+  #reflector(signal: AbortSignal): Reflector<T> {
     return new Reflector(this.#resource, {
       ...this.#options,
       signal,
@@ -88,7 +106,7 @@ export class Informer<T extends KubeObject> {
       onList: (list, startedAt) => this.#applyList(list, startedAt),
       onEvent: (event) => this.#applyEvent(event),
       onConnected: (connected) => (this.#connected = connected),
-    }).start();
+    });
   }
 
   version(name: string): Version | undefined {
@@ -104,7 +122,8 @@ export class Informer<T extends KubeObject> {
    * Only `keep` filters it, not the selectors.
    */
   offer(object: T): void {
-    const { name, resourceVersion } = object.metadata;
+    const name = this.#nameOf(object);
+    const { resourceVersion } = object.metadata;
     this.#resource.restores.record(this.#resource.kind, resourceVersion);
     if (!isNewer(resourceVersion, this.#ahead.get(name)?.resourceVersion ?? this.#reached)) return;
     this.#ahead.set(name, { resourceVersion, at: performance.now() });
@@ -132,11 +151,12 @@ export class Informer<T extends KubeObject> {
       if (!this.#isOfferedSince(name, startedAt)) this.#ahead.delete(name);
     }
     this.#advance(resourceVersion, startedAt);
-    const listed = new Map(items.map((object) => [object.metadata.name, object]));
+    const listed = new Map(items.map((object) => [this.#nameOf(object), object]));
     for (const name of this.names()) {
       if (!listed.has(name) && !this.#ahead.has(name)) this.#set(name, undefined);
     }
     for (const [name, object] of listed) if (!this.#ahead.has(name)) this.#set(name, object);
+    this.#options.onListed?.();
   }
 
   #isOfferedSince(name: string, time: number): boolean {
@@ -144,7 +164,8 @@ export class Informer<T extends KubeObject> {
   }
 
   #applyEvent({ type, object }: WatchEvent<T>): void {
-    const { name, resourceVersion } = object.metadata;
+    const name = this.#nameOf(object);
+    const { resourceVersion } = object.metadata;
     this.#advance(resourceVersion, performance.now() - REMEMBER_RETRACTED_MS);
     if (type === 'DELETED') this.#sizes.delete(name);
     if (type === 'BOOKMARK' || this.#ahead.has(name)) return;
@@ -177,10 +198,14 @@ export class Informer<T extends KubeObject> {
     }
   }
 
+  #nameOf(object: T): string {
+    return this.#options.nameOf?.(object) ?? object.metadata.name;
+  }
+
   #keeps(object: T): boolean {
     const { sizeOf } = this.#options;
-    if (sizeOf) this.#sizes.set(object.metadata.name, sizeOf(object));
-    return this.#guard(object.metadata.name, () => this.#options.keep?.(object) ?? true) ?? false;
+    if (sizeOf) this.#sizes.set(this.#nameOf(object), sizeOf(object));
+    return this.#guard(this.#nameOf(object), () => this.#options.keep?.(object) ?? true) ?? false;
   }
 
   /** A handler that throws for one object must not keep the other objects from being handled. */

@@ -16,7 +16,7 @@ const MAX_RETRY_AFTER_MS = 30_000;
 
 export interface ReflectorOptions extends Selector {
   /** The length of one watch. A watch that fails to end on time counts as a dead connection. */
-  watchSeconds?: number;
+  watchSeconds?: number | (() => number);
   /** Objects arrive with nothing but their metadata. */
   metadataOnly?: boolean;
   /**
@@ -24,14 +24,20 @@ export interface ReflectorOptions extends Selector {
    * of the client then lists again, so one of them is enough.
    */
   checksForRestore?: boolean;
+  /** Takes each 400, 403 and 404, which are then not logged. */
+  onRefused?: (error: ApiError) => void;
+  /** Chooses the wait after a failure. For undefined, the reflector chooses it. */
+  retryMs?: (failures: number, error: unknown) => number | undefined;
   log: Logger;
 }
 
 interface Options<T> extends ReflectorOptions {
-  keep: (object: T) => boolean;
-  onListStart: () => void;
+  /** Each list is empty, so that its cost does not depend on how many objects exist. */
+  changesOnly?: boolean;
+  keep?: (object: T) => boolean;
+  onListStart?: () => void;
   /** Nothing that was delivered so far can be relied on, until the next list. */
-  onRestore: () => void;
+  onRestore?: () => void;
   /** The list replaces all that came before. `startedAt` is from `performance.now()`. */
   onList: (list: List<T>, startedAt: number) => void;
   onEvent: (event: WatchEvent<T>) => void;
@@ -65,27 +71,38 @@ export class Reflector<T extends KubeObject> {
       } catch (error) {
         if (signal.aborted || hasStatus(error, 401, 403, 404)) throw error;
         if (failures === 1) log.warn(this.#fields(error), 'waiting for the Kubernetes API');
-        await pause(retryMs(failures, error), signal);
+        await pause(defaultRetryMs(failures, error), signal);
       }
     }
   }
 
-  async #run(listed: string): Promise<void> {
+  /** Resolves after the first try, and keeps trying whatever the failure. */
+  async startInBackground(): Promise<void> {
+    try {
+      void this.#run(await this.#list());
+      this.#options.onConnected(true);
+    } catch (error) {
+      void this.#recoverFrom(error).then(() => this.#run(undefined));
+    }
+  }
+
+  async #run(listed: string | undefined): Promise<void> {
     const { signal, checksForRestore } = this.#options;
     const stop = (): void => this.#interrupt.abort();
     setMaxListeners(0, signal);
     signal.addEventListener('abort', stop, { once: true });
     this.#resource.restores.listeners.add(this.#onRestore);
-    let resourceVersion: string | undefined = listed;
+    let resourceVersion = listed;
     while (!signal.aborted) {
       try {
         resourceVersion = await this.#watch(resourceVersion ?? (await this.#list()));
-        if (checksForRestore) await this.#resource.checkForRestore({ signal });
+        if (checksForRestore) await this.#resource.currentVersion({ signal });
       } catch (error) {
         resourceVersion = undefined;
         if (error !== this.#interrupt.signal.reason) await this.#recoverFrom(error);
       }
     }
+    signal.removeEventListener('abort', stop);
     this.#resource.restores.listeners.delete(this.#onRestore);
     this.#resource.lostWatches.delete(this);
   }
@@ -95,22 +112,28 @@ export class Reflector<T extends KubeObject> {
     if (this.#interrupt.signal.aborted) return;
     if (checksForRestore) log.warn('resource versions went backwards; reading everything again');
     this.#interrupt.abort();
-    onRestore();
+    onRestore?.();
   };
 
   async #list(): Promise<string> {
-    const { labelSelector, fieldSelector, signal, metadataOnly, keep, onListStart, onList } =
-      this.#options;
+    const { signal, onListStart, onList } = this.#options;
     const startedAt = performance.now();
-    const options = { labelSelector, fieldSelector, signal, timeoutMs: PAGE_TIMEOUT_MS };
-    onListStart();
-    const list = metadataOnly
-      ? ((await this.#resource.listMetadata(options)) as List<T>)
-      : await this.#resource.list(options, keep);
+    onListStart?.();
+    const list = await this.#fetchList();
     signal.throwIfAborted();
     this.#interrupt = new AbortController();
-    onList(metadataOnly ? { ...list, items: list.items.filter(keep) } : list, startedAt);
+    onList(list, startedAt);
     return list.resourceVersion;
+  }
+
+  async #fetchList(): Promise<List<T>> {
+    const { labelSelector, fieldSelector, signal, changesOnly, metadataOnly, keep } = this.#options;
+    const options = { labelSelector, fieldSelector, signal, timeoutMs: PAGE_TIMEOUT_MS };
+    const resource = this.#resource;
+    if (changesOnly) return { items: [], resourceVersion: await resource.currentVersion(options) };
+    if (!metadataOnly) return resource.list(options, keep);
+    const list = (await resource.listMetadata(options)) as List<T>;
+    return { ...list, items: list.items.filter(keep ?? Boolean) };
   }
 
   /** Resolves to the version from which the next watch continues. */
@@ -125,7 +148,8 @@ export class Reflector<T extends KubeObject> {
       }, STEADY_MS);
     };
     try {
-      const timeoutSeconds = watchSeconds ?? this.#resource.watchSeconds;
+      const seconds = typeof watchSeconds === 'function' ? watchSeconds() : watchSeconds;
+      const timeoutSeconds = seconds ?? this.#resource.watchSeconds;
       const query = { labelSelector, fieldSelector, resourceVersion, timeoutSeconds };
       for await (const event of this.#resource.watch({ ...query, metadataOnly, signal, onOpen })) {
         signal.throwIfAborted();
@@ -150,20 +174,21 @@ export class Reflector<T extends KubeObject> {
   }
 
   async #recoverFrom(error: unknown): Promise<void> {
-    const { signal } = this.#options;
+    const { signal, onRefused, retryMs = defaultRetryMs } = this.#options;
     this.#failures++;
     // One 410 is routine: the server no longer has the history since our version.
     if (signal.aborted || (this.#failures === 1 && hasStatus(error, 410))) return;
     if (!this.#lost) this.#markLost(error);
-    await pause(retryMs(this.#failures, error), signal);
+    if (isRefusal(error)) onRefused?.(error);
+    await pause(retryMs(this.#failures, error) ?? defaultRetryMs(this.#failures, error), signal);
   }
 
-  /** An outage is logged once, however many watches it ends. Each 403 or 404 is logged too. */
+  /** An outage is logged once, however many watches it ends. Each refusal is logged too. */
   #markLost(error: unknown): void {
     const { lostWatches } = this.#resource;
-    const refused = hasStatus(error, 403, 404);
+    const refused = isRefusal(error);
     this.#lost = true;
-    this.#logged = refused || lostWatches.size === 0;
+    this.#logged = refused ? !this.#options.onRefused : lostWatches.size === 0;
     if (!refused) lostWatches.add(this);
     this.#options.onConnected(false);
     if (this.#logged) this.#options.log.warn(this.#fields(error), 'watch lost');
@@ -174,8 +199,13 @@ export class Reflector<T extends KubeObject> {
   }
 }
 
+/** Whether the API server has answered that this list or watch is wrong, or not allowed. */
+export function isRefusal(error: unknown): error is ApiError {
+  return hasStatus(error, 400, 403, 404);
+}
+
 /** The wait doubles from a quarter of a second, unless the server asked for a longer one. */
-function retryMs(failures: number, error: unknown): number {
+function defaultRetryMs(failures: number, error: unknown): number {
   const askedMs = error instanceof ApiError ? (error.retryAfterMs ?? 0) : 0;
   const backoff = backoffMs(failures, MAX_BACKOFF_MS * 4) / 4;
   return Math.max(backoff, Math.min(askedMs, MAX_RETRY_AFTER_MS));

@@ -100,9 +100,13 @@ export class Resource<T> {
     return this.#list(options, { limit: METADATA_PAGE_SIZE, accept: METADATA_ONLY });
   }
 
-  /** Shows `restores` the current version. A list by name reads one key, whatever else exists. */
-  async checkForRestore(options: CallOptions): Promise<void> {
-    await this.listMetadata({ ...options, fieldSelector: 'metadata.name=pilotlight-none' });
+  /**
+   * Gives the version that the store has reached, and shows it to `restores`. A list by name reads
+   * one key, whatever else exists.
+   */
+  async currentVersion(options: CallOptions): Promise<string> {
+    const fieldSelector = 'metadata.name=pilotlight-none';
+    return (await this.listMetadata({ ...options, fieldSelector })).resourceVersion;
   }
 
   /** Fills in `apiVersion` and `kind`. A name that is taken fails with 409. */

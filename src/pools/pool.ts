@@ -71,6 +71,10 @@ export interface Pool extends PoolRecord {
   managed?: boolean;
   /** The HyperShift NodePool that the pool belongs to, as `namespace/name`. */
   nodePool?: string | undefined;
+  /** The pool's own period of rotation, where 0 is never. It wins over the server's. */
+  rotateEveryMs?: number | undefined;
+  /** The Secret in which Pilotlight keeps the pool's user data current. */
+  userDataSecret?: string | undefined;
   /** Why the pool has no current token and none should be minted for it. */
   tokenProblem?: string | undefined;
 }

@@ -16,6 +16,7 @@ export function publishFrom({ publish = 'auto' }: { publish?: PublishMode | unde
 
 /** Returns undefined while the pool's definition cannot be read, since it may ask for any mode. */
 export function publishModeOf({ source }: Pick<Pool, 'source'>): PublishMode | undefined {
-  if (source.kind === 'invalid' || source.kind === 'missing') return undefined;
+  if (source.kind === 'invalid' || source.kind === 'unread' || source.kind === 'missing')
+    return undefined;
   return source.publish ?? 'auto';
 }

@@ -78,10 +78,17 @@ export interface InvalidSource extends WithCheckIn {
   kind: 'invalid';
   renderer: RendererName;
   message: string;
+  /** The failure's code is `InvalidConfig` by default. */
+  code?: 'InputMissing';
   tag?: FailureTag | undefined;
 }
 
-/** The pool's folder is gone. Its tokens are kept, and nothing is served. */
+/** The pool's definition has not been read yet. Its stored payload serves, and nothing is rendered. */
+export interface UnreadSource extends WithCheckIn {
+  kind: 'unread';
+}
+
+/** The pool's folder or IgnitionPool is gone. Its tokens are kept, and nothing is served. */
 export interface MissingSource {
   kind: 'missing';
   renderer: RendererName;
@@ -89,9 +96,15 @@ export interface MissingSource {
 
 /** What a pool is rendered from. A store keeps the same object for as long as nothing changes. */
 export type Source =
-  MergeSource | UnloadedSource | UrlSource | PodSource | InvalidSource | MissingSource;
+  | MergeSource
+  | UnloadedSource
+  | UrlSource
+  | PodSource
+  | InvalidSource
+  | UnreadSource
+  | MissingSource;
 
 export function rendererOf(source: Source): RendererName {
-  if (source.kind === 'unloaded') return 'merge';
+  if (source.kind === 'unloaded' || source.kind === 'unread') return 'merge';
   return source.kind === 'invalid' || source.kind === 'missing' ? source.renderer : source.kind;
 }

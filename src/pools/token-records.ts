@@ -12,7 +12,10 @@ const currentTokenSchema = z.strictObject({
 const previousTokenSchema = z.strictObject({
   digest: z.string().regex(DIGEST),
   issuedAt: z.number().optional(),
-  /** If another server replaced the token, this is absent until the next rotation sets it. */
+  /**
+   * If another server replaced the token, this is absent until the next rotation sets it. After a
+   * timed rotation, it is absent until the user-data Secret holds the new token.
+   */
   expiresAt: z.number().optional(),
   /** The end is stored so that no clock, however wrong, brings the token back. */
   ended: z.enum(['expired', 'revoked']).optional(),

@@ -32,10 +32,10 @@ export class RenderPlanner {
     renderers.pod?.subscribe?.(() => (this.#bySource = new WeakMap()), signal);
   }
 
-  /** Returns undefined for a missing pool. */
+  /** Returns undefined for a pool that is missing, or has not been read yet. */
   planFor(pool: Pool): Plan | undefined {
     const { source } = pool;
-    if (source.kind === 'missing') return undefined;
+    if (source.kind === 'missing' || source.kind === 'unread') return undefined;
     const problem = pool.tokenProblem ?? this.#sharedTokenProblem(pool);
     if (problem) return failingPlan('token', invalid(problem));
 
@@ -54,14 +54,14 @@ export class RenderPlanner {
     await this.#renderers.pod?.runAsLeader?.(term);
   }
 
-  #plan(source: Exclude<Source, { kind: 'missing' }>): Plan {
+  #plan(source: Exclude<Source, { kind: 'missing' | 'unread' }>): Plan {
     const { merge, url, pod } = this.#renderers;
     try {
       if (source.kind === 'merge') return merge.plan(source);
       if (source.kind === 'unloaded') return unloadedPlan(source.key, this.#index, merge);
       if (source.kind === 'url') return url.plan(source);
       if (source.kind === 'invalid') {
-        throw new RenderError('InvalidConfig', source.message, { tag: source.tag });
+        throw new RenderError(source.code ?? 'InvalidConfig', source.message, { tag: source.tag });
       }
       if (!pod) throw invalid('this server has no pod renderer');
       return pod.plan(source);

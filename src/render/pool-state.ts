@@ -17,6 +17,7 @@ export function poolState(
   plan: Plan | undefined,
   latest: Render | undefined = latestRender(pool),
 ): PoolState {
+  if (pool.source.kind === 'unread') return servedRender(pool) ? 'stale' : 'warming';
   if (!plan) return 'missing';
   const failed = pool.failure?.key === plan.key;
   if (!servedRender(pool)) return failed ? 'failed' : 'warming';

@@ -1,8 +1,22 @@
 import type { Login } from '../http/admin/login.ts';
+import type { Endpoint } from '../http/admin/tokens.ts';
 import type { Replicas } from '../net/peer-client.ts';
 import type { Store } from '../pools/store.ts';
-import type { Renderers } from '../render/planner.ts';
+import type { Renderers, RenderPlanner } from '../render/planner.ts';
+import type { RevisionService } from '../revisions/service.ts';
 import type { ServingCertificate } from '../tls/serving-certificate.ts';
+import type { TokenService } from '../tokens/service.ts';
+import type { Leader } from './leader.ts';
+
+/** The parts of a server that is listening for nodes. */
+export interface Serving {
+  leader: Leader;
+  planner: RenderPlanner;
+  revisions: RevisionService;
+  tokens: TokenService;
+  certificate: ServingCertificate | undefined;
+  endpoint: () => Endpoint;
+}
 
 /** A store, with whatever else its platform (a directory or Kubernetes) gives the server. */
 export interface Backend {
@@ -15,6 +29,8 @@ export interface Backend {
   /** Ways to log in to the admin API, besides the admin token. */
   logins?: Login[];
   replicas?: Replicas;
+  /** Starts the platform's own controllers, which need the URL at which nodes are served. */
+  startControllers?(serving: Serving): void;
   /** Tells the other replicas where the admin listener is, until `signal` aborts. */
   announce?(
     adminUrl: string,

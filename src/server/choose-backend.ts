@@ -1,5 +1,5 @@
 import { PilotlightError } from '../base/errors.ts';
-import type { Settings } from '../settings/serve.ts';
+import { secretFiles, type Settings } from '../settings/serve.ts';
 import type { Backend } from './backend.ts';
 import type { Shared } from './shared.ts';
 
@@ -12,7 +12,7 @@ export async function chooseBackend(settings: Settings, shared: Shared): Promise
       poolsDir,
       stateDir,
       includeRoots: settings.includeRoot,
-      secretFiles: [settings.keyFile, settings.adminTokenFile].flatMap((path) => path ?? []),
+      secretFiles: secretFiles(settings),
       inspect: shared.tasks.inspectFile,
       log: shared.log,
     });

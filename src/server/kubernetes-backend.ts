@@ -4,9 +4,10 @@ import { hostname, networkInterfaces } from 'node:os';
 import { localUrl } from '../base/host.ts';
 import { connect } from '../kube/client.ts';
 import { PeerDiscovery } from '../kube/peer-discovery.ts';
-import type { Settings } from '../settings/serve.ts';
+import { secretFiles, type Settings } from '../settings/serve.ts';
 import { KubernetesStore } from '../stores/kubernetes/store.ts';
 import type { Backend } from './backend.ts';
+import { controlIgnitionPools } from './ignition-pools.ts';
 import { podRenderer } from './pod-renderer.ts';
 import { checkRbacLogin, rbacLogin } from './rbac-login.ts';
 import type { Shared } from './shared.ts';
@@ -22,7 +23,16 @@ export async function kubernetesBackend(
   const { leaseDuration: leaseMs, watchTimeout, inPlacePayload } = settings;
   const watchSeconds = Math.ceil(watchTimeout / 1000);
   const client = await connect({ env, namespace, watchSeconds, log });
-  const store = new KubernetesStore({ client, identity, leaseMs, inPlacePayload, log });
+  const store = new KubernetesStore({
+    client,
+    identity,
+    leaseMs,
+    inPlacePayload,
+    log,
+    namespaceSelector: settings.namespaceSelector,
+    ownSecrets: { names: settings.ownSecrets ?? [], files: secretFiles(settings) },
+    inspect: shared.tasks.inspectFile,
+  });
   const discovery = new PeerDiscovery(client, { identity, log });
   const pod = await podRenderer(settings, client, shared);
   const closed = new AbortController();
@@ -48,6 +58,8 @@ export async function kubernetesBackend(
       token: () => store.credentials.peerToken(),
       others: () => discovery.peers(),
     },
+    startControllers: (serving) =>
+      controlIgnitionPools(store.ignitionPools, settings.rotateEvery, serving),
     announce(adminUrl, certificate, signal) {
       const url = peerUrl(adminUrl, settings.peerHost);
       const secure = url.startsWith('https:');

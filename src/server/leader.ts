@@ -16,6 +16,8 @@ export type LeaderOptions = RenderControllerOptions &
 /** Runs what only the elected replica does: rendering, token rotation and expiry, and payload GC. */
 export class Leader {
   readonly #options: LeaderOptions;
+  readonly #termListeners: ((term: AbortSignal) => void)[] = [];
+  #term: AbortSignal | undefined;
   #renderController: RenderController | undefined;
 
   constructor(options: LeaderOptions) {
@@ -27,6 +29,12 @@ export class Leader {
     return this.#renderController;
   }
 
+  /** Calls `listener` with each term as leader, the present one included. */
+  onTerm(listener: (term: AbortSignal) => void): void {
+    this.#termListeners.push(listener);
+    if (this.#term?.aborted === false) listener(this.#term);
+  }
+
   /** Resolves once `signal` has aborted and everything has been cleaned up. */
   async run(signal: AbortSignal): Promise<void> {
     const { store, planner, machines, leadRevisions, log } = this.#options;
@@ -36,6 +44,8 @@ export class Leader {
       const { gate, ended } = machines?.lead(term) ?? {};
       const publisher = leadRevisions?.(term);
       this.#renderController = new RenderController({ ...this.#options, gate, publisher }, term);
+      this.#term = term;
+      for (const listener of this.#termListeners) listener(term);
       await Promise.all([
         this.#renderController.run(),
         ended,

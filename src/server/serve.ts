@@ -87,6 +87,7 @@ async function run(
       bootUrl = await boot.listen(settings.bootAddr, '--boot-addr');
     }
     if (backend.announce) background.push(backend.announce(adminUrl, certificate, stopping));
+    backend.startControllers?.({ ...tenant, certificate, endpoint });
     started = true;
     collectGarbageWhenIdle();
 

@@ -50,6 +50,16 @@ export const SERVE_FLAGS = {
       default: '20s',
       parse: duration({ minMs: 5000, maxMs: 300_000 }),
     },
+    namespaceSelector: {
+      value: 'LABELS',
+      help: 'Also serve the IgnitionPools of the namespaces that this label selector matches',
+      parse: text,
+    },
+    ownSecrets: {
+      value: 'NAME,…',
+      help: "Further Secrets in the server's namespace that no IgnitionPool may include",
+      parse: list,
+    },
     inPlacePayload: {
       value: 'ENCODING',
       help: "How HyperShift's in-place upgrader takes the payload: plain, gzip, or auto to go by the control plane's release",
@@ -237,6 +247,8 @@ export function checkSettings(settings: Settings): void {
   const { certFile, keyFile, caFile, noTls, publicUrl, bootUrl, rotateEvery } = settings;
   if (settings.pools && settings.namespace) refuse('namespace', 'cannot go with --pools');
   if (settings.pools && settings.rbacLogin) refuse('rbacLogin', 'cannot go with --pools');
+  if (settings.pools && settings.namespaceSelector)
+    refuse('namespaceSelector', 'cannot go with --pools');
   if (settings.includeRoot && !settings.pools) refuse('includeRoot', 'needs --pools');
   if (settings.welcome && !settings.pools) refuse('welcome', 'needs --pools');
   if (bootUrl && !settings.bootAddr) refuse('bootUrl', 'needs --boot-addr');
@@ -253,4 +265,9 @@ export function checkSettings(settings: Settings): void {
   if (publicUrl && /\/ignition(\.gz)?\/?$/.test(publicUrl.pathname)) {
     refuse('publicUrl', 'leave out /ignition, which user data adds');
   }
+}
+
+/** The files that hold the server's own secrets, which no pool may read. */
+export function secretFiles({ keyFile, adminTokenFile }: Settings): string[] {
+  return [keyFile, adminTokenFile].flatMap((path) => path ?? []);
 }

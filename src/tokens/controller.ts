@@ -4,7 +4,14 @@ import { WorkQueue } from '../base/work-queue.ts';
 import type { NamespaceOf } from '../pools/namespace-of.ts';
 import type { Pool } from '../pools/pool.ts';
 import type { NodeToken } from '../pools/token-records.ts';
-import { DEFAULT_GRACE_MS, newKeyring, prune, pruneDueAt } from './keyring.ts';
+import {
+  DEFAULT_GRACE_MS,
+  graceAfterTimedRotation,
+  hasOpenGrace,
+  newKeyring,
+  prune,
+  pruneDueAt,
+} from './keyring.ts';
 import type { TokenService, TokenStore } from './service.ts';
 import { KEEP_ENDED_MS } from './token.ts';
 
@@ -130,7 +137,10 @@ class Upkeep {
   #rotationDueInMs(pool: Pool, now: number): number {
     const periodMs = this.#periodOf(pool);
     const { current } = pool.keyring;
-    if (periodMs === 0 || !current || pool.source.kind === 'missing') return Infinity;
+    if (periodMs === 0 || !current || ['missing', 'unread'].includes(pool.source.kind))
+      return Infinity;
+    // The user-data Secret does not hold the token of the last rotation yet.
+    if (pool.userDataSecret && hasOpenGrace(pool.keyring)) return Infinity;
     let seen = this.#current.get(pool.name);
     if (seen?.secret !== current.secret) {
       seen = { secret: current.secret, seenAt: performance.now() };
@@ -141,19 +151,23 @@ class Upkeep {
   }
 
   async #rotate(pool: Pool, now: number): Promise<void> {
-    const { tokens, log, rotateEveryMs = 0 } = this.#options;
+    const { tokens, log } = this.#options;
     // The clock may be behind, so the grace period starts no earlier than the rotation was due.
     const dueAt = (pool.keyring.current?.issuedAt ?? 0) + this.#periodOf(pool);
     const behindMs = Math.ceil(Math.max(dueAt, tokens.clock.latest()) - Date.now());
-    // However short the period, a node that is booting keeps a working token.
-    const graceMs = Math.max(rotateEveryMs, DEFAULT_GRACE_MS) + Math.max(behindMs, 0);
+    // Whoever writes the new token into a user-data Secret starts the grace period afterwards.
+    const graceMs = pool.userDataSecret
+      ? Infinity
+      : graceAfterTimedRotation(this.#periodOf(pool)) + Math.max(behindMs, 0);
     const isDue = (stored: Pool): boolean => this.#rotationDueInMs(stored, now) <= 0;
     const { minted, rotated } = await tokens.rotate(pool.name, graceMs, isDue);
     if (rotated) log.info({ pool: pool.name, tokenId: minted.id }, 'token rotated on time');
   }
 
   #periodOf(pool: Pool): number {
-    return this.#options.rotateEveryMs ?? (pool.managed ? DEFAULT_GRACE_MS : 0);
+    return (
+      pool.rotateEveryMs ?? this.#options.rotateEveryMs ?? (pool.managed ? DEFAULT_GRACE_MS : 0)
+    );
   }
 }
 

@@ -16,19 +16,40 @@ export function previousState(token: PreviousToken, now: number): TokenState {
   return token.ended ?? (now >= (token.expiresAt ?? Infinity) ? 'expired' : 'live');
 }
 
-/** Makes `secret` current. Tokens replaced earlier keep the grace periods that they were given. */
+/** However short the period of a timed rotation, a node that is booting keeps a working token. */
+export function graceAfterTimedRotation(periodMs = 0): number {
+  return Math.max(periodMs, DEFAULT_GRACE_MS);
+}
+
+/** Whether a replaced token has yet to be given an end. */
+export function hasOpenGrace({ previous }: Keyring): boolean {
+  return previous.some(({ expiresAt }) => expiresAt === undefined);
+}
+
+/** Gives an end to each replaced token that has none. */
+export function endGraceAt({ current, previous }: Keyring, expiresAt: number): Keyring {
+  return {
+    current,
+    previous: previous.map((token) =>
+      token.expiresAt === undefined ? { ...token, expiresAt } : token,
+    ),
+  };
+}
+
+/**
+ * Makes `secret` current. Tokens replaced earlier keep the grace periods that they were given. With
+ * a grace of Infinity, the replaced token works until `endGraceAt` is applied.
+ */
 export function rotate(keyring: Keyring, secret: string, graceMs: number, now: number): Keyring {
   const { current } = keyring;
   const inheritedEnd = (current?.issuedAt ?? now) + DEFAULT_GRACE_MS;
-  let previous = keyring.previous.map((token) =>
-    token.expiresAt === undefined ? { ...token, expiresAt: inheritedEnd } : token,
-  );
+  let { previous } = endGraceAt(keyring, inheritedEnd);
   const digest = current && digestOf(current.secret);
   if (digest && !isRevoked(keyring, digest)) {
     const replaced: PreviousToken = {
       digest,
       issuedAt: current.issuedAt,
-      expiresAt: now + graceMs,
+      expiresAt: graceMs === Infinity ? undefined : now + graceMs,
     };
     if (graceMs === 0) replaced.ended = 'expired';
     previous = [replaced, ...previous.filter((token) => token.digest !== digest)];

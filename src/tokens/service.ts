@@ -8,7 +8,7 @@ import type { Store } from '../pools/store.ts';
 import type { NodeToken } from '../pools/token-records.ts';
 import { checkToken, type TokenCheck } from './binding.ts';
 import { CheckedClock } from './clock.ts';
-import { revoke, rotate } from './keyring.ts';
+import { endGraceAt, revoke, rotate } from './keyring.ts';
 import { MachineTokens } from './machine-tokens.ts';
 import { revokeNodeToken } from './node-token.ts';
 import { type MintedToken, mintToken, tokenId } from './token.ts';
@@ -96,7 +96,11 @@ export class TokenService {
     const pool = await this.#store.pools.update(poolName, (stored) => {
       // An earlier try of this write may have landed although its response was lost.
       if (stored.keyring.current?.secret === minted.token || !isDue(stored)) return undefined;
-      return { keyring: rotate(stored.keyring, minted.token, graceMs, Date.now()) };
+      const now = Date.now();
+      // A token that the user-data Secret may still hold gets this grace period too.
+      const isHeld = stored.userDataSecret && graceMs < Infinity;
+      const keyring = isHeld ? endGraceAt(stored.keyring, now + graceMs) : stored.keyring;
+      return { keyring: rotate(keyring, minted.token, graceMs, now) };
     });
     return { minted, rotated: this.#reportIfRotated(pool, minted) };
   }

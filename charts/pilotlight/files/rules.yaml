@@ -33,3 +33,39 @@ pods:
   - apiGroups: [hypershift.openshift.io]
     resources: [hostedcontrolplanes/status]
     verbs: [patch]
+
+# The IgnitionPools of the server's own namespace. Without these, none are read.
+ignitionPools:
+  - apiGroups: [pilotlight.dev]
+    resources: [ignitionpools]
+    verbs: [get, list, watch]
+  - apiGroups: [pilotlight.dev]
+    resources: [ignitionpools/status]
+    verbs: [patch]
+  - apiGroups: ['']
+    resources: [configmaps]
+    verbs: [get, list, watch]
+
+# What --namespace-selector needs in the whole cluster.
+cluster:
+  - apiGroups: ['']
+    resources: [namespaces]
+    verbs: [list, watch]
+  - apiGroups: [pilotlight.dev]
+    resources: [ignitionpools]
+    verbs: [get, list, watch]
+  - apiGroups: [pilotlight.dev]
+    resources: [ignitionpools/status]
+    verbs: [patch]
+
+# What it needs in each selected namespace: includes, user-data Secrets and Events.
+team:
+  - apiGroups: ['']
+    resources: [secrets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: ['']
+    resources: [configmaps]
+    verbs: [get, list, watch]
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [create]

@@ -2,10 +2,11 @@ import { type FSWatcher, type Stats, watch } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { isAbsent } from '../../base/system-errors.ts';
 import { checkInOf } from '../../pools/check-in.ts';
+import { publishFrom, publishModeOf } from '../../pools/publish-mode.ts';
 import type { PublishMode, Source } from '../../pools/source.ts';
+import { unloadIfLarge } from '../unloaded-source.ts';
 import { type ReadOptions, readPoolFolder } from './pool-folder.ts';
 import { StatSnapshot } from './stat-snapshot.ts';
-import { unloadIfLarge } from './unloaded-folder.ts';
 
 /** A change is accepted when two reads this far apart agree. */
 export const SETTLE_MS = 500;
@@ -67,9 +68,8 @@ export class WatchedFolder {
 
   #accept(source: Source | undefined): void {
     this.#unconfirmed = undefined;
-    if (source && source.kind !== 'invalid' && source.kind !== 'missing') {
-      this.#lastPublish = source.publish;
-    }
+    const mode = source && publishModeOf({ source });
+    if (mode) this.#lastPublish = publishFrom({ publish: mode }).publish;
     if (!isDeepStrictEqual(this.source, source)) this.source = source;
   }
 

@@ -20,6 +20,8 @@ import {
   recordEdits,
 } from './token-secret.ts';
 
+const NAME_TAKEN =
+  'an IgnitionPool has this name; delete that, and then its tokens with `pilotlight pool delete`';
 const MARK_RETRY_CAP_MS = 60_000;
 /** The delay also limits the rate of writes if another controller keeps undoing ours. */
 const REPAIR_DELAY_MS = 1000;
@@ -34,6 +36,8 @@ export interface PoolSecretsOptions {
   log: Logger;
   /** Aborts when the store closes. */
   closing: AbortSignal;
+  /** Whether an IgnitionPool had this name before any token Secret did. */
+  isTaken: (name: string) => boolean;
   onDeleted: (pool: Pool) => Promise<void>;
 }
 
@@ -52,12 +56,13 @@ export class PoolSecrets implements PoolStore {
 
   /** Updates the index for a changed Secret, and ignores any that is not a token Secret. */
   observe(name: string, secret: Secret | undefined): void {
-    const { index, log } = this.#options;
+    const { index, isTaken, log } = this.#options;
     const before = this.#parsed.get(name);
     this.damage.delete(name);
-    if (!secret || !isTokenSecret(secret.metadata)) {
-      this.#parsed.delete(name);
-      index.removePool(name);
+    const isPool = secret && isTokenSecret(secret.metadata);
+    if (!isPool || isTaken(name)) {
+      if (isPool) log.error({ pool: name, cause: NAME_TAKEN }, 'token Secret cannot be used');
+      if (this.#parsed.delete(name)) index.removePool(name);
       return;
     }
     const parsed = readTokenSecret(secret, before);

@@ -10,10 +10,12 @@ import { EventRecorder } from '../../kube/events.ts';
 import { missingPermissions, type Need } from '../../kube/permissions.ts';
 import { STARTING_MS } from '../../kube/transport.ts';
 import { PoolIndex } from '../../pools/pool-index.ts';
-import type { Leadership, Store } from '../../pools/store.ts';
+import type { Pool } from '../../pools/pool.ts';
+import type { Leadership, PoolStore, Store } from '../../pools/store.ts';
 import { deleteTokensOf } from '../cascade.ts';
 import { CollectionSecrets, isRecordName } from './collections.ts';
 import { CredentialSecrets, isCredentialName } from './credentials.ts';
+import { IgnitionPools, type IgnitionPoolSettings } from './ignition-pools/pools.ts';
 import { type PayloadEncoding, UpgraderEncoding } from './in-place.ts';
 import { isNodeTokenName, NodeTokenSecrets } from './node-token-secrets.ts';
 import { PayloadIndex } from './payload-index.ts';
@@ -33,7 +35,7 @@ const REQUIRED_PERMISSIONS: Need[] = [
 ];
 const WATCH_LEASES: Need = { kind: 'leases', verbs: ['list', 'watch'] };
 
-export interface KubernetesStoreOptions {
+export interface KubernetesStoreOptions extends IgnitionPoolSettings {
   /** The caller closes the client, after the store. */
   client: KubeClient;
   /** Names this replica in the Lease. */
@@ -47,7 +49,13 @@ export interface KubernetesStoreOptions {
 /** Pools, tokens and payloads in the Secrets of one namespace, shared by replicas. */
 export class KubernetesStore implements Store {
   readonly index = new PoolIndex();
-  readonly pools: PoolSecrets;
+  readonly ignitionPools: IgnitionPools;
+  readonly pools: PoolStore = {
+    update: (name, change) => this.#keeperOf(name).update(name, change),
+    delete: (name, condition) => this.#keeperOf(name).delete(name, condition),
+    showStates: (states) => this.#poolSecrets.showStates(states),
+    markReached: (pool) => this.#poolSecrets.markReached(pool),
+  };
   readonly nodeTokens: NodeTokenSecrets;
   readonly payloads: PayloadSecrets;
   readonly blobs: PayloadSecrets;
@@ -56,6 +64,7 @@ export class KubernetesStore implements Store {
   readonly leadership: Leadership = { terms: (signal) => this.#terms(signal) };
   readonly #options: KubernetesStoreOptions;
   readonly #cache: SecretCache;
+  readonly #poolSecrets: PoolSecrets;
   readonly #payloadIndex: PayloadIndex;
   readonly #events: EventRecorder;
   readonly #closing = new AbortController();
@@ -71,7 +80,7 @@ export class KubernetesStore implements Store {
         isRecordName(metadata.name) ||
         isCredentialName(metadata.name),
       onChange: (name, secret) => {
-        this.pools.observe(name, secret);
+        this.#poolSecrets.observe(name, secret);
         this.nodeTokens.observe(name, secret);
         this.collections.observe(name, secret);
       },
@@ -83,7 +92,8 @@ export class KubernetesStore implements Store {
     this.#payloadIndex = new PayloadIndex(secrets, log);
     this.payloads = new PayloadSecrets(secrets, this.#payloadIndex);
     this.blobs = new PayloadSecrets(secrets, this.#payloadIndex, 'blob');
-    this.pools = new PoolSecrets({
+    const onDeleted = (pool: Pool): Promise<void> => deleteTokensOf(pool, this);
+    this.#poolSecrets = new PoolSecrets({
       cache,
       index,
       payloads: this.payloads,
@@ -91,10 +101,20 @@ export class KubernetesStore implements Store {
       events: this.#events,
       log,
       closing: this.#closing.signal,
-      onDeleted: (pool) => deleteTokensOf(pool, this),
+      isTaken: (name) => this.ignitionPools.records.has(name),
+      onDeleted,
     });
     this.nodeTokens = new NodeTokenSecrets(cache, index, log);
     this.collections = new CollectionSecrets(cache, log);
+    this.ignitionPools = new IgnitionPools({
+      ...options,
+      index,
+      collections: this.collections,
+      events: this.#events,
+      closing: this.#closing.signal,
+      onNameChange: (name) => this.#poolSecrets.observe(name, cache.get(name)),
+      onDeleted,
+    });
     this.credentials = new CredentialSecrets(cache);
     setMaxListeners(0, this.#closing.signal);
   }
@@ -117,7 +137,10 @@ export class KubernetesStore implements Store {
           : error;
       });
       await this.#checkPermissions();
-      await this.#payloadIndex.start(this.#closing.signal);
+      await Promise.all([
+        this.#payloadIndex.start(this.#closing.signal),
+        this.ignitionPools.open(),
+      ]);
     } catch (error) {
       await this.close();
       throw error;
@@ -151,7 +174,7 @@ export class KubernetesStore implements Store {
       // Without a sync, what the last leader stored just before it left would be rendered again.
       await this.#cache.sync().catch(() => undefined);
       if (term.aborted) continue;
-      void this.pools.repair(term);
+      void this.#poolSecrets.repair(term);
       yield term;
     }
   }
@@ -163,12 +186,19 @@ export class KubernetesStore implements Store {
   async sync(): Promise<void> {
     await this.#cache.sync();
     // A record that cannot be read may hold any token, and point at any payload.
-    const [damage] = [...this.pools.damage.values(), ...this.nodeTokens.damage.values()];
+    const [damage] = [this.#poolSecrets, this.nodeTokens, this.ignitionPools.records].flatMap(
+      (records) => [...records.damage.values()],
+    );
     if (damage) throw new PilotlightError('Unavailable', damage);
   }
 
-  readSources(): Promise<void> {
-    return this.#cache.sync();
+  async readSources(pool?: string): Promise<void> {
+    await this.#cache.sync();
+    await this.ignitionPools.readSources(pool);
+  }
+
+  #keeperOf(name: string): PoolStore {
+    return this.ignitionPools.records.has(name) ? this.ignitionPools.records : this.#poolSecrets;
   }
 
   /** An API server that is still starting also answers 403, so only a second 403 counts. */

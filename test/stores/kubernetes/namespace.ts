@@ -1,4 +1,5 @@
 import { onTestFinished } from 'vitest';
+import { inspectFile } from '../../../src/ignition/inspect.ts';
 import { connect } from '../../../src/kube/client.ts';
 import { KubernetesStore } from '../../../src/stores/kubernetes/store.ts';
 import type { ApiServer } from '../../support/api-server.ts';
@@ -16,7 +17,13 @@ export async function newNamespace(api: ApiServer, rules?: Rule[]) {
   async function open(port?: number) {
     const kubeconfig = await api.kubeconfig(account, { port });
     const client = await connect({ namespace, kubeconfig, env: {}, log });
-    const store = new KubernetesStore({ client, identity: 'test', log });
+    const store = new KubernetesStore({
+      client,
+      identity: 'test',
+      log,
+      ownSecrets: { names: [], files: [] },
+      inspect: async (file) => inspectFile(file),
+    });
     onTestFinished(() => store.close().then(() => client.close()));
     await store.open(new AbortController().signal);
     return store;

@@ -1,12 +1,12 @@
-import type { ConfigFile } from '../../ignition/folder.ts';
+import type { ConfigFile } from '../ignition/folder.ts';
 import type {
   CheckInSetting,
   MergeSource,
   PublishMode,
   Source,
   UnloadedSource,
-} from '../../pools/source.ts';
-import { mergeKey } from '../../renderers/merge.ts';
+} from '../pools/source.ts';
+import { mergeKey } from '../renderers/merge.ts';
 
 /** Files up to this size together cost less to keep than to read again. */
 const MAX_KEPT_BYTES = 32 * 1024;
@@ -14,11 +14,11 @@ const MAX_KEPT_BYTES = 32 * 1024;
 /** Drops the files of a large merge source, which `read` gives again. Other sources stay whole. */
 export function unloadIfLarge(source: Source, read: () => Promise<Source>): Source {
   if (source.kind !== 'merge' || sizeOf(source.files) <= MAX_KEPT_BYTES) return source;
-  return new UnloadedFolder(source, read);
+  return new UnloadedFiles(source, read);
 }
 
 /** The reader is private, so that two of these are deeply equal if their other fields are. */
-class UnloadedFolder implements UnloadedSource {
+class UnloadedFiles implements UnloadedSource {
   readonly kind = 'unloaded';
   readonly key: string;
   readonly templates: ConfigFile[] | undefined;
