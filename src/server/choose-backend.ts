@@ -1,4 +1,6 @@
 import { PilotlightError } from '../base/errors.ts';
+import { addressOfPool } from '../pools/ignition-pool/name.ts';
+import type { NamespaceOf } from '../pools/namespace-of.ts';
 import { secretFiles, type Settings } from '../settings/serve.ts';
 import type { Backend } from './backend.ts';
 import type { Shared } from './shared.ts';
@@ -31,4 +33,14 @@ export async function chooseBackend(settings: Settings, shared: Shared): Promise
     'BadSetting',
     '--pools: give the folder that holds the pools, or --namespace for Kubernetes',
   );
+}
+
+/** Returns undefined unless the settings add the pools of other namespaces. */
+export function namespacesOfPools(
+  settings: Settings,
+  env: NodeJS.ProcessEnv,
+): NamespaceOf | undefined {
+  const { namespace = env.MY_NAMESPACE, namespaceSelector } = settings;
+  if (!namespace || namespaceSelector === undefined) return undefined;
+  return (poolName = '') => addressOfPool(poolName, namespace).namespace;
 }

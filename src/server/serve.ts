@@ -11,7 +11,7 @@ import { Metrics } from '../telemetry/metrics.ts';
 import { backgroundTasks } from '../threads/thread-pool.ts';
 import type { Backend } from './backend.ts';
 import { usableMemory } from './capacity.ts';
-import { chooseBackend } from './choose-backend.ts';
+import { chooseBackend, namespacesOfPools } from './choose-backend.ts';
 import { addGauges } from './gauges.ts';
 import { collectGarbageWhenIdle } from './idle-gc.ts';
 import { adminListener, metricsListener, nodeListener } from './listeners.ts';
@@ -29,7 +29,9 @@ export async function serve(settings: Settings, env: NodeJS.ProcessEnv): Promise
   const metrics = new Metrics();
   const help = 'Log lines dropped because standard output did not take them.';
   metrics.count('log_lines_dropped_total', help, () => output.droppedLines);
-  const shared = { env, log, metrics, tasks: backgroundTasks({ memoryBytes: usableMemory() }) };
+  const namespaceOf = namespacesOfPools(settings, env);
+  const tasks = backgroundTasks({ memoryBytes: usableMemory(), namespaceOf });
+  const shared = { env, log, metrics, tasks, namespaceOf };
   try {
     const backend = await chooseBackend(settings, shared);
     await run(settings, backend, shared, shutdown)
