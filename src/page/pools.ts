@@ -48,7 +48,7 @@ export function poolSection(pools: PoolView[], context: PoolContext): Element {
     });
   const nothing = filter
     ? 'No pool matches.'
-    : 'A pool is a subfolder of --pools, or on Kubernetes a token Secret. Add one, and it shows here.';
+    : 'A pool is a subfolder of --pools, or on Kubernetes an IgnitionPool or a token Secret. Add one, and it shows here.';
 
   return html(
     'section.pools',
@@ -110,7 +110,7 @@ function poolDetails(pool: PoolView, context: PoolContext): Element {
     {},
     failure && failureNote(failure, stages?.at(-1)?.endedAt, now),
     state === 'stale' && html('p.meaning', {}, 'Nodes get the last good payload meanwhile.'),
-    state === 'missing' && advice(`Its folder is gone, and its nodes wait. ${POOL_MISSING_ADVICE}`),
+    state === 'missing' && advice(`The pool is gone, and its nodes wait. ${POOL_MISSING_ADVICE}`),
     revisionDetails(pool, context),
     timeline(pool, now),
     warnings.length > 0 &&

@@ -4,7 +4,7 @@ import type { Failure, FailureCode } from '../pools/pool.ts';
 
 export const PARTIAL_WARNING = 'a replica did not reply, so what only it has seen is missing';
 export const POOL_MISSING_ADVICE =
-  'Restore the folder, or delete the pool with "pilotlight pool delete".';
+  'Restore the folder or IgnitionPool, or delete the pool with "pilotlight pool delete".';
 
 export const FAILURE_ADVICE: Record<FailureCode, string> = {
   InvalidConfig:
@@ -42,7 +42,7 @@ export const REASON_ADVICE: Record<Reason, string> = {
   warming: 'The pool is rendering. "pilotlight status --wait" follows it.',
   'render-failed':
     'The pool has no payload. "pilotlight status" says why. The node continues once that is fixed.',
-  'pool-missing': "Restore the pool's folder. The node then continues by itself.",
+  'pool-missing': "Restore the pool's folder or IgnitionPool. The node then continues by itself.",
   'token-shared': 'Rotate the token of one of the pools that share it.',
   'store-unavailable':
     "Check the server's log for errors from the state directory or the Kubernetes API.",

@@ -17,7 +17,7 @@ const render = defineCommand({
 
 const remove = defineCommand({
   usage: 'delete <pool>',
-  summary: 'Delete the tokens and payload of a pool whose folder is gone',
+  summary: 'Delete the tokens and payload of a pool whose folder or IgnitionPool is gone',
   examples: ['worker'],
   flags: CLIENT_FLAGS,
   async run(settings, name) {

@@ -122,7 +122,7 @@ export function poolRoutes({
     }),
     route({
       action: 'deletePool',
-      summary: 'Drop the tokens and payload of a pool whose folder is gone',
+      summary: 'Drop the tokens and payload of a pool whose folder or IgnitionPool is gone',
       method: 'DELETE',
       path: '/pools/:pool',
       access: 'manage',
@@ -130,7 +130,7 @@ export function poolRoutes({
       async handle({ pool: name }) {
         const pool = await findPool(store, name);
         if (!(await store.pools.delete(name, isMissing))) {
-          const why = `pool ${name} is not missing; remove its folder or Secret instead`;
+          const why = `pool ${name} is not missing; remove its folder, IgnitionPool or Secret instead`;
           throw new PilotlightError('Conflict', why);
         }
         // If this fails, garbage collection removes the payload and the revisions later.

@@ -1,5 +1,4 @@
 import type { Logger } from 'pino';
-import { DIGEST } from '../../base/digest.ts';
 import { PilotlightError } from '../../base/errors.ts';
 import type { PoolIndex } from '../../pools/pool-index.ts';
 import type { NodeTokenStore } from '../../pools/store.ts';
@@ -17,13 +16,16 @@ import {
 } from './secret.ts';
 
 const NAME_PREFIX = 'pilotlight-node-token-';
+/** A server that knows no IgnitionPool would delete its tokens as orphans, if it saw them. */
+const IGNITION_POOL_PREFIX = 'pilotlight-ignition-pool-token-';
+const NAME = new RegExp(`^(?:${NAME_PREFIX}|${IGNITION_POOL_PREFIX})([0-9a-f]{64})$`);
 /** A server that knows no claims patches only the record's key, and so leaves this one alone. */
 const CLAIMS_KEY = 'claims.json';
 /** Room for what spending or revoking a token adds to its record. */
 const SPARE_BYTES = 1024;
 
 export function isNodeTokenName(name: string): boolean {
-  return name.startsWith(NAME_PREFIX) && DIGEST.test(name.slice(NAME_PREFIX.length));
+  return NAME.test(name);
 }
 
 /** Node tokens, one Secret each, so that spending a token conflicts only with its other uses. */
@@ -33,8 +35,15 @@ export class NodeTokenSecrets implements NodeTokenStore {
   readonly #cache: SecretCache;
   readonly #index: PoolIndex;
   readonly #log: Logger;
+  readonly #isIgnitionPool: (name: string) => boolean;
 
-  constructor(cache: SecretCache, index: PoolIndex, log: Logger) {
+  constructor(
+    cache: SecretCache,
+    index: PoolIndex,
+    log: Logger,
+    isIgnitionPool: (name: string) => boolean,
+  ) {
+    this.#isIgnitionPool = isIgnitionPool;
     this.#cache = cache;
     this.#index = index;
     this.#log = log;
@@ -42,8 +51,8 @@ export class NodeTokenSecrets implements NodeTokenStore {
 
   /** Updates the index for a changed Secret, and ignores Secrets that hold no node token. */
   observe(name: string, secret: Secret | undefined): void {
-    if (!isNodeTokenName(name)) return;
-    const digest = name.slice(NAME_PREFIX.length);
+    const digest = NAME.exec(name)?.[1];
+    if (!digest) return;
     const decoded =
       secret && decodeRecord('node-token', nodeTokenSchema, textAt(secret, RECORD_KEY) ?? '');
     this.damage.delete(digest);
@@ -59,7 +68,8 @@ export class NodeTokenSecrets implements NodeTokenStore {
   }
 
   async create(token: NodeToken): Promise<void> {
-    const name = NAME_PREFIX + token.digest;
+    const name =
+      (this.#isIgnitionPool(token.pool) ? IGNITION_POOL_PREFIX : NAME_PREFIX) + token.digest;
     const record = encodeRecord('node-token', nodeTokenSchema, token);
     if (Buffer.byteLength(record) + SPARE_BYTES > MAX_SECRET_BYTES) {
       throw new PilotlightError('BadRequest', 'config: does not fit in the 1 MiB of a Secret');
@@ -76,7 +86,7 @@ export class NodeTokenSecrets implements NodeTokenStore {
     digest: string,
     change: (token: NodeToken) => NodeToken | undefined,
   ): Promise<NodeToken | undefined> {
-    return this.#cache.transact(NAME_PREFIX + digest, async (secret) => {
+    return this.#cache.transact(this.#nameOf(digest), async (secret) => {
       const token = secret && this.#readableToken(digest);
       const changed = token && change(token);
       if (secret && changed) await this.#cache.edit(secret, editsFor(changed));
@@ -85,9 +95,14 @@ export class NodeTokenSecrets implements NodeTokenStore {
   }
 
   delete(digest: string): Promise<void> {
-    return this.#cache.transact(NAME_PREFIX + digest, async (secret) => {
+    return this.#cache.transact(this.#nameOf(digest), async (secret) => {
       if (secret && this.#readableToken(digest)) await this.#cache.delete(secret);
     });
+  }
+
+  #nameOf(digest: string): string {
+    const name = IGNITION_POOL_PREFIX + digest;
+    return this.#cache.get(name) ? name : NAME_PREFIX + digest;
   }
 
   #readableToken(digest: string): NodeToken | undefined {

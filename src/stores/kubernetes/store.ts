@@ -92,6 +92,7 @@ export class KubernetesStore implements Store {
     this.#payloadIndex = new PayloadIndex(secrets, log);
     this.payloads = new PayloadSecrets(secrets, this.#payloadIndex);
     this.blobs = new PayloadSecrets(secrets, this.#payloadIndex, 'blob');
+    const isIgnitionPool = (name: string): boolean => this.ignitionPools.records.has(name);
     const onDeleted = (pool: Pool): Promise<void> => deleteTokensOf(pool, this);
     this.#poolSecrets = new PoolSecrets({
       cache,
@@ -101,10 +102,10 @@ export class KubernetesStore implements Store {
       events: this.#events,
       log,
       closing: this.#closing.signal,
-      isTaken: (name) => this.ignitionPools.records.has(name),
+      isTaken: isIgnitionPool,
       onDeleted,
     });
-    this.nodeTokens = new NodeTokenSecrets(cache, index, log);
+    this.nodeTokens = new NodeTokenSecrets(cache, index, log, isIgnitionPool);
     this.collections = new CollectionSecrets(cache, log);
     this.ignitionPools = new IgnitionPools({
       ...options,

@@ -188,6 +188,7 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('IgnitionPools', 
         for (const one of replicas) await expect.poll(() => wordFor(one, token)).toBe(result);
       };
 
+      const node = (await replicas[0].api(`POST /pools/${pool}/tokens`, { maxUses: 1 })).json;
       await team.select(false);
       await allGive(503);
       await team.select(true);
@@ -201,11 +202,18 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('IgnitionPools', 
         { uid: metadata.uid },
       ]);
 
+      expect(await wordFor(replicas[1], node.token)).toBe('one');
+      expect(await wordFor(replicas[0], node.token)).toBe(401);
+      const tokenSecrets = () =>
+        site.secrets.list({ labelSelector: 'pilotlight.dev/kind=node-token' });
+      expect((await tokenSecrets())[0].metadata.name).toMatch(/^pilotlight-ignition-pool-token-/);
+
       expect((await replicas[0].api(`DELETE /pools/${pool}`)).status).toBe(409);
       await team.pools.delete('web');
       await replicas[0].until(pool, 'missing');
       expect((await replicas[0].api(`DELETE /pools/${pool}`)).status).toBe(204);
       await allGive(401);
+      expect(await tokenSecrets()).toEqual([]);
     });
 
     it('say when the server lacks rights in their namespace, and recover', async () => {
