@@ -18,6 +18,7 @@ const CERT_MANAGER = { enabled: true, issuerRef: { kind: 'ClusterIssuer', name: 
 const EVERYTHING = {
   publicUrl: PUBLIC_URL,
   machines: { csv: 'name,pool\n' },
+  ignitionPools: { namespaceSelector: 'team', namespaces: ['a'] },
   networkBoot: { enabled: true, url: 'http://192.0.2.2' },
   pools: { worker: { config: { ignition: { version: '3.2.0' } } } },
   tls: { certManager: CERT_MANAGER },

@@ -1,0 +1,14 @@
+# Apply this folder to a namespace that Pilotlight serves. docs/kubernetes.md has the steps.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [web.yaml]
+configurations: [name-references.yaml]
+
+configMapGenerator:
+  - name: base
+    files: [base/10-base.bu, base/motd]
+
+# In a real repository, let your secrets tool make this Secret.
+secretGenerator:
+  - name: join
+    literals: [join-token=replace-me]
