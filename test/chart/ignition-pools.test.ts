@@ -1,12 +1,8 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { parse } from 'yaml';
 import { SHIPPED_RULES } from '../support/cluster.ts';
 import { findPrograms } from '../support/programs.ts';
-import { CHART, HYPERSHIFT_VALUES, render } from './helm.ts';
+import { HYPERSHIFT_VALUES, render } from './helm.ts';
 
-const RULES = parse(readFileSync(join(CHART, 'files/ignition-pool-rules.yaml'), 'utf8'));
 const SERVER = { kind: 'ServiceAccount', name: 'pilotlight', namespace: 'boot' };
 
 type Objects = Awaited<ReturnType<typeof render>>;
@@ -27,7 +23,7 @@ describe.skipIf(!(await findPrograms('helm')))('the values for IgnitionPools', (
     ['when enabled', { enabled: true }, [], true],
   ])('stay within the namespace %s', async (_, ignitionPools, flags, granted) => {
     const objects = await render({ ignitionPools, renderPods: { enabled: false } }, ...flags);
-    const added = granted ? RULES.ownNamespace : [];
+    const added = granted ? SHIPPED_RULES.ignitionPools : [];
     expect(objects['Role/pilotlight'].rules).toEqual([...SHIPPED_RULES.store, ...added]);
     expect(clusterWide(objects)).toEqual([]);
   });
@@ -41,7 +37,7 @@ describe.skipIf(!(await findPrograms('helm')))('the values for IgnitionPools', (
     const bound = Object.values(objects).filter(({ roleRef }) => roleRef?.kind === 'ClusterRole');
     expect(bound).toMatchObject([{ kind: 'ClusterRoleBinding', subjects: [SERVER] }]);
     const { rules } = objects[`ClusterRole/${bound[0].roleRef.name}`];
-    expect(rules).toEqual(RULES.cluster);
+    expect(rules).toEqual(SHIPPED_RULES.cluster);
     expect(JSON.stringify(rules)).not.toMatch(/secrets|configmaps|\*/);
   });
 
@@ -55,7 +51,7 @@ describe.skipIf(!(await findPrograms('helm')))('the values for IgnitionPools', (
       roleRef: { kind: 'ClusterRole', name: 'boot:pilotlight:team' },
       subjects: [SERVER],
     });
-    expect(objects['ClusterRole/boot:pilotlight:team'].rules).toEqual(RULES.team);
+    expect(objects['ClusterRole/boot:pilotlight:team'].rules).toEqual(SHIPPED_RULES.team);
   });
 
   it("bind the teams' rights cluster-wide, and leave users' roles alone, if asked to", async () => {

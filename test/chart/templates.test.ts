@@ -150,7 +150,7 @@ describe.skipIf(!(await findPrograms('helm')))('the chart', () => {
   it('grants only the rules that the chosen features need', async () => {
     const rules = async (renderPods: object) =>
       (await render({ renderPods }))['Role/pilotlight'].rules;
-    const all = Object.values(SHIPPED_RULES).flat();
+    const all = [...SHIPPED_RULES.store, ...SHIPPED_RULES.pods];
     expect(await rules({ enabled: false })).toEqual(SHIPPED_RULES.store);
     expect(await rules({ hostedControlPlane: true })).toEqual(all);
     expect(await rules({})).toEqual(all.filter((rule) => !/hypershift/.test(`${rule.apiGroups}`)));

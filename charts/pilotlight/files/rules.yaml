@@ -1,4 +1,4 @@
-# The rules of the server's Role, in groups. The tests run the server with these and no others.
+# The server's rights, in groups. The tests run the server with these and no others.
 
 # Pools, tokens and payloads. RBAC cannot select Secrets by label, so give the server a namespace
 # that holds nothing it should not read.

@@ -1,6 +1,6 @@
 {{- if include "pilotlight.namespaceSelector" . }}
 {{- $values := .Values.ignitionPools | default dict }}
-{{- $rules := .Files.Get "files/ignition-pool-rules.yaml" | fromYaml }}
+{{- $rules := .Files.Get "files/rules.yaml" | fromYaml }}
 {{- $prefix := include "pilotlight.clusterName" . }}
 {{- $labels := include "pilotlight.labels" . }}
 {{- $server := dict "kind" "ServiceAccount" "name" (include "pilotlight.name" .) "namespace" .Release.Namespace }}

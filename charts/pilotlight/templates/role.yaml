@@ -8,7 +8,7 @@
 {{- end }}
 {{- end }}
 {{- if include "pilotlight.servesIgnitionPools" . }}
-{{- $rules = concat $rules (.Files.Get "files/ignition-pool-rules.yaml" | fromYaml).ownNamespace }}
+{{- $rules = concat $rules $groups.ignitionPools }}
 {{- end }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
