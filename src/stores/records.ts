@@ -14,6 +14,7 @@ export const RECORD_FORMATS = {
   pool: 1,
   'node-token': 1,
   'use-claims': 1,
+  'pending-end': 1,
   payload: 1,
   credential: 1,
   sync: 1,

@@ -2,25 +2,17 @@ import type { Logger } from 'pino';
 import { PilotlightError } from '../../base/errors.ts';
 import type { PoolIndex } from '../../pools/pool-index.ts';
 import type { NodeTokenStore } from '../../pools/store.ts';
-import { type NodeToken, type UseClaims, useClaimsSchema } from '../../pools/token-records.ts';
+import type { NodeToken } from '../../pools/token-records.ts';
 import { tokenId } from '../../tokens/token.ts';
-import { decodeRecord, encodeRecord, nodeTokenRecordOf, nodeTokenSchema } from '../records.ts';
+import { decodeRecord, encodeRecord, nodeTokenSchema } from '../records.ts';
+import { nodeTokenData, nodeTokenOf } from './node-token-data.ts';
 import type { SecretCache } from './secret-cache.ts';
-import {
-  type Edits,
-  MAX_SECRET_BYTES,
-  ownSecret,
-  RECORD_KEY,
-  type Secret,
-  textAt,
-} from './secret.ts';
+import { MAX_SECRET_BYTES, ownSecret, RECORD_KEY, type Secret, textAt } from './secret.ts';
 
 const NAME_PREFIX = 'pilotlight-node-token-';
 /** A server that knows no IgnitionPool would delete its tokens as orphans, if it saw them. */
 const IGNITION_POOL_PREFIX = 'pilotlight-ignition-pool-token-';
 const NAME = new RegExp(`^(?:${NAME_PREFIX}|${IGNITION_POOL_PREFIX})([0-9a-f]{64})$`);
-/** A server that knows no claims patches only the record's key, and so leaves this one alone. */
-const CLAIMS_KEY = 'claims.json';
 /** Room for what spending or revoking a token adds to its record. */
 const SPARE_BYTES = 1024;
 
@@ -57,7 +49,7 @@ export class NodeTokenSecrets implements NodeTokenStore {
       secret && decodeRecord('node-token', nodeTokenSchema, textAt(secret, RECORD_KEY) ?? '');
     this.damage.delete(digest);
     if (secret && decoded?.kind === 'ok' && decoded.value.digest === digest) {
-      this.#index.putNodeToken({ ...decoded.value, claims: claimsIn(secret) });
+      this.#index.putNodeToken(nodeTokenOf(decoded.value, secret));
       return;
     }
     this.#index.removeNodeToken(digest);
@@ -89,7 +81,7 @@ export class NodeTokenSecrets implements NodeTokenStore {
     return this.#cache.transact(this.#nameOf(digest), async (secret) => {
       const token = secret && this.#readableToken(digest);
       const changed = token && change(token);
-      if (secret && changed) await this.#cache.edit(secret, editsFor(changed));
+      if (secret && changed) await this.#cache.edit(secret, { data: nodeTokenData(changed) });
       return changed;
     });
   }
@@ -110,17 +102,4 @@ export class NodeTokenSecrets implements NodeTokenStore {
     if (damage) throw new PilotlightError('Unavailable', damage);
     return this.#index.nodeToken(digest);
   }
-}
-
-function editsFor(token: NodeToken): Edits {
-  const record = encodeRecord('node-token', nodeTokenSchema, nodeTokenRecordOf(token));
-  const claims = token.claims ? encodeRecord('use-claims', useClaimsSchema, token.claims) : null;
-  return { data: { [RECORD_KEY]: record, [CLAIMS_KEY]: claims } };
-}
-
-/** Claims that cannot be read count as confirmed. */
-function claimsIn(secret: Secret): UseClaims | undefined {
-  const text = textAt(secret, CLAIMS_KEY);
-  const decoded = text ? decodeRecord('use-claims', useClaimsSchema, text) : undefined;
-  return decoded?.kind === 'ok' ? decoded.value : undefined;
 }
