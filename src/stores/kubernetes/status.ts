@@ -53,7 +53,15 @@ function statusOfFailure(failure: Failure, hasNodePool = false): Edits['data'] {
   const hasPrefix = hasNodePool && !hasTag(failure, 'undecodable-config');
   const text = (hasPrefix ? NOT_GENERATED : '') + failure.message;
   return {
-    reason: hasTag(failure, 'cloud-config') ? 'CloudConfigPending' : failure.code,
+    reason: awaitsCloudConfig(failure) ? 'CloudConfigPending' : failure.code,
     message: text.slice(0, MAX_MESSAGE_LENGTH).trim(),
   };
+}
+
+/** A failure that version 0.1.0 stored has no tag, and is known by its message. */
+function awaitsCloudConfig(failure: Failure): boolean {
+  if (hasTag(failure, 'cloud-config')) return true;
+  return (
+    failure.code === 'InputPending' && failure.message.startsWith('cloud config hash mismatch')
+  );
 }

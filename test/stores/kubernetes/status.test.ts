@@ -40,6 +40,8 @@ describe('the status of a token Secret', () => {
       PREFIX,
       'cloud-config',
     ],
+    // Version 0.1.0 stores no tag.
+    ['InputPending', 'cloud config hash mismatch in ConfigMap b', 'CloudConfigPending', PREFIX],
     ['InvalidConfig', 'failed to decode and decompress config: .yaml', 'InvalidConfig', PREFIX],
     ['InputPending', 'Secret cloud-pull-secret does not match', 'InputPending', PREFIX],
   ])('words %s, "%s", as HyperShift does', async (code, message, reason, prefix, tag) => {
