@@ -79,6 +79,7 @@ export class RevisionController implements Publisher {
       if (!pool || !changes) return;
       const { render } = changes;
       if (render && this.#needsRecord(pool, render)) await this.#record(pool, render);
+      if (render) await revisions.copyIfNeeded(pool, render);
 
       const record = revisions.stored(pool);
       const serving = record && (await this.#prepareServing(pool, record));

@@ -160,12 +160,21 @@ export class RevisionService {
   /** Returns the blobs of all kept revisions. Throws while a record, which may need any, is damaged. */
   blobsToKeep(): (string | undefined)[] {
     refuseIfDamaged(this.collection);
-    return [...this.collection.records.values()].flatMap((record) =>
+    const pools = this.#options.store.index.pools().filter((pool) => pool.needsPayloadCopy);
+    const ofRevisions = [...this.collection.records.values()].flatMap((record) =>
       record.revisions.flatMap(({ render }) => [
         hasCopies(record) ? render.digest : undefined,
         templatesDigest(render),
       ]),
     );
+    return [...ofRevisions, ...pools.map(({ render }) => render?.digest)];
+  }
+
+  /** Copies a new payload to a blob, if its pool needs that and the revisions keep no copy. */
+  async copyIfNeeded(pool: Pool, { digest }: Render): Promise<void> {
+    if (!pool.needsPayloadCopy || digest === pool.render?.digest) return;
+    const record = this.stored(pool);
+    if (!record || !hasCopies(record)) await this.#copy(digest);
   }
 
   /** Asks for a render of each pool whose latest revision has lost its payload. */
@@ -208,12 +217,16 @@ export class RevisionService {
     added?: Render,
   ): Promise<void> {
     if (!hasCopies(after)) return;
-    const { store } = this.#options;
     for (const { number, render } of after.revisions) {
       if (hasCopies(before) && revisionOf(before, number) && render !== added) continue;
-      const payload = await readPayload(store, render.digest).catch(ignoreLost);
-      if (payload) await store.blobs.put(render.digest, payload);
+      await this.#copy(render.digest);
     }
+  }
+
+  async #copy(digest: string): Promise<void> {
+    const { store } = this.#options;
+    const payload = await readPayload(store, digest).catch(ignoreLost);
+    if (payload) await store.blobs.put(digest, payload);
   }
 }
 

@@ -104,6 +104,7 @@ export class IgnitionPoolRecords implements PoolStore {
   }
 
   #poolOf(name: string, stored: StoredPool): Pool {
-    return { name, uid: stored.uid, ...recordOf(stored), ...this.#options.definitionOf(name) };
+    const definition = this.#options.definitionOf(name);
+    return { name, uid: stored.uid, ...recordOf(stored), ...definition, needsPayloadCopy: true };
   }
 }
