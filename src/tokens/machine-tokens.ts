@@ -13,7 +13,7 @@ import { revokeNodeToken } from './node-token.ts';
 import { KEEP_ENDED_MS, type MintedToken, mintToken } from './token.ts';
 
 /** Each record's key is the token's digest. */
-const MACHINE_TOKENS: CollectionKind<MachineToken> = {
+export const MACHINE_TOKENS: CollectionKind<MachineToken> = {
   name: 'machine-token',
   format: 1,
   schema: z.strictObject({
