@@ -21,24 +21,39 @@ export function installCommand(pkg: Package): string {
 
 /**
  * Gives the folder under `.tools/` that holds a package's files, and fetches them first if need be.
- * It needs no root and installs nothing. The folder appears whole or not at all.
+ * It needs no root and installs nothing.
  */
-export async function fetchPackage(pkg: Package): Promise<string> {
-  const target = join(TOOLS, pkg.source === 'debian' ? pkg.name : `${pkg.name}-${pkg.version}`);
+export function fetchPackage(pkg: Package): Promise<string> {
+  const name = pkg.source === 'debian' ? pkg.name : `${pkg.name}-${pkg.version}`;
+  return toolFolder(name, (work, files, signal) => {
+    process.stderr.write(`Fetching ${pkg.name} from ${pkg.source} into .tools/\n`);
+    return pkg.source === 'debian'
+      ? unpackDebian(pkg.name, work, files, signal)
+      : unpackConda(`${pkg.name}=${pkg.version}`, work, files, signal);
+  });
+}
+
+/**
+ * Gives the folder `.tools/NAME`, which appears whole or not at all. If it is missing, `make`
+ * creates it as `files`, inside the scratch folder `work`.
+ */
+export async function toolFolder(
+  name: string,
+  make: (work: string, files: string, signal: AbortSignal) => Promise<void>,
+): Promise<string> {
+  const target = join(TOOLS, name);
   if (existsSync(target)) return target;
 
   const signal = AbortSignal.timeout(FETCH_TIMEOUT_MS);
   await mkdir(TOOLS, { recursive: true });
   await withLock(`${target}.lock`, signal, async () => {
     if (existsSync(target)) return;
-    process.stderr.write(`Fetching ${pkg.name} from ${pkg.source} into .tools/\n`);
     const work = `${target}.partial`;
     const files = join(work, 'files');
     await rm(work, { recursive: true, force: true });
     await mkdir(work);
     try {
-      if (pkg.source === 'debian') await unpackDebian(pkg.name, work, files, signal);
-      else await unpackConda(`${pkg.name}=${pkg.version}`, work, files, signal);
+      await make(work, files, signal);
       await rename(files, target);
     } finally {
       await rm(work, { recursive: true, force: true });

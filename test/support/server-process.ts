@@ -1,5 +1,5 @@
 import { Child, type ChildOptions } from './child.ts';
-import { cleanEnv, pilotlight } from './cli.ts';
+import { cleanEnv, pilotlightFor } from './cli.ts';
 import { type Answer, call, type CallOptions } from './http.ts';
 import type { LogLine } from './log.ts';
 import { waitUntil } from './wait-until.ts';
@@ -27,7 +27,7 @@ export class ServerProcess {
 
   /** Unless `args` or `env` say otherwise, it listens on free loopback ports. */
   constructor(args: string[], { env, ...options }: ChildOptions = {}) {
-    this.child = new Child(pilotlight('serve', ...args), {
+    this.child = new Child(pilotlightFor(env, ['serve', ...args]), {
       ...options,
       env: cleanEnv({ ...ANY_PORTS, ...env }),
     });
