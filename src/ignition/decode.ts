@@ -36,7 +36,7 @@ export function locationOfKey(parent: SourceLocation, member: Member): SourceLoc
   const { key, offset, value } = member;
   const hasValue = value.kind !== 'null' || value.text !== '';
   const isName = hasValue && /^[$A-Za-z_][A-Za-z_ -]{0,30}\d?$/.test(key);
-  return SourceLocation.atOffset(parent, offset, isName ? key : '?');
+  return SourceLocation.atOffset(parent, offset, isName && !parent.isSecret ? key : '?');
 }
 
 export function unknownKeyMessage(key: string, names: string[]): string {

@@ -31,6 +31,8 @@ export interface ConfigFile {
   edits?: MetadataEdits;
   /** The roles in the pool's settings. A template carries them, since it is stored without those. */
   roles?: string[];
+  /** Set if the file is, or embeds, a key of a Secret. Findings then repeat no word of it. */
+  isSecret?: boolean;
 }
 
 /** Whether a file in a pool's folder is one of its configs, or a Butane source of one. */

@@ -41,7 +41,7 @@ export function readKustomization(
     if (isBlank(value) || RESOURCE_KEYS.includes(key) || ACCEPTED_KEYS.includes(key)) continue;
     const patches = PATCH_KEYS.includes(key) ? itemsOf(root.at(key)) : [];
     if (patches.length > 0 && patches.every(targetsAnotherKind)) continue;
-    const isName = /^\w{1,40}$/.test(key);
+    const isName = !root.isSecret && /^\w{1,40}$/.test(key);
     diagnostics.error(
       isName ? root.at(key) : root,
       'needs-kustomize',

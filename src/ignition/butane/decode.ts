@@ -33,7 +33,8 @@ function decodeValue(shape: Shape, at: SourceLocation, context: Context): unknow
       shape === LABELS ? [member.key, string] : findField(shape, member, at, context);
     if (!found) continue;
     const [name, field] = found;
-    fields[name] = decodeValue(field, new SourceLocation(at, member.value, member.key), context);
+    const step = shape === LABELS && at.isSecret ? '?' : member.key;
+    fields[name] = decodeValue(field, new SourceLocation(at, member.value, step), context);
   }
   return fields;
 }

@@ -12,7 +12,7 @@ export const BUTANE = 'this is Butane, which is read only as a document of a .bu
 /** Parses a JSON or YAML file, in any supported encoding, and returns its non-empty documents. */
 export function readDocuments(config: ConfigFile, diagnostics: Diagnostics): SourceLocation[] {
   const text = readText(config, diagnostics);
-  return text === undefined ? [] : parseText(text, config.name, diagnostics);
+  return text === undefined ? [] : parseText(text, config, diagnostics);
 }
 
 /** Decodes a file, with line feeds for line ends. Returns undefined after an error. */
@@ -28,8 +28,12 @@ export function mustBeJson(fileName: string): boolean {
   return /\.(ign|json)$/i.test(fileName);
 }
 
-/** Parses the text of the file `name`, and returns its non-empty documents. */
-export function parseText(text: string, name: string, diagnostics: Diagnostics): SourceLocation[] {
+/** Parses the text of a file, and returns its non-empty documents. */
+export function parseText(
+  text: string,
+  { name, isSecret }: ConfigFile,
+  diagnostics: Diagnostics,
+): SourceLocation[] {
   const file = SourceLocation.ofFile(name);
   const configName = withoutTemplateSuffix(name);
   const isJson = mustBeJson(configName);
@@ -39,7 +43,7 @@ export function parseText(text: string, name: string, diagnostics: Diagnostics):
     return [];
   }
 
-  const documents = parseDocuments(new SourceText(text, name), diagnostics, () =>
+  const documents = parseDocuments(new SourceText(text, name, isSecret), diagnostics, () =>
     isJson ? [parseJson(text, diagnostics.budget)] : parseEither(text, configName, diagnostics),
   );
   const filled = documents?.filter(({ tree }) => isJson || tree?.kind !== 'null');

@@ -138,5 +138,6 @@ function hugePagesOf(entries: string[]): Map<string, string> {
 }
 
 function nameOf({ owner, location }: Argument): string {
-  return owner && /^[\w.-]{1,253}$/.test(owner) ? owner : (location.locate().file ?? 'a config');
+  const isName = owner && !location.isSecret && /^[\w.-]{1,253}$/.test(owner);
+  return isName ? owner : (location.locate().file ?? 'a config');
 }

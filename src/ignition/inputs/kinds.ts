@@ -80,10 +80,10 @@ function reportKind(kind: string, document: SourceLocation, report: Report): voi
     const message = `a ${heldKind ?? 'config'} inside a ConfigMap is not read; save it as a file of its own`;
     report.error(wrapped, 'wrapped-config', message);
   } else if (isName && heldKind) {
-    const message = `this ${kind} holds a ${heldKind}, which is not read; save it as a file of its own`;
+    const message = `this ${location.isSecret ? 'object' : kind} holds a ${heldKind}, which is not read; save it as a file of its own`;
     report.error(location, 'wrapped-config', message);
   } else if (isName) {
-    const message = `${kind} adds nothing to a node's config, and is ignored`;
+    const message = `${location.isSecret ? 'this kind' : kind} adds nothing to a node's config, and is ignored`;
     report.warn(location, 'kind-ignored', message);
   } else report.error(location, 'unknown-kind', 'is not the name of a kind, such as MachineConfig');
 }

@@ -40,11 +40,12 @@ export function checkRendered(
   if (!first) return;
   const pool = renderedPoolOf(first);
   if (!first.role && pool !== folderName && STANDARD_ROLES.includes(folderName ?? '')) {
-    const message = `the pool is named ${folderName ?? ''}, but this was rendered for ${pool ?? ''}`;
+    const message = `the pool is named ${folderName ?? ''}, but this was rendered for ${first.location.quote(pool ?? '')}`;
     report.warn(first.location, 'wrong-role', message);
   }
   for (const { name, location } of others) {
-    const message = `${name} and ${first.name} are each a whole rendered config; keep only one`;
+    const names = `${location.quote(name)} and ${first.location.quote(first.name)}`;
+    const message = `${names} are each a whole rendered config; keep only one`;
     if (name !== first.name) report.error(location, 'several-rendered', message);
   }
 }

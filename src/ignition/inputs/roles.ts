@@ -17,11 +17,14 @@ const CONTROL_PLANE_ROLES = ['master', 'arbiter'];
 /** Returns the inputs that have a chosen role or no role, in merge order. */
 export function selectInputs(all: Input[], options: RoleOptions, report: Report): Input[] {
   const inputs = sortOutRendered(all, report);
-  const present = new Set(inputs.flatMap(({ role }) => role ?? []));
+  const present = new Map(
+    inputs.flatMap(({ role, location }) => (role ? [[role, location.quote(role)]] : [])),
+  );
   const chosen = chooseRoles(present, options, report);
   const selected = inputs.filter(({ role, location }) => {
     if (role === undefined || chosen.has(role)) return true;
-    report.warn(location, 'role-skipped', `skipped: this MachineConfig is for the role ${role}`);
+    const message = `skipped: this MachineConfig is for the role ${location.quote(role)}`;
+    report.warn(location, 'role-skipped', message);
     return false;
   });
 
@@ -49,12 +52,13 @@ export function selectInputs(all: Input[], options: RoleOptions, report: Report)
   );
 }
 
+/** `present` has each role that occurs, with its name as findings may show it. */
 function chooseRoles(
-  present: Set<string>,
+  present: Map<string, string>,
   { roles = [], folderName = '' }: RoleOptions,
   report: Report,
 ): Set<string> {
-  const listed = [...present].sort().slice(0, 10).join(', ');
+  const listed = [...present.values()].sort().slice(0, 10).join(', ');
   if (roles.length > 0) {
     const absent = present.size > 0 ? roles.filter((role) => !present.has(role)) : [];
     const message = `no MachineConfig has the role ${absent.join(' or ')}; there are ${listed}`;
@@ -63,8 +67,8 @@ function chooseRoles(
     return new Set(roles);
   }
   if (present.size <= 1) {
-    for (const role of present) checkOnlyRole(role, folderName, report);
-    return present;
+    for (const [role, shown] of present) checkOnlyRole(role, shown, folderName, report);
+    return new Set(present.keys());
   }
   if (present.has(folderName)) {
     const isControlPlane = CONTROL_PLANE_ROLES.includes(folderName);
@@ -72,15 +76,15 @@ function chooseRoles(
   }
   const advice = 'set roles in pool.yaml, pass --roles, or name the folder after one';
   report.error(undefined, 'several-roles', `MachineConfigs have the roles ${listed}: ${advice}`);
-  return present;
+  return new Set(present.keys());
 }
 
 /** A folder that is named after a standard role should not hold only another role's configs. */
-function checkOnlyRole(role: string, folderName: string, report: Report): void {
+function checkOnlyRole(role: string, shown: string, folderName: string, report: Report): void {
   if (role === folderName || !STANDARD_ROLES.includes(folderName)) return;
   const message =
-    `the pool is named ${folderName}, but its MachineConfigs are for the role ${role}; ` +
-    `if that is meant, set roles: [${role}] in pool.yaml`;
+    `the pool is named ${folderName}, but its MachineConfigs are for the role ${shown}; ` +
+    `if that is meant, set roles: [${shown}] in pool.yaml`;
   // The nodes of a custom role are workers too.
   const isCustomWorker = folderName === 'worker' && !STANDARD_ROLES.includes(role);
   report[isCustomWorker ? 'warn' : 'error'](undefined, 'wrong-role', message);

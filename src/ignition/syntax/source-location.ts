@@ -8,19 +8,22 @@ interface Line {
   start: number;
 }
 
+const CONCEALED = '(in a Secret)';
 const FIRST_LINE: Line = { line: 1, start: 0 };
 /** A table of every line would take many times the size of a text of blank lines. */
 const CHECKPOINT_STEP = 1024;
 
 /** The text of a config. It turns offsets into lines and columns. */
 export class SourceText {
+  readonly isSecret: boolean;
   readonly #text: string;
   readonly #origin: string | SourceLocation | undefined;
   /** The line at each multiple of `CHECKPOINT_STEP`, as far as positions have been asked for. */
   readonly #checkpoints: Line[] = [FIRST_LINE];
 
   /** `origin` is the file name or, for a config inside a `data:` URL, that URL's location. */
-  constructor(text: string, origin?: string | SourceLocation) {
+  constructor(text: string, origin?: string | SourceLocation, isSecret = false) {
+    this.isSecret = origin instanceof SourceLocation ? origin.isSecret : isSecret;
     this.#text = text;
     this.#origin = origin;
   }
@@ -85,6 +88,16 @@ export class SourceLocation {
     if (this.#parent instanceof SourceText || this.#step === undefined) return this.#tree;
     // Without this cache, each item of a list would search the list's sibling keys again.
     return (this.#tree ??= childOf(this.#parent.tree, this.#step));
+  }
+
+  /** Whether the text is from a Secret, of which a finding must not repeat even a name. */
+  get isSecret(): boolean {
+    return this.#parent.isSecret;
+  }
+
+  /** Gives a name that is written here as a finding may show it. */
+  quote(name: string): string {
+    return this.isSecret ? CONCEALED : name;
   }
 
   /** Locates a descendant. If that is absent from the text, it gets its parent's line. */

@@ -31,7 +31,7 @@ export class BootTemplate {
   private constructor(file: ConfigFile) {
     const diagnostics = new Diagnostics();
     this.#text = readText(file, diagnostics) ?? '';
-    this.#source = new SourceText(this.#text, file.name);
+    this.#source = new SourceText(this.#text, file.name, file.isSecret);
     this.#placeholders = scanPlaceholders(this.#text);
     if (!diagnostics.failed && !/^#![gi]pxe\s/.test(this.#text)) {
       const message = 'the first line must be #!ipxe, or iPXE will not run the script';
@@ -49,11 +49,11 @@ export class BootTemplate {
     let end = 0;
     for (const placeholder of this.#placeholders) {
       const { offset, length } = placeholder;
-      const value = valueOf(placeholder, variables, /\s/.test(this.#text.charAt(offset - 1)));
+      const location = SourceLocation.atOffset(this.#source, offset);
+      const startsWord = /\s/.test(this.#text.charAt(offset - 1));
+      const value = valueOf(placeholder, variables, location, startsWord);
       if (typeof value === 'string') script += this.#text.slice(end, offset) + value;
-      else {
-        diagnostics.error(SourceLocation.atOffset(this.#source, offset), value.code, value.problem);
-      }
+      else diagnostics.error(location, value.code, value.problem);
       end = offset + length;
     }
     const findings = diagnostics.findings();
@@ -69,13 +69,14 @@ export class BootTemplate {
 function valueOf(
   placeholder: Placeholder,
   variables: Variables,
+  location: SourceLocation,
   startsWord: boolean,
 ): string | { code: string; problem: string } {
   if (placeholder.kind === 'literal') return placeholder.text;
   if (placeholder.kind === 'invalid') {
     return { code: 'invalid-placeholder', problem: placeholder.problem };
   }
-  const value = lookUp(variables, placeholder.name);
+  const value = lookUp(variables, placeholder.name, location);
   if (typeof value !== 'string') return value;
   const what =
     startsWord && SYNTAX_AT_WORD_START.test(value)

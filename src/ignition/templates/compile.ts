@@ -82,7 +82,7 @@ class Compiler {
     if (placeholder?.kind !== 'variable') return () => '';
     const location = SourceLocation.atOffset(source, placeholder.offset);
     return (variables, report) => {
-      const value = lookUp(variables, placeholder.name);
+      const value = lookUp(variables, placeholder.name, location);
       if (typeof value !== 'string') {
         report.error(location, value.code, value.problem);
         return '';

@@ -58,8 +58,13 @@ export function parseTemplate(
 
   let marked = withMarkers(text, placeholders);
   if (mustBeJson(configName)) marked = quoteBareMarkers(marked);
-  const documents = parseText(marked, file.name, diagnostics).flatMap(({ tree }) => tree ?? []);
-  return { file, source: new SourceText(marked, file.name), documents, placeholders };
+  const documents = parseText(marked, file, diagnostics).flatMap(({ tree }) => tree ?? []);
+  return {
+    file,
+    source: new SourceText(marked, file.name, file.isSecret),
+    documents,
+    placeholders,
+  };
 }
 
 function withMarkers(text: string, placeholders: Placeholder[]): string {

@@ -1,3 +1,5 @@
+import type { SourceLocation } from '../syntax/source-location.ts';
+
 /** A machine's values, under lower-case names. */
 export type Variables = Record<string, string>;
 
@@ -35,10 +37,14 @@ export function scanPlaceholders(text: string): Placeholder[] {
 }
 
 /** Returns the value of a variable, whose name is in lower case, or why it has none. */
-export function lookUp(variables: Variables, name: string): string | MissingValue {
+export function lookUp(
+  variables: Variables,
+  name: string,
+  at: SourceLocation,
+): string | MissingValue {
   if (!Object.hasOwn(variables, name)) {
     const known = Object.keys(variables).join(', ');
-    const problem = `unknown variable ${name}; this machine has ${known}`;
+    const problem = `unknown variable ${at.quote(name)}; this machine has ${known}`;
     return { code: 'unknown-variable', problem };
   }
   const value = variables[name];

@@ -65,7 +65,7 @@ function isForPool(input: Input, file: ConfigFile, pool: string, report: Diagnos
   const { role, location } = input;
   const roles = file.roles ?? defaultTemplateRoles(pool);
   if (role === undefined || roles.includes(role)) return true;
-  const message = `skipped: this MachineConfig is for the role ${role}; set roles in pool.yaml to use it`;
+  const message = `skipped: this MachineConfig is for the role ${location.quote(role)}; set roles in pool.yaml to use it`;
   report.warn(location, 'role-skipped', message);
   return false;
 }

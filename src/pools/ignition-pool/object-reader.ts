@@ -12,6 +12,7 @@ export const INLINE_CONFIG = 'spec.config';
 /** The files directory of `spec.config`. It is empty, so `local` looks in the included objects. */
 const INLINE_FILES_DIR = 'spec';
 
+export const NO_SUCH_KEY = 'is not a key of any object that the pool includes';
 const NO_SUBFOLDERS = 'a ConfigMap or Secret holds no folders';
 
 export interface IncludedObject extends IncludeRef {
@@ -35,6 +36,7 @@ export class ObjectReader implements PoolReader {
   readonly inspect: PoolReader['inspect'];
   readonly #objects: Map<string, IncludedObject>;
   readonly #files = new Map<string, Uint8Array>();
+  readonly #secrets = new Set<Uint8Array>();
   #bytesRead = 0;
 
   constructor(
@@ -42,10 +44,13 @@ export class ObjectReader implements PoolReader {
     config: string | undefined,
     inspect: PoolReader['inspect'],
   ) {
-    this.inspect = ({ name, bytes }) => inspect({ name, bytes });
+    this.inspect = inspect;
     this.#objects = new Map(objects.map((object) => [folderOf(object), object]));
-    for (const [folder, { files }] of this.#objects) {
-      for (const [key, bytes] of files) this.#files.set(`${folder}/${key}`, bytes);
+    for (const [folder, { kind, files }] of this.#objects) {
+      for (const [key, bytes] of files) {
+        this.#files.set(`${folder}/${key}`, bytes);
+        if (kind === 'Secret') this.#secrets.add(bytes);
+      }
     }
     const include = [...this.#objects.keys()];
     if (config?.trim()) {
@@ -72,7 +77,7 @@ export class ObjectReader implements PoolReader {
   }
 
   config(name: string): Promise<ConfigFile> {
-    return Promise.resolve().then(() => ({ name, bytes: this.#take(name) }));
+    return Promise.resolve().then(() => this.markSecret({ name, bytes: this.#take(name) }));
   }
 
   /** A key of the config's own object comes first, and then the last other object that has it. */
@@ -89,7 +94,7 @@ export class ObjectReader implements PoolReader {
     return Promise.resolve(this.localName(path)).then((name) => {
       if (this.#files.has(name)) return { kind: 'file', bytes: this.#take(name), mode: 0 };
       const reason = this.#isKey(path)
-        ? 'is not a key of any object that the pool includes'
+        ? NO_SUCH_KEY
         : `is in a subfolder, and ${NO_SUBFOLDERS}; name a key alone`;
       return { kind: 'unreadable', reason };
     });
@@ -98,6 +103,13 @@ export class ObjectReader implements PoolReader {
   localTree(): Promise<Unreadable> {
     const reason = `cannot be read, as ${NO_SUBFOLDERS}; list each key under storage.files`;
     return Promise.resolve({ kind: 'unreadable', reason });
+  }
+
+  /** Marks a file that is a Secret's key, or that embeds one, which may be a config in turn. */
+  markSecret(file: ConfigFile): ConfigFile {
+    const parts = [file, ...(file.local?.files.values() ?? [])];
+    const isSecret = parts.some((part) => 'bytes' in part && this.#secrets.has(part.bytes));
+    return isSecret ? { ...file, isSecret } : file;
   }
 
   #isKey(path: string): boolean {

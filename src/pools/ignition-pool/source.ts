@@ -11,7 +11,7 @@ import { unusedKeyWarnings } from './unused-keys.ts';
 
 export type { IncludedObject } from './object-reader.ts';
 
-const NO_CONFIG =
+export const NO_CONFIG =
   'the pool has no config: set spec.config, or include an object with a key such as 10-base.bu';
 
 /** The collector names the `pool.yaml` that it takes the includes from, which this pool lacks. */
@@ -32,7 +32,8 @@ export async function sourceOfSpec(
     // A template cannot take its roles from the name that the server knows, which has a namespace.
     const settings = { ...reader.layout, roles: roles ?? defaultTemplateRoles(name) };
     const collected = await collectFiles(reader, settings);
-    const { files, templates } = collected;
+    const files = collected.files.map((file) => reader.markSecret(file));
+    const templates = collected.templates.map((file) => reader.markSecret(file));
     const findings = [
       // An object may be included only to be embedded.
       ...collected.findings.filter(({ code }) => code !== 'empty-include'),

@@ -95,6 +95,10 @@ export function parseSpec(value: unknown): ParsedSpec {
   return { spec: { ...rest, ...settings, include, rotateEveryMs: rotateEvery } };
 }
 
+export function isObjectName(name: string): boolean {
+  return objectName.safeParse(name).success;
+}
+
 function refusal(path: PropertyKey[], cause: string): ParsedSpec {
   return { problem: `${z.core.toDotPath(['spec', ...path])}: ${cause}`, path };
 }

@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { composePayload } from '../../../src/ignition/compose.ts';
 import { formatFinding } from '../../../src/ignition/finding.ts';
 import { inspectFile } from '../../../src/ignition/inspect.ts';
+import { checkNodes } from '../../../src/ignition/overlay/check-nodes.ts';
 import { filesOfObject, sourceOfSpec } from '../../../src/pools/ignition-pool/source.ts';
 
 const HEADER = 'variant: fcos\nversion: 1.5.0\n';
@@ -127,6 +128,45 @@ describe('the source of an IgnitionPool', () => {
       const templates = [{ name: 'configmap/base/n.bu.tpl', roles: [role] }];
       expect(await read(objects, spec, 'master')).toMatchObject({ ...spec, templates });
     }
+  });
+
+  const WORD = 'hunter';
+  const mc = (name, role, args = 'a') =>
+    machineConfig(name, role).replace(/\[.*\]/, `[${args}]`) + '---\n';
+  const rendered = (digit) => mc(`rendered-${WORD}-${digit.repeat(32)}`, '');
+  const hugePages = (size) => `hugepagesz=${size}, hugepages=4`;
+  it.each([
+    ['an unknown key', { 'a.bu': `${HEADER}${WORD}: 1` }],
+    ['an unknown key of Ignition', { 'a.yaml': `ignition: {version: 3.4.0}\n${WORD}: 1` }],
+    ['a kind', { 'a.yaml': `kind: ${WORD}` }],
+    ['a role that is skipped', { 'a.yaml': mc('a', WORD) + mc('b', 'master') }],
+    ['the only role', { 'a.yaml': mc('a', WORD) }],
+    ['several roles', { 'a.yaml': mc('a', WORD) + mc('b', 'worker') }],
+    ['rendered configs', { 'a.yaml': rendered('a') + rendered('b') }],
+    ['an owner', { 'a.yaml': mc(WORD, '', hugePages('1G')) + mc('z', '', hugePages('2M')) }],
+    [
+      'a label',
+      { 'a.bu': `variant: openshift\nversion: 4.14.0\nmetadata: {labels: {${WORD}: []}}` },
+    ],
+    ['a key of a kustomization', { 'kustomization.yaml': `${WORD}: 1` }],
+    ['a variable', { 'a.bu': HEADER, 'b.bu.tpl': butane('/a', `inline: "{{.${WORD}}}"`) }],
+    ['a variable of iPXE', { 'a.bu': HEADER, 'boot.ipxe.tpl': `#!ipxe\n{{.${WORD}}}` }],
+    ['the role of a template', { 'a.bu': HEADER, 'b.yaml.tpl': mc('a', WORD) }],
+    ['a config that is embedded', { extra: `{"ignition":{"version":"3.4.0"},"${WORD}":1}` }],
+  ])('repeats %s from a ConfigMap, but not from a Secret', async (_, keys) => {
+    const config = keys.extra && `${HEADER}ignition: {config: {merge: [{local: extra}]}}`;
+    const findingsOf = async (included) => {
+      const { findings } = await render([included], { config }, 'master');
+      const { templates = [] } = await read([included], { config }, 'master');
+      const machine = { name: 'a', variables: {} };
+      const payload = Buffer.from('{"ignition":{"version":"3.4.0"}}');
+      return [...findings, ...checkNodes(payload, templates, [{ machine }])[0].map(formatFinding)];
+    };
+    const open = await findingsOf(configMap('a', keys));
+    const concealed = await findingsOf(secret('a', keys));
+    expect(open.join()).toContain(WORD);
+    expect(concealed.join()).not.toContain(WORD);
+    expect(concealed).toHaveLength(open.length);
   });
 
   it('has the size limits of a folder', async () => {
