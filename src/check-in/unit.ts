@@ -1,6 +1,8 @@
 import { digestOf } from '../base/digest.ts';
 import { type Extra, slot } from '../delivery/slots.ts';
 import { percentEncode } from '../ignition/syntax/data-url.ts';
+import { checkInOf } from '../pools/check-in.ts';
+import type { Pool } from '../pools/pool.ts';
 
 const UNIT_NAME = 'pilotlight-check-in.service';
 const CURL_CONFIG_PATH = '/etc/pilotlight/check-in.curl';
@@ -44,6 +46,11 @@ retry-all-errors
 /** Returns a config with every path that check-in writes, against which a node's own is tried. */
 export function sampleCheckInConfig(): string {
   return checkInConfig('CA').config;
+}
+
+/** Returns what the nodes of a pool must fit besides their own content, if it has check-in. */
+export function sampleCheckInFor(pool: Pick<Pool, 'source'>): string | undefined {
+  return checkInOf(pool) && sampleCheckInConfig();
 }
 
 /** Returns the config that makes a node check in. Its slots are `url` and `credential`. */

@@ -4,8 +4,14 @@ import { CONFIG, type Config } from '../ignition/schema.ts';
 import type { Fields, ListShape, ObjectShape, Shape } from '../ignition/shape.ts';
 import { actionOf, type Describer } from './describer.ts';
 import { byKey, compareFields, keysOfBoth } from './fields.ts';
-import { CHANGE_KINDS, type Change, type ChangeKind, type FieldChange } from './schema.ts';
-import { isPrivateDirectory, isPrivateFile } from './secrets.ts';
+import {
+  CHANGE_KINDS,
+  type Change,
+  type ChangeKind,
+  type FieldChange,
+  type Subject,
+} from './schema.ts';
+import { isAtOrBelow, privatePathsOf } from './secrets.ts';
 
 const KINDS: Record<string, ChangeKind> = {
   users: 'user',
@@ -27,23 +33,31 @@ export function kindOf({ name }: List): ChangeKind {
   return KINDS[name] ?? 'section';
 }
 
-export function privateDirectoriesOf(...configs: Config[]): string[] {
-  const directories = configs.flatMap(({ storage }) => storage?.directories ?? []);
-  return directories.filter(isPrivateDirectory).map(({ path = '' }) => path);
+export function idOf({ kind, name }: Subject): string {
+  return `${kind} ${name}`;
 }
 
-/** Compares two valid configs. If they are excerpts, `privateDirectories` are those of the whole. */
+/** What is secret for a reason that does not show in the two configs that are compared. */
+export interface Privacy {
+  /** The paths of files and directories that only their owner may read. */
+  paths: Set<string>;
+  /** The ids of the subjects whose every value is secret. */
+  subjects: Set<string>;
+}
+
+/** Compares two valid configs. */
 export function compareConfigs(
   from: Config,
   to: Config,
   describer: Describer,
-  privateDirectories: string[] = [],
+  privacy?: Privacy,
 ): Change[] {
-  const directories = new Set([...privateDirectories, ...privateDirectoriesOf(from, to)]);
+  const own = new Set(privatePathsOf([from, to]));
+  const isPrivate = (path: string) => own.has(path) || privacy?.paths.has(path) === true;
   const changes = [
-    ...LISTS.flatMap((list) => compareEntries(list, from, to, describer, directories)),
+    ...LISTS.flatMap((list) => compareEntries(list, from, to, describer, isPrivate)),
     ...compareSections(from, to, describer),
-  ];
+  ].map((change) => (privacy?.subjects.has(idOf(change)) ? describer.conceal(change) : change));
   const rank = ({ kind }: Change) => CHANGE_KINDS.indexOf(kind);
   return changes.sort((a, b) => rank(a) - rank(b) || compareText(a.name, b.name));
 }
@@ -53,7 +67,7 @@ function compareEntries(
   from: Config,
   to: Config,
   describer: Describer,
-  privateDirectories: Set<string>,
+  isPrivatePath: (path: string) => boolean,
 ): Change[] {
   const section = SECTIONS.get(list.section) as ObjectShape;
   const { item } = section.fields[list.name] as ListShape;
@@ -62,8 +76,7 @@ function compareEntries(
   const kind = kindOf(list);
   return keysOfBoth(before, after).flatMap((name): Change[] => {
     const entries = [before.get(name), after.get(name)];
-    const isPrivate =
-      kind === 'file' && entries.some((entry) => entry && isPrivateFile(entry, privateDirectories));
+    const isPrivate = kind === 'file' && isAtOrBelow(name, isPrivatePath);
     const fields = compareFields(item, entries[0], entries[1], { describer, path: '', isPrivate });
     if (fields.length === 0) return [];
     const isKey = ({ path }: FieldChange) => list.key({ [path]: name }) === name;

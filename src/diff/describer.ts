@@ -48,6 +48,17 @@ export class Describer {
     return [lines ? { ...change, lines } : { ...change, omitted: 'too-large' }];
   }
 
+  /** Takes the values out of a change that is secret as a whole. */
+  conceal(change: Change): Change {
+    if (this.#detail !== 'masked') return change;
+    const fields = change.fields.map(({ path, action }): FieldChange => ({
+      path,
+      action,
+      omitted: 'masked',
+    }));
+    return { ...change, fields };
+  }
+
   /** Whether values are masked for their field's name, or for what they hold. */
   masks(path: string, ...values: FieldValue[]): boolean {
     const isSecret = (value: FieldValue) =>

@@ -1,5 +1,5 @@
 // Compares what a pool has besides its payload: its templates, its machines' rows and its settings.
-import { type ConfigFile, isBootTemplate } from '../ignition/folder.ts';
+import { type ConfigFile, isBootTemplate, SETTINGS_FILE } from '../ignition/folder.ts';
 import type { Machine } from '../pools/machine.ts';
 import { encodeTemplates } from '../pools/templates.ts';
 import { actionOf, type Describer } from './describer.ts';
@@ -18,7 +18,9 @@ export function compareTemplates(
   const text = (file?: ConfigFile) => file && Buffer.from(file.bytes);
   const context = (file: ConfigFile) => encodeTemplates([{ ...file, bytes: new Uint8Array() }]);
   return compareNamed('template', from, to, (before, after): FieldChange[] => {
-    const isPublic = [before, after].some((file) => file && isBootTemplate(file));
+    const isPublic = [before, after].every(
+      (file) => !file || (isBootTemplate(file) && !file.isSecret),
+    );
     const fields = describer.field('contents', text(before), text(after), !isPublic);
     const isSameContext = !before || !after || context(before).equals(context(after));
     return isSameContext ? fields : [...fields, { path: 'context', action: 'changed' }];
@@ -37,11 +39,10 @@ export function compareSettings(
   from: Record<string, string> | undefined,
   to: Record<string, string> | undefined,
   describer: Describer,
+  name = SETTINGS_FILE,
 ): Change[] {
   const fields = compareValues(from, to, describer);
-  return fields.length > 0
-    ? [{ kind: 'settings', name: 'pool.yaml', action: 'changed', fields }]
-    : [];
+  return fields.length > 0 ? [{ kind: 'settings', name, action: 'changed', fields }] : [];
 }
 
 function compareNamed<Item extends { name: string }>(

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import type { Fields } from '../ignition/shape.ts';
+import type { Config } from '../ignition/schema.ts';
 
 const SECRET_FIELD = /(^|\.)(passwordHash|keyFile|httpHeaders\[.*\]\.value|custom\.config)(\.|$)/s;
 /** An embedded config can hold any secret, in an encoding that no pattern would match. */
@@ -32,16 +32,22 @@ export function isSecretData(path: string, data: Buffer): boolean {
   return EMBEDDED_CONFIG.test(path) || holdsSecret(data.toString('latin1'));
 }
 
-/** Whether only its owner may enter a directory. */
-export function isPrivateDirectory({ mode }: { mode?: number }): boolean {
-  return typeof mode === 'number' && (mode & SEARCHABLE_BY_OTHERS) === 0;
+/** Lists the files that only their owner may read, and the directories that only it may enter. */
+export function privatePathsOf(configs: Config[]): string[] {
+  const lacking = (bits: number, nodes: { path?: string; mode?: number }[]) =>
+    nodes.filter(({ mode }) => typeof mode === 'number' && (mode & bits) === 0);
+  return configs
+    .flatMap(({ storage }) => [
+      ...lacking(READABLE_BY_OTHERS, storage?.files ?? []),
+      ...lacking(SEARCHABLE_BY_OTHERS, storage?.directories ?? []),
+    ])
+    .map(({ path = '' }) => path);
 }
 
-/** Whether only its owner may read a file, by its own mode or that of a directory above it. */
-export function isPrivateFile({ mode, path }: Fields, privateDirectories: Set<string>): boolean {
-  if (typeof mode === 'number' && (mode & READABLE_BY_OTHERS) === 0) return true;
-  for (let at = String(path); at !== posix.dirname(at); at = posix.dirname(at)) {
-    if (privateDirectories.has(at)) return true;
+/** Whether `matches` holds for a path, or for a directory above it. */
+export function isAtOrBelow(path: string, matches: (path: string) => boolean): boolean {
+  for (let at = path; at !== posix.dirname(at); at = posix.dirname(at)) {
+    if (matches(at)) return true;
   }
   return false;
 }

@@ -1,12 +1,12 @@
 import { LRUCache } from 'lru-cache';
 import { ignoreLost } from '../base/errors.ts';
 import { KeyedMutex } from '../base/keyed-mutex.ts';
-import { type ConfigEngine, errorLine, TaskContext } from '../ignition/engine.ts';
+import { type ConfigEngine, TaskContext } from '../ignition/engine.ts';
 import type { Finding } from '../ignition/finding.ts';
-import { isBootTemplate } from '../ignition/folder.ts';
 import type { Overlay } from '../ignition/overlay/fragment.ts';
 import { checkInOf } from '../pools/check-in.ts';
 import type { Machine } from '../pools/machine.ts';
+import { problemOfNode } from '../pools/node-problem.ts';
 import { type Pool, type Render, servedRender } from '../pools/pool.ts';
 import { readPayload } from '../pools/read-payload.ts';
 import type { Store } from '../pools/store.ts';
@@ -121,12 +121,10 @@ export class NodeChecks {
 }
 
 function resultOf(node: Node, findings: Finding[]): Result {
-  const cause = errorLine(findings);
-  if (!cause) return PASSED;
-  const problem = `${labelOf(node)}: ${cause}`;
-  return errorLine(findings.filter(({ file = '' }) => !isBootTemplate({ name: file })))
-    ? { config: problem, 'config-and-boot': problem }
-    : { config: '', 'config-and-boot': `${problem} (this stops only its network boot)` };
+  const { errors, getsConfig } = problemOfNode(findings);
+  if (errors.length === 0) return PASSED;
+  const problem = `${labelOf(node)}: ${errors.join('; ')}`;
+  return { config: getsConfig ? '' : problem, 'config-and-boot': problem };
 }
 
 function overlayOf(node: Node): Overlay {

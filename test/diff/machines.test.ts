@@ -86,6 +86,40 @@ test('a private file from a template is masked, in the template and in the row t
   expect(JSON.stringify(shown)).toContain('hunter1 hunter2');
 });
 
+test.each([
+  ['its mode', 'files: [{ path: /etc/motd, mode: 0600 }]'],
+  ['its directory', 'directories: [{ path: /etc, mode: 0700 }]'],
+])("a file of the payload is masked if only a template's %s makes it private", (_, storage) => {
+  const templates = [template(`variant: fcos\nversion: 1.3.0\nstorage: { ${storage} }`)];
+  const payload = Buffer.from(configWith({ '/etc/own': 'shared', '/etc/motd': 'hunter2' }));
+  for (const [from, to] of [
+    [{ templates }, { templates }],
+    [{ templates }, {}],
+    [{}, { templates }],
+  ]) {
+    const result = diffRevisions({ ...base, ...from }, { ...base, ...to, payload }, 'masked');
+    expect(result.changes[0]).toMatchObject({ name: '/etc/motd', fields: [{ omitted: 'masked' }] });
+    expect(JSON.stringify(result)).not.toContain('hunter');
+  }
+});
+
+test('what a template from a Secret gives a machine is masked', () => {
+  const templates = [{ ...template(templateOf('hunter2')), isSecret: true }];
+  const result = diff({ templates });
+  expect(result.machineGroups[0].changes).toMatchObject([{ name: '/etc/own' }]);
+  expect(JSON.stringify(result)).not.toContain('hunter');
+});
+
+test('a machine that fails only its boot script still has its changes shown', () => {
+  const boot = template('#!ipxe\nkernel {{.absent}}', 'boot.ipxe.tpl');
+  const { machineGroups } = diff({ templates: [template(templateOf('new')), boot] });
+  expect(machineGroups[0].errors).toEqual([expect.stringMatching(/stops only its network boot/)]);
+  expect(machineGroups.flatMap(({ changes }) => changes)).toMatchObject([
+    { name: '/etc/own' },
+    { name: '/etc/own' },
+  ]);
+});
+
 test('what is reported for a machine is the diff of the whole configs that it gets', () => {
   const config = (words: string[]) => {
     const word = fc.constantFrom(...words);

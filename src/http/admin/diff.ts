@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { PilotlightError } from '../../base/errors.ts';
+import { sampleCheckInFor } from '../../check-in/unit.ts';
 import { diffSchema } from '../../diff/schema.ts';
 import { TaskContext } from '../../ignition/engine.ts';
 import { findPool } from '../../pools/find-pool.ts';
@@ -53,7 +54,11 @@ export function diffRoute(options: RevisionRouteOptions & { tasks: BackgroundTas
       const shown = query.showSecrets ? 'secrets' : 'masked';
       const diff = await tasks.diffRevisions(
         { ...(await readRevision(pool, from, options)), machines },
-        { ...(await readRevision(pool, to, options)), machines },
+        {
+          ...(await readRevision(pool, to, options)),
+          machines,
+          checkInConfig: sampleCheckInFor(pool),
+        },
         contents ? shown : 'list',
         new TaskContext(name),
       );
