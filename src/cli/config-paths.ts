@@ -44,8 +44,11 @@ export const CONFIG_FLAGS = {
 
 export type ConfigSettings = Values<typeof CONFIG_FLAGS>;
 
-/** The input of one payload: a pool folder, or config files to merge. */
-export type Target = { folder: string } | { files: string[] };
+/**
+ * A pool folder, or files: configs to merge as one pool, or manifests. `inventoryFolder` is the
+ * folder of manifests that they come from, which may hold an inventory.
+ */
+export type Target = { folder: string } | { files: string[]; inventoryFolder?: string | undefined };
 
 /** Makes each folder a target of its own, and all other paths together one more. */
 export async function targetsOf(paths: string[]): Promise<Target[]> {
@@ -81,19 +84,6 @@ export async function looksLikePool(folder: string): Promise<boolean> {
   const isPoolFile = (name: string) =>
     /^pool\.ya?ml$/i.test(name) || (belongsToPool(name) && !isInventoryName(name));
   return names?.some(isPoolFile) ?? true;
-}
-
-/** Findings name files as the user did. A url or pod pool gives a warning and no payload. */
-export async function composeTarget(target: Target, settings: ConfigSettings): Promise<Composed> {
-  if ('folder' in target) {
-    return composeFolderSource(
-      target.folder,
-      await readFolder(target.folder, settings),
-      settings.roles,
-    );
-  }
-  const { files, failures } = await readConfigFiles(target.files);
-  return composeFiles(files, failures, settings);
 }
 
 /** Renders a source as far as that is possible without a server, and checks its machines. */
@@ -137,6 +127,7 @@ export function readFolder(folder: string, settings: ConfigSettings): Promise<So
   return readPoolFolder(folder, { limits: limitsFor(folder, settings) });
 }
 
+/** Findings name files as the user did. A url or pod pool gives a warning and no payload. */
 export function composeFolderSource(
   folder: string,
   source: Source,

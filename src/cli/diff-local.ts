@@ -6,8 +6,12 @@ import { diffRevisions } from '../diff/revisions.ts';
 import type { Detail } from '../diff/schema.ts';
 import { type Finding, formatFinding } from '../ignition/finding.ts';
 import { type DiffOutput, printDiff } from './diff-output.ts';
-import { isPoolsFolder, type LocalSettings, readOne, readPools } from './local-revisions.ts';
+import { isOnePool, openSides, readAll, readOne, type Side } from './diff-sides.ts';
+import type { LocalSettings } from './local-revisions.ts';
+import { isUnread } from './manifests/includes.ts';
 import { print, printJson, printStderr } from './output.ts';
+
+const NOT_COMPARED = ['not-merged', 'repeated-object'];
 
 type Settings = LocalSettings & DiffOutput & { showSecrets: boolean };
 
@@ -18,32 +22,37 @@ export async function diffLocal(
   settings: Settings,
 ): Promise<boolean | undefined> {
   const detail = settings.showSecrets ? 'secrets' : 'masked';
-  const [isOldWhole, isNewWhole] = [await isPoolsFolder(oldPath), await isPoolsFolder(newPath)];
-  if (isOldWhole !== isNewWhole) {
-    const [whole, single] = isOldWhole ? [oldPath, newPath] : [newPath, oldPath];
-    const message = `${single} is one pool, but ${whole} has no config directly in it; name two pools, or two folders of pools`;
+  const [oldSide, newSide] = await openSides(oldPath, newPath);
+  const single = [oldSide, newSide].find(isOnePool);
+  if (!single) return diffAllPools(oldSide, newSide, settings, detail);
+  const whole = [oldSide, newSide].find(({ kind }) => kind === 'pools');
+  if (whole) {
+    const message = `${single.path} is one pool, but ${whole.path} has no config directly in it; name two pools, or two folders of pools`;
     throw new PilotlightError('BadSetting', message);
   }
-  if (isOldWhole) return diffPoolsFolders(oldPath, newPath, settings, detail);
 
-  const from = await readOne(oldPath, newPath, settings);
-  const to = await readOne(newPath, oldPath, settings);
+  const from = await readOne(oldSide, newSide, settings);
+  const to = await readOne(newSide, oldSide, settings);
   if (!reportFindings([...from.findings, ...to.findings])) return undefined;
   const diff = diffRevisions(from, to, detail);
   printDiff(diff, settings);
   return diff.differs;
 }
 
-async function diffPoolsFolders(
-  oldPath: string,
-  newPath: string,
+async function diffAllPools(
+  oldSide: Side,
+  newSide: Side,
   settings: Settings,
   detail: Detail,
 ): Promise<boolean | undefined> {
-  const [from, to] = [await readPools(oldPath, settings), await readPools(newPath, settings)];
+  const from = await readAll(oldSide, newSide, settings);
+  const to = await readAll(newSide, oldSide, settings);
   const names = keysOfBoth(from.pools, to.pools).sort(compareText);
   if (names.length === 0) {
-    throw new PilotlightError('BadSetting', `neither ${oldPath} nor ${newPath} holds a pool`);
+    throw new PilotlightError(
+      'BadSetting',
+      `neither ${oldSide.path} nor ${newSide.path} holds a pool`,
+    );
   }
   const parts = [from, ...from.pools.values(), to, ...to.pools.values()];
   if (!reportFindings(parts.flatMap(({ findings }) => findings))) return undefined;
@@ -72,10 +81,10 @@ async function diffPoolsFolders(
   return changed.length > 0;
 }
 
-/** Prints the errors, and names the pools that only a server can render. Returns whether all is valid. */
+/** Prints the errors, and names what is not compared. Returns whether all is valid. */
 function reportFindings(findings: Finding[]): boolean {
   const shown = findings.filter(
-    ({ severity, code }) => severity === 'error' || code === 'not-merged',
+    (one) => one.severity === 'error' || NOT_COMPARED.includes(one.code) || isUnread(one),
   );
   printStderr(...new Set(shown.map(formatFinding)));
   return shown.every(({ severity }) => severity !== 'error');

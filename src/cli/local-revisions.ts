@@ -1,10 +1,10 @@
 // Renders the two sides of `diff --local`, as a server would.
-import { readFile, stat } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { parse } from 'yaml';
 import { digestOf } from '../base/digest.ts';
-import { PilotlightError } from '../base/errors.ts';
-import { causeOf, isAbsent } from '../base/system-errors.ts';
+import { isAbsent } from '../base/system-errors.ts';
+import { sampleCheckInFor } from '../check-in/unit.ts';
 import type { RevisionContent } from '../diff/revisions.ts';
 import type { Finding } from '../ignition/finding.ts';
 import { SETTINGS_FILE } from '../ignition/folder.ts';
@@ -12,14 +12,7 @@ import { decodeText } from '../ignition/text.ts';
 import { type Inventory, unknownPools } from '../machines/inventory/inventory.ts';
 import type { Machine } from '../pools/machine.ts';
 import { templatesOfSource } from '../pools/templates.ts';
-import {
-  composeFolderSource,
-  composeTarget,
-  type ConfigSettings,
-  looksLikePool,
-  poolsIn,
-  readFolder,
-} from './config-paths.ts';
+import { composeFolderSource, type ConfigSettings, poolsIn, readFolder } from './config-paths.ts';
 import { loadInventory, machinesOfPool } from './inventory.ts';
 
 /** What these settings do shows in the payload. */
@@ -29,14 +22,6 @@ export type LocalSettings = ConfigSettings & { machines: string | undefined };
 
 export interface LocalRevision extends RevisionContent {
   findings: Finding[];
-}
-
-/** Whether a path is a whole `--pools` folder, rather than one pool or one config file. */
-export async function isPoolsFolder(path: string): Promise<boolean> {
-  const stats = await stat(path).catch((error: unknown) => {
-    throw new PilotlightError('BadSetting', `${path}: ${causeOf(error)}`);
-  });
-  return stats.isDirectory() && !(await looksLikePool(path));
 }
 
 /** Reads every pool of a folder. The findings are the inventory's. */
@@ -56,13 +41,12 @@ export async function readPools(
   return { pools, findings };
 }
 
-/** Reads one pool or config file. A copy such as `worker.old` has the machines of `otherPath`. */
-export async function readOne(
+/** Reads one pool's folder. A copy such as `worker.old` has the machines of `otherPath`. */
+export async function readPoolAt(
   path: string,
   otherPath: string,
   settings: LocalSettings,
 ): Promise<LocalRevision> {
-  if (!(await stat(path)).isDirectory()) return composeTarget({ files: [path] }, settings);
   const inventory = await loadInventory({ machines: settings.machines, pools: join(path, '..') });
   const own = machinesOf(inventory, path);
   const machines = own.length > 0 ? own : machinesOf(inventory, otherPath);
@@ -85,7 +69,8 @@ async function readPool(
   const poolSettings = await readSettings(folder);
   if (source.kind === 'url' && source.ca) poolSettings['caFile.digest'] = digestOf(source.ca);
   const templates = templatesOfSource(source).files;
-  return { payload, templates, machines, settings: poolSettings, findings };
+  const checkInConfig = sampleCheckInFor({ source });
+  return { payload, templates, machines, settings: poolSettings, checkInConfig, findings };
 }
 
 /** Gives the settings as they are written. Reading the pool has shown that they are valid. */

@@ -47,7 +47,7 @@ export function withoutInventory(targets: Target[]): Target[] {
   return targets.flatMap((target): Target[] => {
     if ('folder' in target) return [target];
     const files = target.files.filter((path) => !isInventory(path));
-    return files.length > 0 ? [{ files }] : [];
+    return files.length > 0 ? [{ ...target, files }] : [];
   });
 }
 

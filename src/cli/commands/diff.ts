@@ -19,9 +19,12 @@ export const command: CommandSpec = defineCommand({
     'worker 3 5',
     '--local ../main/pools pools',
     '--local ../main/pools/worker pools/worker --json',
+    '--local old-manifests.yaml - < manifests.yaml',
   ],
   flags: {
-    local: toggle('Compare two pool folders, or two folders of pools, with no server'),
+    local: toggle(
+      'Compare two pool folders, folders of pools or sets of manifests, with no server',
+    ),
     showSecrets: toggle('Show password hashes, private keys and private files too'),
     exitCode: toggle('Exit 1 if there is a change, and 2 if a config is not valid'),
     ...JSON_FLAG,
@@ -33,7 +36,7 @@ export const command: CommandSpec = defineCommand({
     const { local, showSecrets, exitCode, json } = settings;
     if (local) {
       if (second === undefined || third !== undefined) {
-        throw new PilotlightError('BadSetting', 'diff --local takes two folders: OLD and NEW');
+        throw new PilotlightError('BadSetting', 'diff --local takes two paths: OLD and NEW');
       }
       const differs = await diffLocal(first, second, settings);
       if (differs === undefined) return exitCode ? 2 : 1;

@@ -14,8 +14,10 @@ import {
   targetsOf,
 } from '../config-paths.ts';
 import { loadInventory, MACHINES_FLAG } from '../inventory.ts';
+import { checkManifests } from '../manifests/check.ts';
+import { targetsWithManifests } from '../manifests/folders.ts';
+import { SEALED } from '../manifests/includes.ts';
 import { JSON_FLAG, print } from '../output.ts';
-import { checkManifests } from '../pool-manifests.ts';
 import { checkFolders, withFolderForInventory, withoutInventory } from '../validate-pools.ts';
 
 export const command: CommandSpec = defineCommand({
@@ -35,23 +37,23 @@ export const command: CommandSpec = defineCommand({
   },
   async run(settings, ...paths) {
     const { pools } = settings;
-    const named = await targetsOf(
-      paths.length === 0 && pools ? [pools] : withFolderForInventory(paths),
-    );
+    const named = await (paths.length === 0 && pools
+      ? targetsOf([pools])
+      : targetsWithManifests(withFolderForInventory(paths)));
     const expanded = await expandPoolsFolder(named, pools, settings);
     const targets = withoutInventory(expanded);
     const folders = targets.flatMap((one) => ('folder' in one ? one.folder : []));
-    const files = targets.flatMap((one) => ('files' in one ? one.files : []));
+    const files = targets.find((one) => 'files' in one);
     const isWhole = expanded !== named || !isDeepStrictEqual(targets, named);
     const all = [
       ...(await checkFolders(folders, isWhole, settings)),
-      ...(files.length > 0 ? await checkFiles(files, settings) : []),
+      ...(files ? await checkFiles(files, settings) : []),
     ];
     // A file that several pools include has its findings listed once.
     const findings = [...new Map(all.map((one) => [formatFinding(one), one])).values()];
-    // No edit of a url or pod pool could take away the warning that only a server can render it.
+    // No edit could take away the warning that only a server can read a url, a pod or a sealed Secret.
     const fails = ({ severity, code }: Finding) =>
-      severity === 'error' || (settings.strict && code !== 'not-merged');
+      severity === 'error' || (settings.strict && code !== 'not-merged' && code !== SEALED);
     const valid = !findings.some(fails);
     const summary = `${valid ? 'Valid' : 'Not valid'}: ${summarize(findings)}`;
     if (settings.json) print(JSON.stringify({ valid, findings }));
@@ -78,27 +80,24 @@ async function expandPoolsFolder(
   return [...pools.map((pool) => ({ folder: pool })), ...targets.filter((one) => 'files' in one)];
 }
 
-/** Checks each pool Secret by itself, and merges all other configs as one pool. */
+/** Checks each pool among the manifests by itself, and merges all other configs as one pool. */
 async function checkFiles(
-  paths: string[],
+  { files: paths, inventoryFolder }: Extract<Target, { files: string[] }>,
   settings: ConfigSettings & { machines: string | undefined },
 ): Promise<Finding[]> {
-  const inventory = await loadInventory({ machines: settings.machines });
+  const inventory = await loadInventory({ machines: settings.machines, pools: inventoryFolder });
   const { files, failures } = await readConfigFiles(paths);
-  const checked = files.map((file) => ({ file, manifests: checkManifests(file, inventory) }));
-  const ofPools = checked.flatMap(({ manifests }) => manifests?.findings ?? []);
-  const configs = checked
-    .filter(({ manifests }) => manifests?.hasBareConfigs ?? true)
-    .map(({ file }) => file);
+  const {
+    findings: ofPools,
+    read,
+    configs,
+  } = await checkManifests(files, inventory, settings.roles);
   const { findings } = await composeFiles(configs, failures, settings);
-  const withPools = checked.flatMap(({ file, manifests }) => (manifests ? file.name : []));
   const ofInventory = inventory?.findings ?? [];
-  if (withPools.length === 0) return [...findings, ...ofInventory];
+  if (read.length === 0) return [...findings, ...ofInventory];
   // Manifests are full of objects that are not configs, and a pool's Secret wraps one.
   const isExpected = ({ code, file = '' }: Finding) =>
-    code === 'wrapped-config'
-      ? withPools.includes(file)
-      : ['kind-ignored', 'no-config'].includes(code);
+    code === 'wrapped-config' ? read.includes(file) : ['kind-ignored', 'no-config'].includes(code);
   return [...ofPools, ...ofInventory, ...findings.filter((finding) => !isExpected(finding))];
 }
 

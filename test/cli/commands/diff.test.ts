@@ -31,6 +31,15 @@ test('compares two pools, with what they include and their machines', async () =
   expect(same).toMatchObject({ code: 0, stdout: 'No changes.\n' });
 });
 
+test("says that a machine cannot be served if its template does not fit the pool's check-in", async () => {
+  const diff = checkouts({
+    'pools/worker/pool.yaml': 'include: [../../shared]\ncheckIn: true',
+    'pools/worker/own.bu.tpl': templateOf('a').replace('/etc/own', '/etc/pilotlight'),
+  });
+  const { stdout } = await diff('old/pools/worker', 'new/pools/worker');
+  expect(stdout).toMatch(/On w-1, w-2:\ncannot be served: /);
+});
+
 test('compares folders of pools, with their inventories and settings', async () => {
   const diff = checkouts({
     'pools/machines.csv': REPOSITORY['pools/machines.csv'].replace('worker,2', 'worker,9'),
