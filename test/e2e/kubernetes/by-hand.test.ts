@@ -11,7 +11,7 @@ import { findPrograms, programPath } from '../../support/programs.ts';
 import { scratchDir, writeFiles } from '../../support/scratch.ts';
 
 const MANUAL = readFileSync(new URL('../../../docs/kubernetes.md', import.meta.url), 'utf8');
-const EXAMPLE = parse(MANUAL.split('```yaml')[1].split('```')[0]);
+const EXAMPLE = parse(/^## A pool is a Secret$.*?```yaml(.*?)```/ms.exec(MANUAL)[1]);
 
 const programs = await findPrograms(...API_SERVER_PROGRAMS, 'kubectl', 'ignition');
 
