@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Resource } from '../../../kube/resource.ts';
+import { ignoreStatus } from '../../../kube/errors.ts';
 import { MANAGED_BY, PREFIX, type Secret } from '../../../kube/objects.ts';
+import type { Resource } from '../../../kube/resource.ts';
 import { API_VERSION, KIND } from '../../../pools/ignition-pool/spec.ts';
 import type { IgnitionPool, Problem } from './object.ts';
 
@@ -57,7 +58,8 @@ export async function writeUserData(target: UserDataTarget, text: string): Promi
 
 /** Deletes a Secret that the pool no longer names, since its token would go out of date. */
 export async function deleteUserData(target: UserDataTarget): Promise<void> {
-  const present = await target.secrets.get(target.name);
+  // The name comes from the pool's status, where others may have put one that no Secret can have.
+  const present = await target.secrets.get(target.name).catch(ignoreStatus(400));
   if (!present || !isOurs(present, target)) return;
   const { uid, resourceVersion } = present.metadata;
   await target.secrets.delete(target.name, { uid, resourceVersion });
