@@ -35,9 +35,16 @@ export interface Store {
   sync(): Promise<void>;
   /**
    * Resolves once the source of one pool, or of every pool, is no older than this call. Unlike
-   * `sync` it may read many files and wait for them to settle, so no node must wait for it.
+   * `sync` it may read many files and wait for them to settle, so no node must wait for it. A store
+   * with `namespaces` may pass over the pools that `isWanted` rejects.
    */
-  readSources(pool: string | undefined, signal: AbortSignal): Promise<void>;
+  readSources(
+    pool: string | undefined,
+    signal: AbortSignal,
+    isWanted?: (pool: string) => boolean,
+  ): Promise<void>;
+  /** Returns the Kubernetes namespaces that a selector matches, whether or not they have pools. */
+  namespaces?(): string[];
   /** Returns the time by the store's own clock, if it has one. It does no I/O. */
   now?(): number | undefined;
 }

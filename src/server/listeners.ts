@@ -107,7 +107,7 @@ export function adminListener(settings: Settings, tenant: Tenant, parts: AdminPa
   adminApi(listener.app, {
     routes,
     authenticator: new Authenticator([adminTokenLogin(parts.adminToken), ...logins], store.index),
-    index: store.index,
+    store,
     namespaceOf,
     log,
   });

@@ -43,14 +43,14 @@ export function adminApi(app: FastifyInstance, options: ApiOptions): void {
 }
 
 function addRoute(app: FastifyInstance, route: Route, options: ApiOptions): void {
-  const { authenticator, log, index } = options;
+  const { authenticator, log, store } = options;
   const entries = new WeakMap<FastifyRequest, AuditEntry>();
   const admitted = new WeakMap<FastifyRequest, Rights>();
   const usedManageAccess = new WeakSet<FastifyRequest>();
   // The audit log names only pools that exist, since a path can hold anything.
   const knownPool = ({ params }: FastifyRequest): string | undefined => {
     const { pool } = params as { pool?: string };
-    return pool !== undefined && index.pool(pool) ? pool : undefined;
+    return pool !== undefined && store.index.pool(pool) ? pool : undefined;
   };
   const audit = (request: FastifyRequest, status: number, result: string): void => {
     const denied = status === 401 || status === 403;

@@ -52,16 +52,16 @@ export async function syncedStatus(
   return { ...after, inventoryProblems: await inventoryProblems(options, pool, file) };
 }
 
+/** Another team's pools are not read, so they can neither hold up the caller nor be named to it. */
 async function readSources(
   { store, visible }: GateOptions,
   pool: string | undefined,
 ): Promise<void> {
+  const isWanted = pool === undefined ? (await visible()).hasPool : undefined;
   const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
-  await unlessAborted(store.readSources(pool, signal), signal).catch(async (error: unknown) => {
+  await unlessAborted(store.readSources(pool, signal, isWanted), signal).catch((error: unknown) => {
     const cause = signal.aborted ? 'they keep changing, or are slow to read' : messageOf(error);
-    // The cause may lie in any namespace.
-    const shown = pool !== undefined || (await visible()).everything ? `: ${cause}` : '';
-    throw new PilotlightError('Unavailable', `the inputs have not been read yet${shown}`);
+    throw new PilotlightError('Unavailable', `the inputs have not been read yet: ${cause}`);
   });
 }
 

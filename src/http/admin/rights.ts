@@ -1,13 +1,13 @@
 import { PilotlightError } from '../../base/errors.ts';
 import type { NamespaceOf } from '../../pools/namespace-of.ts';
-import type { PoolIndex } from '../../pools/pool-index.ts';
+import type { Store } from '../../pools/store.ts';
 import { ALL_NAMESPACES, type Caller } from './login.ts';
 import type { Access, Route, Visible } from './route.ts';
 
 const EVERYTHING: Visible = { everything: true, hasPool: () => true, hasNamespace: () => true };
 
 export interface RightsOptions {
-  index: PoolIndex;
+  store: Pick<Store, 'index' | 'namespaces'>;
   /** Without it, a right in the server's namespace covers everything. */
   namespaceOf?: NamespaceOf | undefined;
 }
@@ -52,7 +52,7 @@ export class Rights {
     if (namespace !== undefined && filtered && this.#pool === undefined) {
       await this.visible();
       if ([...this.#answers.values()].includes(true)) return;
-      where = ' in any namespace that has some';
+      where = ' in any namespace that this server serves';
     } else if (await this.may(access)) {
       if (namespace !== undefined) this.#answers.set(namespace, true);
       return;
@@ -68,7 +68,7 @@ export class Rights {
     return this.#caller.may(access, this.#namespace());
   }
 
-  /** A namespace that gets its first pool after this call is not visible until the next. */
+  /** A namespace that is selected after this call is not visible until the next. */
   async visible(): Promise<Visible> {
     const { namespaceOf } = this.#options;
     if (!namespaceOf) return EVERYTHING;
@@ -91,13 +91,17 @@ export class Rights {
   }
 
   #candidates(namespaceOf: NamespaceOf): Set<string> {
-    const { index } = this.#options;
+    const { store } = this.#options;
     if (this.#pool !== undefined) return new Set([namespaceOf(), namespaceOf(this.#pool)]);
-    // A machine may outlast its pool.
+    // A pool may outlast the selection of its namespace, and a machine its pool.
     const pools = [
-      ...index.pools().map(({ name }) => name),
-      ...index.machines.all().map(({ pool }) => pool),
+      ...store.index.pools().map(({ name }) => name),
+      ...store.index.machines.all().map(({ pool }) => pool),
     ];
-    return new Set([namespaceOf(), ...pools.map((name) => namespaceOf(name))]);
+    return new Set([
+      namespaceOf(),
+      ...(store.namespaces?.() ?? []),
+      ...pools.map((name) => namespaceOf(name)),
+    ]);
   }
 }

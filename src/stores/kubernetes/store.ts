@@ -193,9 +193,17 @@ export class KubernetesStore implements Store {
     if (damage) throw new PilotlightError('Unavailable', damage);
   }
 
-  async readSources(pool?: string): Promise<void> {
+  async readSources(
+    pool?: string,
+    _signal?: AbortSignal,
+    isWanted?: (pool: string) => boolean,
+  ): Promise<void> {
     await this.#cache.sync();
-    await this.ignitionPools.readSources(pool);
+    await this.ignitionPools.readSources(pool, isWanted);
+  }
+
+  namespaces(): string[] {
+    return this.ignitionPools.objects.selectedNamespaces();
   }
 
   #keeperOf(name: string): PoolStore {

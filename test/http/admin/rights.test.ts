@@ -23,7 +23,12 @@ const login: Login = async (name) => {
 };
 
 /** Serves one route, which answers with the visible pools, and calls it as each kind of caller. */
-async function answers(route: Pick<Route, 'path' | 'filtered'>, url: string, selector = true) {
+async function answers(
+  route: Pick<Route, 'path' | 'filtered'>,
+  url: string,
+  selector = true,
+  more: string[] = [],
+) {
   const index = new PoolIndex();
   for (const name of POOLS) index.putPool({ name, keyring: { previous: [] } } as unknown as Pool);
   const handle: Route['handle'] = async ({ visible }) => POOLS.filter((await visible()).hasPool);
@@ -33,12 +38,12 @@ async function answers(route: Pick<Route, 'path' | 'filtered'>, url: string, sel
       { action: '', summary: '', method: 'GET', access: 'read', status: 200, handle, ...route },
     ],
     authenticator: new Authenticator([login], index),
-    index,
+    store: { index, namespaces: () => ['a', 'b', 'empty'] },
     namespaceOf: selector ? (pool = '') => addressOfPool(pool, 'own').namespace : undefined,
     log: captureLog().log,
   });
   const result: Record<string, unknown> = {};
-  for (const caller of ['all', 'own', 'a', 'nobody']) {
+  for (const caller of ['all', 'own', 'a', 'nobody', ...more]) {
     const headers = { authorization: `Bearer ${caller}` };
     const answer = await app.inject({ url: `/api/v1${url}`, headers });
     result[caller] = answer.statusCode === 200 ? answer.json() : answer.statusCode;
@@ -76,6 +81,12 @@ it('tells a filtered route what each caller may see', async () => {
     a: ['a:web'],
     nobody: 403,
   });
+});
+
+it('gives a team that has no pool yet an empty list', async () => {
+  expect((await answers({ path: '/new', filtered: true }, '/new', true, ['empty'])).empty).toEqual(
+    [],
+  );
 });
 
 it("lets a right in the server's namespace cover everything, without a selector", async () => {

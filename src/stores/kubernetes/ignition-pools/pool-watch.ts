@@ -83,6 +83,10 @@ export class PoolWatch {
     return this.#informer.names().filter((name) => this.get(name));
   }
 
+  selectedNamespaces(): string[] {
+    return this.#namespaces?.names() ?? [];
+  }
+
   /** Asks the API server which pools exist now. Without the CRD or the right to list, none do. */
   async listNames(): Promise<string[]> {
     const list = await this.#resource.listMetadata().catch(ignoreRefusal);

@@ -104,11 +104,14 @@ export class IgnitionPools {
     addUntilAborted(this.#listeners, listener, signal);
   }
 
-  /** Resolves once the source of one pool, or of every pool, is no older than this call. */
-  async readSources(name: string | undefined): Promise<void> {
+  /** Resolves once the source of one pool, or of every wanted pool, is no older than this call. */
+  async readSources(
+    name: string | undefined,
+    isWanted: (pool: string) => boolean = () => true,
+  ): Promise<void> {
     if (name !== undefined) return this.isNameTaken(name) ? undefined : this.#read(name);
     const names = new Set([...(await this.objects.listNames()), ...this.objects.names()]);
-    await inBatches(names, (one) => this.#read(one));
+    await inBatches([...names].filter(isWanted), (one) => this.#read(one));
   }
 
   #observe(name: string): void {
