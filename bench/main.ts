@@ -8,9 +8,10 @@ import { idle } from './scenarios/idle.ts';
 import { inventory } from './scenarios/inventory.ts';
 import { kubePools } from './scenarios/kube-pools.ts';
 import { kubeUnknown } from './scenarios/kube-unknown.ts';
+import { namespaces } from './scenarios/namespaces.ts';
 import { nodeBodies } from './scenarios/node-bodies.ts';
-import { rotation } from './scenarios/rotation.ts';
 import { payloads } from './scenarios/payloads.ts';
+import { rotation } from './scenarios/rotation.ts';
 import { scale } from './scenarios/scale.ts';
 import { storm } from './scenarios/storm.ts';
 import { trees } from './scenarios/trees.ts';
@@ -30,6 +31,7 @@ const SCENARIOS: Record<string, (fixture: Fixture) => Promise<void>> = {
   inventory,
   'kube-pools': kubePools,
   'kube-unknown': kubeUnknown,
+  namespaces,
   rotation,
 };
 const DEADLINE_MS = 15 * 60_000;
