@@ -91,7 +91,7 @@ async function run(
     if (backend.announce) background.push(backend.announce(adminUrl, certificate, stopping));
     backend.startControllers?.({ ...tenant, certificate, endpoint });
     started = true;
-    collectGarbageWhenIdle();
+    background.push(collectGarbageWhenIdle(stopping));
 
     const urls = { nodes: nodesUrl, admin: adminUrl, metrics: metricsUrl };
     log.info({ ...urls, boot: bootUrl, pools: store.index.pools().length }, 'listening');
