@@ -11,12 +11,15 @@ const outdir = env.PILOTLIGHT_BUILD_DIR || 'dist';
 
 /** Imports of libraries, by importer, that Pilotlight never calls and that would cost idle memory. */
 const LEFT_OUT = {
-  // Routes are validated with zod, and nothing calls `inject`.
+  // Routes are validated with zod, nothing calls `inject`, and no plugin names a version.
   '/fastify/': [
     '@fastify/ajv-compiler',
     '@fastify/fast-json-stringify-compiler',
     'light-my-request',
+    'semver',
   ],
+  // Only the default metrics use it, and they are not collected.
+  '/prom-client/': ['@opentelemetry/api'],
   // Only `KubeConfig` is used, to load credentials. It makes no API client and no request.
   '/@kubernetes/client-node/dist/config.js': ['./gen/index.js', 'node-fetch'],
 };
@@ -95,6 +98,17 @@ function billOfMaterials(packages) {
   };
 }
 
+/** A value from `z.core`, or `z` itself as a value, pulls in all of zod, which triples its size. */
+function checkZodIsTrimmed({ metafile }) {
+  const hasLocale = ({ inputs }) =>
+    Object.entries(inputs).some(
+      ([path, { bytesInOutput }]) => path.endsWith('zod/v4/locales/de.js') && bytesInOutput > 0,
+    );
+  if (Object.values(metafile.outputs).some(hasLocale)) {
+    throw new Error("All of zod is bundled. Import from 'zod/v4/core' instead of using `z.core`.");
+  }
+}
+
 rmSync(outdir, { recursive: true, force: true });
 const common = { bundle: true, format: 'esm', logLevel: 'warning', metafile: true };
 
@@ -116,6 +130,8 @@ const command = await build({
   },
   plugins: [leaveOut, requireBuiltins],
 });
+
+checkZodIsTrimmed(command);
 
 const page = await build({
   ...common,

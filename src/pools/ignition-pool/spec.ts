@@ -1,5 +1,6 @@
 // The schema in charts/pilotlight/crds states the same rules, for the API server.
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { DURATION_HINT, parseDuration } from '../../base/duration.ts';
 import { checkInFrom, checkInSchema } from '../check-in.ts';
 import { publishFrom, publishSchema } from '../publish-mode.ts';
@@ -100,5 +101,5 @@ export function isObjectName(name: string): boolean {
 }
 
 function refusal(path: PropertyKey[], cause: string): ParsedSpec {
-  return { problem: `${z.core.toDotPath(['spec', ...path])}: ${cause}`, path };
+  return { problem: `${toDotPath(['spec', ...path])}: ${cause}`, path };
 }
