@@ -72,6 +72,10 @@ export class Connections {
     const socket = acceptedSocket(stream);
     const connection = this.#open.get(socket);
     if (!connection || connection.pending.length >= MAX_PENDING_RESPONSES) return false;
+    // Once the peer has hung up and has its answers, a TLS alert and a half-close only cost CPU.
+    if (!connection.stream) {
+      stream.prependListener('end', () => connection.pending.length === 0 && stream.destroy());
+    }
     connection.stream = stream;
     connection.pending.push(response);
     this.#moveToBack(socket, connection);

@@ -1,4 +1,5 @@
 import { destination, type LevelWithSilent, type Logger, pino, stdTimeFunctions } from 'pino';
+import { LineBatcher } from './line-batcher.ts';
 
 /** This much output waits for a slow reader or a full disk. It is about 15,000 request lines. */
 const MAX_WAITING_BYTES = 4 * 1024 * 1024;
@@ -17,6 +18,7 @@ interface Options {
 export class LogOutput {
   readonly log: Logger;
   readonly #stream: ReturnType<typeof destination>;
+  readonly #batcher: LineBatcher;
   #dropped = 0;
   #reported = 0;
   #retry: NodeJS.Timeout | undefined;
@@ -31,14 +33,15 @@ export class LogOutput {
     // Pino's own listener stops logging for good on a broken pipe, which may get a new reader.
     stream.removeAllListeners('error');
     stream.on('error', () => this.#retryLater());
-    stream.on('drop', () => this.#dropped++);
+    stream.on('drop', (lines: string) => (this.#dropped += lines.split('\n').length - 1));
     stream.on('drain', () => this.#reportDropped());
     // At exit, pino retries a failing write without end, unless the stream has been destroyed.
     process.prependListener('exit', () => stream.destroy());
 
+    this.#batcher = new LineBatcher((lines) => stream.write(lines));
     const formatters = { level: (label: string) => ({ level: label }) };
     const timestamp = stdTimeFunctions.isoTime;
-    this.log = pino({ level, base: undefined, timestamp, formatters }, stream);
+    this.log = pino({ level, base: undefined, timestamp, formatters }, this.#batcher);
   }
 
   get droppedLines(): number {
@@ -50,6 +53,7 @@ export class LogOutput {
     return new Promise((resolve) => {
       setTimeout(resolve, FLUSH_TIMEOUT_MS);
       this.#stream.once('drain', resolve);
+      this.#batcher.flush();
       this.#resume();
     });
   }

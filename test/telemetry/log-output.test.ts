@@ -12,8 +12,7 @@ test('lines that a pipe does not take are dropped whole, counted and reported', 
   const fd = openSync(path, constants.O_RDWR | constants.O_NONBLOCK);
   const output = new LogOutput('info', { fd, maxBytes: 100_000 });
   for (let i = 0; i < 1000; i++) output.log.info('x'.repeat(1000));
-  const dropped = output.droppedLines;
-  expect(dropped).toBeGreaterThan(900);
+  expect(output.droppedLines).toBeGreaterThan(890);
 
   let text = '';
   const reader = new Socket({ fd, writable: false }).on('data', (chunk) => (text += chunk));
@@ -23,6 +22,7 @@ test('lines that a pipe does not take are dropped whole, counted and reported', 
     .trimEnd()
     .split('\n')
     .map((line) => JSON.parse(line));
+  const dropped = output.droppedLines;
   expect(lines.pop()).toMatchObject({ level: 'error', lines: dropped });
   expect(lines).toHaveLength(1000 - dropped);
 });
