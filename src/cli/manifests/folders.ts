@@ -21,7 +21,7 @@ const WRAPPING_KIND = /\bkind["']?\s*:\s*["']?(IgnitionPool|ConfigMap|Secret)/;
 const HAS_KIND = /\bkind["']?\s*:/;
 
 interface Scan {
-  /** The manifests in the folder and below it, except in the folders of pools. */
+  /** The manifests in the folder and below it. In a pool's folder, the configs do not count. */
   files: ConfigFile[];
   /** The files that should be manifests, whether or not they could be read. */
   paths: string[];
@@ -42,7 +42,8 @@ export async function targetsWithManifests(named: string[], hasPool = false): Pr
     const isDirect = ({ name }: ConfigFile) =>
       join(dirname(name), '.') === join(target.folder, '.');
     const holdsPool = scan.files.filter(isDirect).some(mentionsIgnitionPool);
-    if (scan.paths.length > 0 && (holdsPool || !scan.hasPoolBelow)) scans.set(target.folder, scan);
+    const isForPools = scan.isPool || (scan.hasPoolBelow && !holdsPool);
+    if (scan.paths.length > 0 && !isForPools) scans.set(target.folder, scan);
   }
   if (scans.size === 0) return targets;
   const loose = targets.flatMap((one) => ('files' in one ? one.files : []));
@@ -77,7 +78,15 @@ async function scanFolder(folder: string, depth: number): Promise<Scan> {
   const isPool = settings
     ? !HAS_KIND.test(decodeText(settings.bytes) ?? '')
     : paths.length < own.length || files.some(holdsNodeConfig);
-  if (isPool) return { files: [], paths: [], isPool, hasPoolBelow: false };
+  if (isPool) {
+    const wrapping = files.filter(({ bytes }) => WRAPPING_KIND.test(decodeText(bytes) ?? ''));
+    return {
+      files: wrapping,
+      paths: wrapping.map(({ name }) => name),
+      isPool,
+      hasPoolBelow: false,
+    };
+  }
 
   const scan = { files, paths, isPool, hasPoolBelow: false };
   for (const subfolder of depth < MAX_DEPTH ? subfolders : []) {

@@ -8,6 +8,7 @@ import {
   API_VERSION,
   type IncludeRef,
   isObjectName,
+  KIND,
   parseSpec,
   type PoolSpec,
 } from '../../pools/ignition-pool/spec.ts';
@@ -106,11 +107,12 @@ export class ManifestPool {
 }
 
 function checkHeader(object: ManifestObject): Finding[] {
-  const { location, name } = object;
+  const { location, kind, name } = object;
   const errors: Finding[] = [];
   if (textOf(location.at('apiVersion').tree) !== API_VERSION) {
     errors.push(errorAt(location.at('apiVersion'), 'invalid-spec', `must be ${API_VERSION}`));
   }
+  if (kind !== KIND) errors.push(errorAt(location.at('kind'), 'invalid-spec', `must be ${KIND}`));
   if (!isObjectName(name)) {
     const message = 'must be a name of lower-case letters, digits, and inner dashes and dots';
     errors.push(errorAt(location.at('metadata', 'name'), 'invalid-spec', message));

@@ -8,6 +8,7 @@ import { ManifestPool } from './ignition-pool.ts';
 import {
   inObject,
   isBareConfig,
+  isIgnitionPool,
   type Manifest,
   type ManifestObject,
   mentionsIgnitionPool,
@@ -42,9 +43,7 @@ export class ManifestSet {
       byIdentity.set(identity, object);
     }
     const objects = [...byIdentity.values()];
-    this.pools = objects
-      .filter(({ kind }) => kind === KIND)
-      .map((object) => new ManifestPool(object, objects));
+    this.pools = objects.filter(isIgnitionPool).map((object) => new ManifestPool(object, objects));
   }
 
   /** The findings for a command that reads the IgnitionPools alone. */

@@ -6,8 +6,10 @@ import { readDocuments } from '../../ignition/inputs/files.ts';
 import type { SourceLocation } from '../../ignition/syntax/source-location.ts';
 import { textOf } from '../../ignition/syntax/tree.ts';
 import { decodeText } from '../../ignition/text.ts';
+import { API_VERSION, KIND } from '../../pools/ignition-pool/spec.ts';
 
 const POOL_KIND = /\bkind["']?\s*:\s*["']?IgnitionPool(List)?\b/;
+const OWN_GROUP = /\bapiVersion["']?\s*:\s*["']?pilotlight\.dev\//;
 
 export interface ManifestObject {
   kind: string | undefined;
@@ -28,7 +30,13 @@ export interface Manifest {
 
 /** Searches the text, so that it holds for a manifest with a syntax error too. */
 export function mentionsIgnitionPool({ bytes }: ConfigFile): boolean {
-  return POOL_KIND.test(decodeText(bytes) ?? '');
+  const text = decodeText(bytes) ?? '';
+  return POOL_KIND.test(text) || OWN_GROUP.test(text);
+}
+
+/** The API group has no other kind, so a misspelt one is not passed over. */
+export function isIgnitionPool({ kind, location }: ManifestObject): boolean {
+  return kind === KIND || textOf(location.at('apiVersion').tree) === API_VERSION;
 }
 
 export function readManifest(file: ConfigFile): Manifest {

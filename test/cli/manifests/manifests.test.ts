@@ -87,6 +87,7 @@ describe('validate', () => {
         kind: 'List',
         items: [object('Secret', 'join', { data: { 'b.bu': btoa(bad) } }), object('Service', 'a')],
       }),
+      'm/more/unrelated.bu': 'no manifest',
       'm/machines.csv': 'name,pool\nw-1,team-a:b\n',
     });
     const cause = 'storage.files[0].path: must start with /';
@@ -105,6 +106,7 @@ describe('validate', () => {
       'a.yaml': stream(
         pool('a', { rotateEvery: 5 }),
         { ...pool('B', {}), apiVersion: 'v1', config: '' },
+        { ...pool('misspelt', {}), kind: 'Ignitionpool' },
         pool('c', { include: [{ configMap: 'base' }, { secret: 'big' }] }),
         { ...configMap('base', data), binaryData: { twice: '', text: 'a b' }, stringData: {} },
         object('Secret', 'big', { stringData: { a: 'a'.repeat(2 ** 20 + 1) } }),
@@ -117,6 +119,7 @@ describe('validate', () => {
       'invalid-spec IgnitionPool B > apiVersion',
       'invalid-spec IgnitionPool B > metadata.name',
       'unknown-field IgnitionPool B > config',
+      'invalid-spec Ignitionpool misspelt > kind',
       'unknown-field ConfigMap base > stringData',
       'not-base64 ConfigMap base > binaryData.text',
       'wrong-type ConfigMap base > data.a.bu',
