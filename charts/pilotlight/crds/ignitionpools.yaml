@@ -106,8 +106,8 @@ spec:
                   description: >-
                     The name of a Secret that Pilotlight creates in the pool's namespace and keeps
                     current. It holds the user data that a node boots from, under the keys that
-                    Cluster API and KubeVirt read. A Secret that someone else made is never
-                    overwritten.
+                    Cluster API, KubeVirt and OpenShift's Machine API read. A Secret that someone
+                    else made is never overwritten.
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 # CEL's durations have no unit for days. With "d" read as hours a duration is
@@ -176,8 +176,9 @@ spec:
                   type: string
                   description: >-
                     `ready` if the newest inputs are rendered, `warming` before the first payload,
-                    `stale` while an earlier payload serves in place of the newest inputs, and
-                    `failed` if there is no payload and the last attempt to render one failed.
+                    `stale` while an earlier payload serves in place of the newest inputs, `failed`
+                    if there is no payload and the last attempt to render one failed, and `missing`
+                    once the namespace has left the server's selection.
                 pool:
                   type: string
                   description: The pool's name in the `pilotlight` command, the API and metrics.

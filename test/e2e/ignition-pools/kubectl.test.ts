@@ -141,15 +141,18 @@ describe.skipIf(!programs)("examples/gitops, with kubectl and the chart's own ri
     await kubectl('create', 'namespace', 'team-d');
     const team = await addTeam('team-d');
     await apply(team, { 'base/motd': 'team-d' });
-    await expect.poll(() => condition(team, 'Ready', 'message')).toMatch(/RoleBinding/);
+    await expect.poll(() => condition(team, 'Ready', 'message')).toMatch(/^User .* RoleBinding$/);
     expect(await condition(team, 'Ready', 'status')).toBe('False');
     await bind('team-d');
     const userData = await deploy(team);
     expect(await motdFrom(userData)).toBe('team-d');
 
     await kubectl('label', 'namespace', 'team-d', `${LABEL}-`);
+    await waitFor(team, 'Serving=false');
+    expect(await team.kubectl('get', 'igp/web')).toMatch(/web +False +False +NotSelected /);
     const label = () => kubectl('label', 'namespace', 'team-d', `${LABEL}=true`);
     expect(await motdAfterWaiting(userData, label)).toBe('team-d');
+    await waitFor(team, 'Ready');
 
     await kubectl('delete', 'namespace', 'team-d');
     const makeAgain = async () => {

@@ -3,7 +3,6 @@ import { ignoreNotFound, messageOf } from '../../../base/errors.ts';
 import { WorkQueue } from '../../../base/work-queue.ts';
 import { userData } from '../../../ignition/user-data.ts';
 import { ignoreStatus } from '../../../kube/errors.ts';
-import { addressOfPool } from '../../../pools/ignition-pool/name.ts';
 import { API_VERSION, KIND } from '../../../pools/ignition-pool/spec.ts';
 import type { Pool } from '../../../pools/pool.ts';
 import type { RenderPlanner } from '../../../render/planner.ts';
@@ -13,7 +12,7 @@ import { endGraceAt, graceAfterTimedRotation, hasOpenGrace } from '../../../toke
 import type { TokenService } from '../../../tokens/service.ts';
 import type { IgnitionPool, PoolStatus, Problem } from './object.ts';
 import { type IgnitionPools, MAX_RETRY_MS } from './pools.ts';
-import { eventsFor, type PoolFacts, statusOf } from './status.ts';
+import { eventsFor, type PoolFacts, statusOf, unselectedStatus } from './status.ts';
 import { UserDataKeeper, type UserDataState } from './user-data-keeper.ts';
 
 const CONCURRENCY = 8;
@@ -77,7 +76,7 @@ export class IgnitionPoolController {
     const object = pools.objects.get(name);
     const pool = pools.records.has(name) ? pools.options.index.pool(name) : undefined;
     if (!object || !pool?.userDataSecret) this.#keeper.forget(name);
-    if (!object) return;
+    if (!object) return this.#markUnselected(name);
     if (!pool) return this.#writeStatus(name, object, this.#whyNoRecord(name));
 
     const { problem, error } = await this.#keepUserData(pool, object);
@@ -146,24 +145,47 @@ export class IgnitionPoolController {
     facts: PoolFacts | Problem | undefined,
   ): Promise<void> {
     const { pools } = this.#options;
-    const { client, events } = pools.options;
     const inputs = pools.inputs(name);
     if (!facts || !inputs || object !== pools.objects.get(name) || this.#term.aborted) return;
     const status = statusOf(name, object, inputs, facts);
     if (isDeepStrictEqual(JSON.parse(JSON.stringify(status)), object.status)) return;
 
+    if (!(await this.#patchStatus(object, withNulls(status)))) return;
+    const { namespace, name: objectName, uid, resourceVersion } = object.metadata;
+    const involved = {
+      apiVersion: API_VERSION,
+      kind: KIND,
+      namespace,
+      name: objectName,
+      uid,
+      resourceVersion,
+    };
+    for (const event of eventsFor(object.status, status))
+      pools.options.events.record(involved, event);
+  }
+
+  /**
+   * Withdraws the conditions of a pool whose namespace has just left the selection. No later change
+   * to that pool is reported, so another server that selects it has the last word.
+   */
+  async #markUnselected(name: string): Promise<void> {
+    const { objects, records } = this.#options.pools;
+    const object = objects.getUnselected(name);
+    if (!object || !records.has(name) || object.status?.state === 'missing') return;
+    await this.#patchStatus(object, unselectedStatus(object));
+  }
+
+  /** Gives false if the pool has changed or gone, and so nothing was written. */
+  async #patchStatus({ metadata }: IgnitionPool, status: object): Promise<boolean> {
+    const { objects, options } = this.#options.pools;
     // The version keeps a verdict from landing on a later generation, or on a new pool of this name.
-    const { uid, resourceVersion } = object.metadata;
-    const address = addressOfPool(name, client.namespace);
-    const patch = { metadata: { resourceVersion }, status: withNulls(status) };
-    const written = await client
-      .resource<IgnitionPool>('ignitionpools', address.namespace)
-      .patch(address.name, patch, { subresource: 'status' })
+    const patch = { metadata: { resourceVersion: metadata.resourceVersion }, status };
+    const written = await options.client
+      .resource<IgnitionPool>('ignitionpools', metadata.namespace)
+      .patch(metadata.name, patch, { subresource: 'status' })
       .catch(ignoreStatus(404, 409));
-    if (!written) return;
-    pools.objects.offer(written);
-    const involved = { apiVersion: API_VERSION, kind: KIND, ...address, uid, resourceVersion };
-    for (const event of eventsFor(object.status, status)) events.record(involved, event);
+    if (written) objects.offer(written);
+    return written !== undefined;
   }
 }
 

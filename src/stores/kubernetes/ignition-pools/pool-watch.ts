@@ -79,6 +79,12 @@ export class PoolWatch {
     return this.#isSelected(namespace) ? this.#pools.get(namespace)?.get(name) : undefined;
   }
 
+  /** Gives a pool that exists in a namespace that is not selected. */
+  getUnselected(name: string): IgnitionPool | undefined {
+    const { namespace } = addressOfPool(name, this.#options.client.namespace);
+    return this.#isSelected(namespace) ? undefined : this.#pools.get(namespace)?.get(name);
+  }
+
   names(): string[] {
     return this.#informer.names().filter((name) => this.get(name));
   }

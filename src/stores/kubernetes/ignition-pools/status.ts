@@ -11,6 +11,10 @@ import type { IgnitionPool, PoolStatus, Problem } from './object.ts';
 const MAX_WARNINGS = 20;
 const RENDERING: Problem = { reason: 'Rendering', message: 'The newest inputs are being rendered' };
 const NO_PAYLOAD: Problem = { reason: 'NoPayload', message: 'Nodes wait for the first payload' };
+const NOT_SELECTED: Problem = {
+  reason: 'NotSelected',
+  message: "The namespace no longer matches the server's selector, so nodes wait",
+};
 
 /** What the server knows of a pool that has a record. */
 export interface PoolFacts {
@@ -50,6 +54,12 @@ export function statusOf(
       conditionOf(verdict, object),
     ),
   };
+}
+
+/** The fields that change when a pool's namespace leaves the selection. */
+export function unselectedStatus(object: IgnitionPool): Partial<PoolStatus> {
+  const conditions = refusals(NOT_SELECTED).map((verdict) => conditionOf(verdict, object));
+  return { observedGeneration: object.metadata.generation, state: 'missing', conditions };
 }
 
 /** The Events that tell how a status has changed. */
