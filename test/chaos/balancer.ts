@@ -15,6 +15,13 @@ export interface Link {
   close(): void;
 }
 
+/** One connection's way straight to a replica, for a client that runs in this process. */
+export interface Route {
+  port: number;
+  /** Whether a process that may have taken the connection has got SIGKILL since. */
+  wasKilled(): boolean;
+}
+
 /** A round-robin TCP load balancer without health checks, so a dead replica gets its share. */
 export class Balancer {
   readonly #replicas: Replica[];
@@ -22,6 +29,16 @@ export class Balancer {
 
   constructor(replicas: Replica[]) {
     this.#replicas = replicas;
+  }
+
+  route(): Route {
+    const replica = this.#nextReplica();
+    const killsBefore = replica.killed.size;
+    const { server } = replica;
+    return {
+      port: replica.port,
+      wasKilled: () => replica.killed.has(server) || replica.killed.size > killsBefore,
+    };
   }
 
   /** With `stallAt`, the link leads only to that replica, and stops in mid-body until `resume`. */
@@ -36,11 +53,15 @@ export class Balancer {
       close: () => void server.close(),
     };
     server.on('connection', (client) => {
-      const replica = stallAt ?? this.#replicas[this.#next++ % this.#replicas.length];
+      const replica = stallAt ?? this.#nextReplica();
       const upstream = join(client, replica, link);
       if (stallAt) stall(client, upstream, link);
     });
     return link;
+  }
+
+  #nextReplica(): Replica {
+    return this.#replicas[this.#next++ % this.#replicas.length];
   }
 }
 

@@ -1,33 +1,50 @@
 import { existsSync } from 'node:fs';
-import { readdir, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, readdir, rename, writeFile } from 'node:fs/promises';
 import type { ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { stringify } from 'yaml';
 import { scratchDir, writeFiles } from '../support/scratch.ts';
 import { startUpstream } from '../support/upstream.ts';
-import { ignitionFor } from './configs.ts';
+import { newNodeToken } from './admin.ts';
+import { ignitionFor, TEMPLATE_NAME } from './configs.ts';
 import { mountDisk } from './disk.ts';
 import { bootSome, tryRotation } from './faults.ts';
-import { blockLog, clockAhead, clockBehind, withNodeToken } from './host-faults.ts';
+import { blockLog, clockAhead, clockBehind } from './host-faults.ts';
+import { nodeOf } from './pools.ts';
 import { startReplica } from './replica.ts';
 import {
   type Edit,
   type Fault,
   type HeldRenders,
   newCredentials,
+  newInventory,
   type RunContext,
   type Target,
 } from './target.ts';
+
+const RECORDS = [
+  ...['state.json', 'records', 'node-tokens'],
+  ...['machine-token', 'inventory', 'revisions', 'check-in-key'].map((it) => `collection-${it}`),
+];
 
 /** One server whose state directory is on a disk of its own. */
 export async function directoryTarget(context: RunContext): Promise<Target & { state: string }> {
   const { whenDone } = context;
   const pools = scratchDir(whenDone);
-  const disk = await mountDisk(whenDone);
+  const disk = await mountDisk(whenDone, (context.profile.full ? 256 : 48) * 2 ** 20);
   const state = join(disk.outside, 'state');
   const upstream = await startConfigServer(context);
   const credentials = await newCredentials(whenDone);
-  const flags = ['--pools', pools, '--state-dir', join(disk.path, 'state')];
+  const inventory = newInventory(whenDone);
+  const flags = [
+    '--pools',
+    pools,
+    '--machines',
+    inventory,
+    '--state-dir',
+    join(disk.path, 'state'),
+  ];
   const replica = await startReplica({ flags, credentials, wrapper: disk.wrapper }, context);
 
   /** While the disk takes no writes, a config changes and nodes boot. */
@@ -39,7 +56,7 @@ export async function directoryTarget(context: RunContext): Promise<Target & { s
       await run.until('the disk to fail', () => inject().then(() => true));
       await run.pools.push(pool);
       const status = await run.until('an answer', () => tryRotation(pool, replica));
-      await Promise.all([bootSome(run, pool, random), sleep(2000)]);
+      await Promise.all([bootSome(run, nodeOf(pool), random), sleep(2000)]);
       await restore();
       await run.pools.settle(pool);
       return status === 503;
@@ -54,7 +71,7 @@ export async function directoryTarget(context: RunContext): Promise<Target & { s
     await run.until('a writable disk', () => overwrite().then(() => true));
     run.corrupted.push({ digest, at: Date.now() });
     await replica.start();
-    await bootSome(run, run.steady, random);
+    await bootSome(run, nodeOf(run.steady), random);
     return replica.server.logs('stored payload lost').length > 0;
   };
 
@@ -63,28 +80,35 @@ export async function directoryTarget(context: RunContext): Promise<Target & { s
    * payload of a config that another lane has broken cannot be rendered a second time.
    */
   const deleteState: Fault = async (run, random) => {
-    const pool = await withNodeToken(run, run.steady, {});
-    const files = (await readdir(state, { recursive: true })).filter(
-      (file) => file.endsWith('.json') && !file.startsWith('.'),
-    );
-    for (const name of ['state.json', 'records', 'node-tokens']) {
-      const remove = () => rm(join(state, name), { recursive: true, force: true });
+    const node = await newNodeToken(run, run.steady);
+    // Each folder is moved away whole, because the server would refill one that is being emptied.
+    const trash = await run.until('a writable disk', () => mkdtemp(join(disk.outside, 'trash-')));
+    for (const name of RECORDS.filter((one) => existsSync(join(state, one)))) {
+      const remove = () => rename(join(state, name), join(trash, name));
       await run.until(`${name} to be deleted`, () => remove().then(() => true));
     }
-    await bootSome(run, pool, random);
+    const files = await readdir(trash, { recursive: true });
+    await bootSome(run, node, random);
     await run.until('the state', () => files.every((file) => existsSync(join(state, file))));
     await replica.stop('SIGTERM');
     const noticed = replica.server.logs('deleted state written again').length > 0;
     await replica.start();
-    await Promise.all([bootSome(run, pool, random), bootSome(run, run.steady, random)]);
+    await Promise.all(
+      [node, nodeOf(run.steady), random.pick(run.machines)].map((one) =>
+        bootSome(run, one, random),
+      ),
+    );
     return noticed;
   };
 
   return {
-    title: 'Directory: one server, merges and url renders',
+    store: 'Directory',
+    description: 'one server, merges and url renders',
     state,
     replicas: [replica],
     credentials,
+    inventory,
+    teams: [],
     heldRenders: upstream.held,
     lanes: {
       disk: {
@@ -103,16 +127,19 @@ export async function directoryTarget(context: RunContext): Promise<Target & { s
       },
     },
     async write(edit) {
-      const file = edit.remote
-        ? { [`${edit.pool}/pool.yaml`]: `url: ${upstream.offer(edit)}\n` }
-        : { [`${edit.pool}/motd.ign`]: ignitionFor(edit) };
-      writeFiles(pools, file);
+      const settings = { ...edit.settings, ...(edit.remote && { url: upstream.offer(edit) }) };
+      writeFiles(join(pools, edit.pool), {
+        ...(Object.keys(settings).length > 0 && { 'pool.yaml': stringify(settings) }),
+        ...(!edit.remote && { 'motd.ign': ignitionFor(edit) }),
+        ...(edit.template && { [TEMPLATE_NAME]: edit.template }),
+      });
     },
     token: (pool) => replica.server.token(pool),
-    async leaks(goodConfigs) {
+    async leaks({ payloads, blobs }) {
       const beyond = async (folder: string, allowed: number) =>
         (await readdir(join(state, folder))).slice(allowed).map((name) => `${folder}/${name}`);
-      const found = [beyond('.drafts', 0), beyond('.lock', 1), beyond('payloads', goodConfigs)];
+      const allowed = { '.drafts': 0, '.lock': 1, payloads, blobs };
+      const found = Object.entries(allowed).map(([folder, count]) => beyond(folder, count));
       return (await Promise.all(found)).flat();
     },
   };

@@ -5,7 +5,6 @@ import { orSkip } from '../support/programs.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { waitUntil } from '../support/wait-until.ts';
 
-const SIZE_BYTES = 48 * 2 ** 20;
 const IS_ROOT = process.getuid?.() === 0;
 const UNSHARE: Command = ['unshare', '--mount', ...(IS_ROOT ? [] : ['--map-root-user'])];
 
@@ -14,9 +13,9 @@ export async function canMountDisk(): Promise<boolean> {
 }
 
 /** A small tmpfs in a mount namespace of its own, which ends with this process at the latest. */
-export async function mountDisk(whenDone: WhenDone) {
+export async function mountDisk(whenDone: WhenDone, sizeBytes = 48 * 2 ** 20) {
   const path = scratchDir(whenDone);
-  const script = `mount -n -t tmpfs -o size=${SIZE_BYTES} tmpfs "$0" && echo $$ && exec sleep 1d`;
+  const script = `mount -n -t tmpfs -o size=${sizeBytes} tmpfs "$0" && echo $$ && exec sleep 1d`;
   const holder = new Child([...UNSHARE, ...DIE_WITH_PARENT, 'sh', '-c', script, path]);
   whenDone(() => holder.kill());
   await waitUntil('a tmpfs', async () => /^\d+\n/.test(holder.output), { holder });
@@ -35,7 +34,7 @@ export async function mountDisk(whenDone: WhenDone) {
     /** Its path for this process. */
     outside,
     async fill() {
-      await writeFile(`${outside}/ballast`, Buffer.alloc(SIZE_BYTES)).catch((error) => {
+      await writeFile(`${outside}/ballast`, Buffer.alloc(sizeBytes)).catch((error) => {
         if (error.code !== 'ENOSPC') throw error;
       });
     },

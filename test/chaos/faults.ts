@@ -3,7 +3,9 @@ import { X509Certificate } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TLSSocket } from 'node:tls';
 import { open } from '../support/http.ts';
-import type { Pool } from './pools.ts';
+import type { Identity } from './entitlement.ts';
+import { spendSingleUses } from './limited-tokens.ts';
+import { nodeOf, type Pool } from './pools.ts';
 import type { Random } from './random.ts';
 import type { Replica } from './replica.ts';
 import type { Run } from './run.ts';
@@ -11,7 +13,12 @@ import type { Fault, HeldRenders, Lanes, Target } from './target.ts';
 
 export function commonLanes({ heldRenders }: Target): Lanes {
   return {
-    processes: { SIGTERM: restart('SIGTERM'), 'kill -9': restart('SIGKILL') },
+    processes: {
+      SIGTERM: restart('SIGTERM'),
+      'kill -9': restart('SIGKILL'),
+      // A replica that is killed cannot give a use back, so this never overlaps a restart.
+      'single uses spent': spendSingleUses,
+    },
     configs: { 'config changed': changeConfig, 'config broken': breakConfig },
     credentials: {
       'token rotated': rotateToken,
@@ -32,7 +39,7 @@ export function restart(signal: 'SIGTERM' | 'SIGKILL'): Fault {
     const leads = await Promise.all(replicas.map((it) => it.server.metric('ign_server_leader')));
     const replica = (wantsLeader && replicas[leads.indexOf(1)]) || anyOne;
 
-    const { link, done } = await run.nodes.bootStalling(run.large, replica);
+    const { link, done } = await run.nodes.bootStalling(nodeOf(run.large), replica);
     let ended = false;
     void done.then(() => (ended = true));
     await run.until('a download to stall', () => link.stalled || ended);
@@ -57,7 +64,7 @@ const breakConfig: Fault = async (run, random) => {
     const { code, stage } = (await replica.server.pool(pool.name)).failure;
     return stage !== 'store' && /^(Invalid|StepFailed)/.test(code);
   });
-  await bootSome(run, pool, random);
+  await bootSome(run, nodeOf(pool), random);
   await run.pools.push(pool);
   await run.pools.settle(pool);
   return true;
@@ -72,9 +79,10 @@ export async function tryRotation(pool: Pool, replica: Replica): Promise<number>
 
 /** Nodes use the new token at once, possibly before the other replica has seen it. */
 const rotateToken: Fault = async (run, random) => {
-  const [pool, replica] = [random.pick(run.edited), random.pick(run.target.replicas)];
+  const pool = random.pick([...run.edited, ...Object.values(run.withMachines)]);
+  const replica = random.pick(run.target.replicas);
   await run.until('a rotation', async () => (await tryRotation(pool, replica)) < 300);
-  await bootSome(run, { ...pool, tokens: pool.tokens.slice(-1) }, random);
+  await bootSome(run, nodeOf(pool), random);
   return true;
 };
 
@@ -92,7 +100,7 @@ const swapCertificate: Fault = async (run) => {
 
 const addPool: Fault = async (run, random) => {
   const pool = await run.pools.add(`added-${run.pools.all.size}`);
-  await Promise.all([bootSome(run, pool, random), run.pools.settle(pool)]);
+  await Promise.all([bootSome(run, nodeOf(pool), random), run.pools.settle(pool)]);
   return true;
 };
 
@@ -113,7 +121,7 @@ async function duringRender(
   inject: () => Promise<boolean>,
 ): Promise<boolean> {
   const pool = await run.pools.add(`held-${run.pools.all.size}`, { remote: true, held: true });
-  const booted = bootSome(run, pool, random);
+  const booted = bootSome(run, nodeOf(pool), random);
   await run.until('a render to be halfway', () => held.any());
   const tookEffect = await inject();
 
@@ -124,7 +132,18 @@ async function duringRender(
   return tookEffect;
 }
 
-export async function bootSome(run: Run, pool: Pool, random: Random): Promise<void> {
-  const length = run.context.profile.full ? 10 : 2;
-  await Promise.all(Array.from({ length }, () => run.nodes.boot(pool, random)));
+/** Boots several nodes with one token. Every other one is a real client. */
+export async function bootSome(run: Run, identity: Identity, random: Random): Promise<void> {
+  const boots = Array.from({ length: run.context.profile.full ? 10 : 2 }, (_, at) =>
+    run.nodes.boot(identity, { client: at % 2 ? 'light' : 'real', gzip: random.below(3) === 0 }),
+  );
+  await Promise.all(boots);
+}
+
+/** Boots one node for each identity. The first is a real client, except in the short run. */
+export async function bootEach(run: Run, identities: Identity[]): Promise<void> {
+  const boots = identities.map((identity, at) =>
+    run.nodes.boot(identity, { client: at === 0 && run.context.profile.full ? 'real' : 'light' }),
+  );
+  await Promise.all(boots);
 }

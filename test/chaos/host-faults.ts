@@ -1,8 +1,10 @@
 // Faults of the machine that a replica runs on. They share the lane of the restarts, because a
 // new process starts with a right clock and a log that is read.
+import { Pool as Connections } from 'undici';
 import { DAY_MS, HOUR_MS } from '../support/clock.ts';
+import { newNodeToken } from './admin.ts';
 import { bootSome } from './faults.ts';
-import type { Pool } from './pools.ts';
+import { nodeOf } from './pools.ts';
 import type { Replica } from './replica.ts';
 import type { Run } from './run.ts';
 import type { Fault } from './target.ts';
@@ -18,18 +20,13 @@ export function trueTime(logged: number): number {
   return logged - (offset ?? 0);
 }
 
-/** Gives the pool with only a new node token, for nodes to boot with. */
-export async function withNodeToken(run: Run, pool: Pool, options: object): Promise<Pool> {
-  const [replica] = run.target.replicas;
-  const create = () => replica.server.api(`POST /pools/${pool.name}/tokens`, options);
-  const token = await run.until('a node token', async () => (await create()).json?.token);
-  return { ...pool, tokens: [token] };
-}
-
 /** Nodes whose token seems to have expired wait, and boot once the clock is right. */
-export const clockAhead: Fault = async (run, random) => {
+export const clockAhead: Fault = (run, random) =>
+  run.exclusive.runExclusive('clock', () => setClocksAhead(run, random));
+
+const setClocksAhead: Fault = async (run, random) => {
   const { replicas } = run.target;
-  const pool = await withNodeToken(run, run.steady, { ttlSeconds: 7 * 86_400 });
+  const node = await newNodeToken(run, run.steady, { ttlSeconds: 7 * 86_400 });
   const waits = () =>
     replicas
       .flatMap(({ server }) => server.logs('request'))
@@ -37,9 +34,9 @@ export const clockAhead: Fault = async (run, random) => {
   await setClocks(run, AHEAD_MS);
   const before = waits();
   let ended = false;
-  const booted = bootSome(run, pool, random).finally(() => (ended = true));
+  const booted = bootSome(run, node, random).finally(() => (ended = true));
   // The new token makes the leader look for ended ones while its clock is wrong.
-  await withNodeToken(run, run.steady, {});
+  await newNodeToken(run, run.steady);
   await run.until('a node to wait', () => ended || waits() > before);
   await setClocks(run, 0);
   await booted;
@@ -50,7 +47,7 @@ export const clockAhead: Fault = async (run, random) => {
 export const clockBehind: Fault = async (run, random) => {
   await setClocks(run, BEHIND_MS);
   const pool = await run.pools.add(`behind-${run.pools.all.size}`);
-  await bootSome(run, pool, random);
+  await bootSome(run, nodeOf(pool), random);
   await setClocks(run, 0);
   return true;
 };
@@ -62,10 +59,19 @@ export const blockLog: Fault = async (run, random) => {
   const before = server.child.output.length;
   // Each of these requests is refused at once, with a log line of over 250 bytes.
   const headers = { 'user-agent': 'x'.repeat(120) };
-  for (let bytes = 0; bytes < FULL_PIPE_BYTES; bytes += 250 * 20) {
-    await Promise.all(Array.from({ length: 20 }, () => server.fetch(undefined, { headers })));
-  }
-  await bootSome(run, run.steady, random);
+  const client = new Connections(server.urls.nodes, {
+    connect: { ca: server.ca },
+    connections: 20,
+  });
+  const refused = async () => {
+    const { body } = await client.request({ method: 'GET', path: '/ignition', headers });
+    return body.text();
+  };
+  await Promise.all(
+    Array.from({ length: FULL_PIPE_BYTES / 250 }, () => run.until('a refusal', refused)),
+  );
+  await client.close();
+  await bootSome(run, nodeOf(run.steady), random);
   const wasBlocked = server.child.output.length === before;
   resume();
   await run.until('the log', () => server.child.output.length > before + FULL_PIPE_BYTES);

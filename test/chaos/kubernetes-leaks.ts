@@ -1,14 +1,18 @@
 import type { KubeAdmin, KubeObject } from '../support/kube-admin.ts';
 import type { Replica } from './replica.ts';
+import type { Written } from './target.ts';
 
 export interface Expected {
   /** The Secrets that the run made itself. */
   ours: Set<string>;
   replicas: Replica[];
-  goodConfigs: number;
+  written: Written;
 }
 
-const kindOf = ({ metadata }: KubeObject) => metadata.labels?.['pilotlight.dev/kind'];
+const kindOf = ({ metadata }: KubeObject) =>
+  metadata.name.startsWith('pilotlight-blob-')
+    ? 'blob'
+    : `${metadata.labels?.['pilotlight.dev/kind']}`;
 const named = (kind: string, objects: KubeObject[]) =>
   objects.map(({ metadata }) => `${kind} ${metadata.name}`);
 
@@ -17,18 +21,31 @@ const named = (kind: string, objects: KubeObject[]) =>
  * replicas could not delete, are kept for ten minutes, so only their number is checked.
  */
 export async function leaksIn(admin: KubeAdmin, namespace: string, expected: Expected) {
-  const { ours, replicas, goodConfigs } = expected;
+  const { ours, replicas, written } = expected;
   const [pods, secrets, leases] = await Promise.all(
     ['pods', 'secrets', 'coordination.k8s.io/v1/leases'].map((type) =>
       admin.resource(type, namespace).list(),
     ),
   );
-  const made = secrets.filter((it) => !ours.has(it.metadata.name) && kindOf(it) !== 'credential');
-  const parts = made.filter((it) => kindOf(it) === 'payload');
-  const copies = parts.filter(({ metadata }) => metadata.name.startsWith('pilotlight-blob-'));
-  const payloads = parts.filter((it) => !copies.includes(it));
-  const revisions = made.filter((it) => kindOf(it) === 'revisions');
-  const strays = made.filter((it) => !parts.includes(it) && !revisions.includes(it));
+  const allowed: Record<string, number | undefined> = {
+    payload: written.payloads,
+    blob: written.blobs,
+    revisions: ours.size,
+    'ignition-pool': 2,
+    inventory: 1,
+    'check-in-key': 1,
+    sync: 1,
+    credential: 3,
+    // Each write of the history is a segment, and only their entries are bounded.
+    'node-history': Infinity,
+    // Only the run creates tokens, and spent ones are kept for a day.
+    'node-token': Infinity,
+    'machine-token': Infinity,
+  };
+  const made = secrets.filter(({ metadata }) => !ours.has(metadata.name));
+  const surplus = [...new Set(made.map(kindOf))].flatMap((kind) =>
+    made.filter((it) => kindOf(it) === kind).slice(allowed[kind] ?? 0),
+  );
   const listed = leases.filter(({ metadata }) => metadata.name !== 'pilotlight-leader');
   const mayBeListed = replicas.flatMap(({ processes, killed, server }) =>
     processes.filter(
@@ -37,8 +54,7 @@ export async function leaksIn(admin: KubeAdmin, namespace: string, expected: Exp
   );
   return [
     ...named('Pod', pods),
-    ...named('Secret', [...strays, ...payloads.slice(goodConfigs)]),
-    ...named('Secret', [...copies.slice(goodConfigs), ...revisions.slice(ours.size)]),
+    ...named('Secret', surplus),
     ...named('Lease', listed.slice(mayBeListed.length)),
   ];
 }

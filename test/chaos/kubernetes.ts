@@ -7,15 +7,25 @@ import { SHIPPED_RULES } from '../support/cluster.ts';
 import { ignoreStatus } from '../support/kube-admin.ts';
 import type { KubeNode } from '../support/node/kube-node.ts';
 import { freePort } from '../support/ports.ts';
-import { nodePoolSecret, packed, secretPatch } from '../support/token-secret.ts';
-import { ignitionFor } from './configs.ts';
+import { nodePoolSecret, packed, secretPatch, tokenSecret } from '../support/token-secret.ts';
+import { ignitionFor, TEMPLATE_NAME } from './configs.ts';
 import { bootSome } from './faults.ts';
-import { clockAhead, clockBehind, withNodeToken } from './host-faults.ts';
+import { clockAhead, clockBehind } from './host-faults.ts';
 import { leaksIn } from './kubernetes-leaks.ts';
+import { bootAndCopy, limitedNodeToken } from './limited-tokens.ts';
 import { podRenders } from './pod-renders.ts';
+import { nodeOf } from './pools.ts';
 import { type Replica, startReplica } from './replica.ts';
 import type { Run } from './run.ts';
-import { type Fault, newCredentials, type RunContext, type Target } from './target.ts';
+import {
+  type Fault,
+  newCredentials,
+  newInventory,
+  type RunContext,
+  type Target,
+} from './target.ts';
+import { teamLanes } from './team-faults.ts';
+import { addTeams, TEAM_SELECTOR } from './teams.ts';
 
 const API_PROXY = fileURLToPath(new URL('api-proxy.js', import.meta.url));
 /** Ignition gives up on a request after 10 s, so this outlasts one. */
@@ -28,11 +38,18 @@ export async function kubernetesTarget(
 ): Promise<Target & { namespace: string }> {
   const node = 'command' in api ? api : undefined;
   const namespace = await api.createNamespace();
-  const account = await api.createAccount(namespace, Object.values(SHIPPED_RULES).flat());
+  const account = await api.createAccount(namespace, [
+    ...SHIPPED_RULES.store,
+    ...SHIPPED_RULES.pods,
+    ...SHIPPED_RULES.ignitionPools,
+  ]);
+  const teams = await addTeams(api, { name: account.name, namespace });
+  const teamOf = (pool: string) => teams.find(({ poolName }) => poolName === pool);
   const secrets = api.admin.resource('secrets', namespace);
   const pods = node && (await podRenders(node, namespace));
   const ours = new Set((await secrets.list()).map(({ metadata }) => metadata.name));
   const credentials = await newCredentials(context.whenDone);
+  const inventory = newInventory(context.whenDone);
   const tokens = new Map<string, string>();
 
   async function startProxied() {
@@ -43,7 +60,7 @@ export async function kubernetesTarget(
     let proxy = startProxy();
     context.whenDone(() => proxy.kill());
     const options = {
-      flags: ['--namespace', namespace],
+      flags: ['--namespace', namespace, '--machines', inventory, TEAM_SELECTOR],
       credentials,
       env: { KUBECONFIG: await api.kubeconfig(account, { port }) },
       wrapper: node?.command,
@@ -64,7 +81,7 @@ export async function kubernetesTarget(
       const { replica, signal, restartProxy } = random.pick(proxied);
       const tookEffect = await losesWatch(run, replica, () => signal(how));
       await Promise.all([
-        bootSome(run, run.steady, random),
+        bootSome(run, nodeOf(run.steady), random),
         sleep(1000 + random.below(3000)).then(restartProxy),
       ]);
       return tookEffect;
@@ -72,33 +89,40 @@ export async function kubernetesTarget(
 
   const killApiServer: Fault = async (run, random) => {
     const tookEffect = await losesWatch(run, random.pick(replicas), () => api.kill());
-    await Promise.all([bootSome(run, run.steady, random), api.restart()]);
+    await Promise.all([bootSome(run, nodeOf(run.steady), random), api.restart()]);
     return tookEffect;
   };
 
   /** Each node has a single use. They start at different times, so each step meets the pause. */
-  const pauseEtcd: Fault = async (run, random) => {
-    const pools = await Promise.all(
-      Array.from({ length: 12 }, () => withNodeToken(run, run.steady, { maxUses: 1 })),
+  const pauseEtcd: Fault = async (run) => {
+    const limited = await Promise.all(
+      Array.from({ length: 12 }, () => limitedNodeToken(run, run.steady, 1)),
     );
-    const retriedBefore = run.nodes.retried;
-    const boots = pools.map((pool, at) =>
-      sleep(at < 4 ? 0 : at * 500).then(() => run.nodes.boot(pool, random)),
+    const retried = () => run.nodes.tally.seen['fetches that had to retry'];
+    const retriedBefore = retried();
+    const boots = limited.map((token, at) =>
+      sleep(at < 4 ? 0 : at * 500).then(() =>
+        bootAndCopy(run, token, { client: at % 2 ? 'light' : 'real' }),
+      ),
     );
     await Promise.race(boots);
     const resume = api.pauseEtcd();
     await sleep(ETCD_PAUSE_MS).finally(resume);
     await Promise.all(boots);
-    return run.nodes.retried > retriedBefore;
+    return retried() > retriedBefore;
   };
 
   return {
-    title: `Kubernetes: two replicas, ${node ? 'merges and pod renders' : 'merges'}`,
+    store: 'Kubernetes',
+    description: `two replicas, ${node ? 'merges and pod renders' : 'merges'}`,
     namespace,
     replicas,
     credentials,
+    inventory,
+    teams,
     heldRenders: pods?.held,
     lanes: {
+      ...teamLanes(teams),
       // A replica that is killed cannot give a use back, so this fault never overlaps a restart.
       processes: {
         'etcd paused': pauseEtcd,
@@ -112,21 +136,31 @@ export async function kubernetesTarget(
       },
     },
     async write(edit) {
-      const { pool } = edit;
+      const { pool, template, settings } = edit;
+      const team = teamOf(pool);
+      if (team) return team.write(edit);
       const remote = edit.remote ? pods : undefined;
       const config = remote ? remote.config(edit) : ignitionFor(edit);
-      const patch = secretPatch({ config: packed(config) });
+      const data = { config: packed(config), ...(template && { [TEMPLATE_NAME]: template }) };
+      const patch = secretPatch(data);
       if (await secrets.patch(pool, patch).catch(ignoreStatus(404))) return;
       const token = tokens.get(pool) ?? randomUUID();
       tokens.set(pool, token);
       ours.add(pool);
-      await secrets.create(nodePoolSecret(pool, config, { token, ...remote?.keys }));
+      // A pool with machines is written as by hand, and the others as HyperShift does.
+      const secret = template
+        ? tokenSecret(pool, { ...data, token })
+        : nodePoolSecret(pool, config, { token, ...remote?.keys });
+      Object.assign(secret.metadata.annotations, {
+        'pilotlight.dev/check-in': settings.checkIn?.toString(),
+        'pilotlight.dev/publish': settings.publish,
+      });
+      await secrets.create(secret);
     },
-    token: async (pool) => tokens.get(pool) ?? '',
-    async leaks(goodConfigs) {
-      const found = await leaksIn(api.admin, namespace, { ours, replicas, goodConfigs });
-      // Only the run creates node tokens, and spent ones are kept for a day.
-      return found.filter((leak) => !leak.startsWith('Secret pilotlight-node-token-'));
+    token: async (pool) => teamOf(pool)?.readToken() ?? tokens.get(pool) ?? '',
+    async leaks(written) {
+      const own = leaksIn(api.admin, namespace, { ours, replicas, written });
+      return (await Promise.all([own, ...teams.map((team) => team.leaks())])).flat();
     },
   };
 }

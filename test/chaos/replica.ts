@@ -1,6 +1,7 @@
 import type { ChildOptions } from '../support/child.ts';
 import { settableClock } from '../support/clock.ts';
 import { call } from '../support/http.ts';
+import type { LogLine } from '../support/log.ts';
 import { freePort } from '../support/ports.ts';
 import { ServerProcess } from '../support/server-process.ts';
 import type { Credentials, RunContext } from './target.ts';
@@ -11,6 +12,22 @@ export interface ReplicaOptions extends Pick<ChildOptions, 'env' | 'wrapper'> {
   credentials: Credentials;
   /** Forwards a local port to one of the replica's, if it runs on another network. */
   forward?: (port: number) => Promise<number>;
+}
+
+/** Parses each log line only once, because a long run polls a log of many megabytes. */
+class ReplicaProcess extends ServerProcess {
+  readonly #lines: LogLine[] = [];
+  #parsedUntil = 0;
+
+  override logs(message?: string): LogLine[] {
+    const { output } = this.child;
+    const end = output.lastIndexOf('\n') + 1;
+    for (const line of output.slice(this.#parsedUntil, end).split('\n')) {
+      if (line.startsWith('{')) this.#lines.push(JSON.parse(line));
+    }
+    this.#parsedUntil = end;
+    return this.#lines.filter(({ msg }) => message === undefined || msg === message);
+  }
 }
 
 export type Replica = Awaited<ReturnType<typeof startReplica>>;
@@ -45,7 +62,7 @@ export async function startReplica(
 
   function launch() {
     const { ca, adminToken } = credentials;
-    processes.push(Object.assign(new ServerProcess(args, options), { urls, ca, adminToken }));
+    processes.push(Object.assign(new ReplicaProcess(args, options), { urls, ca, adminToken }));
   }
 
   /** Starts the process and, like a supervisor, restarts it if it exits before it is ready. */

@@ -1,15 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { KeyedMutex } from '../../src/base/keyed-mutex.ts';
+import { paddingOf } from './configs.ts';
 import { commonLanes } from './faults.ts';
+import { Fleet, type Machine } from './fleet.ts';
+import { INVENTORY_FAULTS } from './inventory-faults.ts';
 import { Nodes } from './nodes.ts';
 import { type Pool, Pools } from './pools.ts';
 import { Random } from './random.ts';
 import { countRenders, type RenderHistory } from './renders.ts';
 import type { Report } from './report.ts';
-import type { Fault, RunContext, Target } from './target.ts';
+import { REVISION_LANES } from './revision-faults.ts';
+import type { Fault, Lanes, RunContext, Target } from './target.ts';
+import { Traffic } from './traffic.ts';
 import { until } from './until.ts';
 
 const TRIES_PER_FAULT = 10;
-const MAX_PAUSE_MS = { short: 1000, full: 15_000 };
 /** This is long enough for a new leader to take over and clean up, even on a busy machine. */
 const CLEAN_UP_MS = 120_000;
 
@@ -17,6 +22,7 @@ export interface Run {
   context: RunContext;
   target: Target;
   pools: Pools;
+  fleet: Fleet;
   nodes: Nodes;
   /** The pools whose configs and tokens change. */
   edited: Pool[];
@@ -24,62 +30,92 @@ export interface Run {
   steady: Pool;
   /** A pool whose payload exceeds the kernel's buffers, so a download can stall in mid-body. */
   large: Pool;
+  /** The pools with a template and a small payload, by their `publish`. All but `auto` check in. */
+  withMachines: Record<'auto' | 'manual' | 'booted', Pool>;
+  /** The machines that boot all the time. */
+  machines: Machine[];
+  /** Those among `machines` that move between pools and leave the inventory. */
+  spares: Machine[];
+  /** Two more machines of the pool `booted`, which boot only when a fault says so. */
+  canaries: Machine[];
   corrupted: RenderHistory['corrupted'];
   /** How often each fault has taken effect. */
   injected: Record<string, number>;
+  /** Keeps apart the steps of different lanes that must not overlap. */
+  exclusive: KeyedMutex;
+  adminCalls: number;
   until<T>(what: string, check: () => T | Promise<T>): Promise<NonNullable<T>>;
 }
 
-/** Resolves once every replica serves the first pools. */
+/** Resolves once every replica serves the first pools, and every machine has a token. */
 export async function prepare(target: Target, context: RunContext): Promise<Run> {
   const pools = new Pools(target, context.deadline);
-  const [steady, large, ...edited] = await Promise.all([
+  const padding = paddingOf(10_000);
+  const small = { padding, hasTemplate: true };
+  const [steady, large, auto, manual, booted, ...edited] = await Promise.all([
     pools.add('steady'),
     pools.add('large', { padding: 'x'.repeat(12_000_000) }),
+    pools.add('auto', small),
+    pools.add('manual', { ...small, settings: { checkIn: true, publish: 'manual' } }),
+    pools.add('booted', { ...small, settings: { checkIn: true, publish: 'booted' } }),
     pools.add('web'),
     pools.add('db', { remote: target.heldRenders !== undefined }),
   ]);
+  await Promise.all(target.teams.map(({ poolName }) => pools.add(poolName, { padding })));
   for (const pool of pools.all.values()) await pools.settle(pool);
-  return {
-    ...{ context, target, pools, edited, steady, large, corrupted: [], injected: {} },
+  const run: Run = {
+    ...{ context, target, pools, edited, steady, large, withMachines: { auto, manual, booted } },
+    ...{ machines: [], spares: [], canaries: [], corrupted: [], injected: {}, adminCalls: 0 },
+    fleet: new Fleet(target.inventory),
     nodes: new Nodes(target, context.deadline),
+    exclusive: new KeyedMutex(),
     until: (what, check) => until(what, check, context.deadline),
   };
+
+  const { machinesPerPool } = context.profile;
+  const [canaries, spares, ...others] = await Promise.all([
+    run.fleet.add(run, booted, 'canary', 2),
+    run.fleet.add(run, auto, 'spare', 2),
+    ...[auto, manual, booted].map((pool) => run.fleet.add(run, pool, pool.name, machinesPerPool)),
+  ]);
+  return Object.assign(run, { canaries, spares, machines: [...spares, ...others.flat()] });
 }
 
-/** Injects the faults of every lane, and boots nodes until they are over. */
+/** Injects the faults of every lane and boots nodes, until there have been enough of both. */
 export async function injectFaults(run: Run): Promise<void> {
-  const { profile, deadline } = run.context;
-  const lanes = commonLanes(run.target);
+  const lanes: Lanes = { ...commonLanes(run.target), ...REVISION_LANES };
+  lanes.inventory = INVENTORY_FAULTS;
   for (const [name, faults] of Object.entries(run.target.lanes)) {
     lanes[name] = { ...lanes[name], ...faults };
   }
+  for (const name of Object.values(lanes).flatMap(Object.keys)) run.injected[name] = 0;
+
+  const traffic = [new Traffic(run, 'real'), new Traffic(run, 'light')];
+  const hasEnoughNodes = () => traffic.every(({ hasMetQuota }) => hasMetQuota);
   let over = false;
   const faults = Promise.all(
-    Object.entries(lanes).map(([name, lane]) => runLane(run, lane, new Random(profile.seed, name))),
+    Object.entries(lanes).map(([name, lane]) => runLane(run, name, lane, hasEnoughNodes)),
   ).finally(() => (over = true));
-
-  async function bootNodes() {
-    const { nodes, steady, edited } = run;
-    const random = new Random(profile.seed, 'nodes');
-    while (!deadline.aborted && !(over && nodes.started >= profile.minNodes)) {
-      if (nodes.booting < profile.maxNodesAtOnce) {
-        void nodes.boot(random.pick([steady, ...edited]), random);
-      }
-      await sleep(profile.nodeEveryMs);
-    }
-  }
-  await Promise.all([faults, bootNodes()]);
+  await Promise.all([faults, ...traffic.map((one) => one.flow(() => over))]);
 }
 
-async function runLane(run: Run, lane: Record<string, Fault>, random: Random) {
-  const { rounds, full } = run.context.profile;
-  for (const name of Object.keys(lane)) run.injected[name] = 0;
-  for (let round = 0; round < rounds; round++) {
+async function runLane(
+  run: Run,
+  laneName: string,
+  lane: Record<string, Fault>,
+  hasEnoughNodes: () => boolean,
+) {
+  const { seed, rounds, maxPauseMs } = run.context.profile;
+  const random = new Random(seed, laneName);
+  for (let round = 0; ; round++) {
     for (const [name, fault] of random.shuffled(Object.entries(lane))) {
-      for (let tries = 0; tries < TRIES_PER_FAULT && run.injected[name] <= round; tries++) {
-        await sleep(random.below(MAX_PAUSE_MS[full ? 'full' : 'short']));
-        if (await fault(run, random)) run.injected[name]++;
+      for (let tries = 0; tries < TRIES_PER_FAULT; tries++) {
+        if (round >= rounds && hasEnoughNodes()) return;
+        await sleep(random.below(maxPauseMs), undefined, { signal: run.context.deadline });
+        // A fault draws as often as its timing requires, which must not shift the lane's draws.
+        if (!(await fault(run, new Random(seed, `${name} ${round} ${tries}`)))) continue;
+        run.injected[name]++;
+        break;
       }
     }
   }
@@ -87,33 +123,29 @@ async function runLane(run: Run, lane: Record<string, Fault>, random: Random) {
 
 /** Waits for the last nodes and for the servers to clean up, and then counts. */
 export async function collectReport(run: Run, cleanUpMs = CLEAN_UP_MS): Promise<Report> {
-  const { target, nodes, pools, corrupted, injected } = run;
+  const { target, nodes, pools, fleet, corrupted, injected } = run;
   await nodes.allDone();
   const dead = target.replicas.find(({ server }) => !server.child.running);
   if (dead) throw new Error(`a replica died:\n${dead.server.child.lastLines}`);
 
-  const leaks = () => target.leaks(pools.goodConfigs);
+  const { payloads, templates } = pools.written;
+  const leaks = () => target.leaks({ payloads, blobs: payloads + templates + fleet.versions });
   const isClean = async () => (await leaks()).length === 0;
   await until('clean-up', isClean, AbortSignal.timeout(cleanUpMs)).catch(() => undefined);
   const logs = target.replicas.flatMap(({ processes }) => processes.map((server) => server.logs()));
   const { publishedAt } = pools;
   const { renders, redone, duplicates } = countRenders({ logs, publishedAt, corrupted });
+  const failedStarts = target.replicas.flatMap(({ failedStarts }) => failedStarts);
   return {
     injected,
+    failedStarts,
     seen: {
-      nodes: nodes.started,
-      'nodes that had to retry': nodes.retried,
-      'bodies cut by kill -9': nodes.cutByKill,
+      ...nodes.tally.seen,
       renders,
       'renders lost and redone': redone,
       'renders past their deadline': logs.flat().filter(({ code }) => code === 'Timeout').length,
+      'starts given up': failedStarts.length,
     },
-    failedStarts: target.replicas.flatMap(({ failedStarts }) => failedStarts),
-    harm: {
-      'failed boots': nodes.failed,
-      'wrong payloads': nodes.wrong,
-      'duplicate renders': duplicates,
-      'leaked objects': await leaks(),
-    },
+    harm: { ...nodes.tally.harm, 'duplicate renders': duplicates, 'leaked objects': await leaks() },
   };
 }

@@ -2,10 +2,24 @@ import { join } from 'node:path';
 import { createAuthority, issueServingCertificate } from '../../src/tls/issue.ts';
 import type { WhenDone } from '../support/lifetime.ts';
 import { scratchDir, writeFiles } from '../support/scratch.ts';
+import { INVENTORY_HEADER } from './fleet.ts';
 import type { Profile } from './profile.ts';
 import type { Random } from './random.ts';
 import type { Replica } from './replica.ts';
 import type { Run } from './run.ts';
+import type { Team } from './teams.ts';
+
+/** The keys of `pool.yaml` that the run uses. */
+export interface PoolSettings {
+  checkIn?: true;
+  publish?: 'manual' | 'booted';
+}
+
+/** How many distinct payloads, and how many distinct blobs, the run has given cause to store. */
+export interface Written {
+  payloads: number;
+  blobs: number;
+}
 
 /** One version of a pool's config. */
 export interface Edit {
@@ -14,6 +28,8 @@ export interface Edit {
   motd: string;
   /** Whether something outside the server renders it: a pod, or the server at a URL. */
   remote: boolean;
+  template?: string;
+  settings: PoolSettings;
   broken?: boolean;
   /** The render pauses halfway, until `release` is called. */
   held?: boolean;
@@ -27,16 +43,21 @@ export type Lanes = Record<string, Record<string, Fault>>;
 
 /** Servers on one kind of store. */
 export interface Target {
-  title: string;
+  store: 'Kubernetes' | 'Directory';
+  description: string;
   replicas: Replica[];
   credentials: Credentials;
+  /** The path of the inventory file, which all replicas follow. */
+  inventory: string;
+  /** The namespaces with IgnitionPools. A directory has none. */
+  teams: Team[];
   /** The faults that only this store has. */
   lanes: Lanes;
   /** Creates or changes a pool. */
   write(edit: Edit): Promise<void>;
   token(pool: string): Promise<string>;
-  /** Lists stored objects that should not exist, given how many valid configs were written. */
-  leaks(goodConfigs: number): Promise<string[]>;
+  /** Lists stored objects that should not exist. */
+  leaks(written: Written): Promise<string[]>;
   /** Absent if nothing can be rendered remotely. */
   heldRenders?: HeldRenders;
 }
@@ -60,6 +81,12 @@ export function newContext(profile: Profile, whenDone: WhenDone): RunContext {
   const timer = setTimeout(() => deadline.abort(), profile.deadlineMs);
   whenDone(() => (clearTimeout(timer), deadline.abort()));
   return { profile, deadline: deadline.signal, whenDone };
+}
+
+/** Makes an inventory with no machines, and returns its path. */
+export function newInventory(whenDone: WhenDone): string {
+  const dir = writeFiles(scratchDir(whenDone), { 'machines.csv': INVENTORY_HEADER });
+  return join(dir, 'machines.csv');
 }
 
 export type Credentials = Awaited<ReturnType<typeof newCredentials>>;

@@ -5,6 +5,7 @@ export async function until<T>(
   what: string,
   check: () => T | Promise<T>,
   deadline: AbortSignal,
+  intervalMs = 250,
 ): Promise<NonNullable<T>> {
   let cause: unknown;
   while (!deadline.aborted) {
@@ -14,7 +15,7 @@ export async function until<T>(
     } catch (error) {
       cause = error;
     }
-    await sleep(250);
+    await sleep(intervalMs, undefined, { signal: deadline }).catch(() => undefined);
   }
   throw new Error(`the run ended during the wait for ${what}`, { cause });
 }
