@@ -20,12 +20,12 @@ export async function startNginx(fixture: Fixture, probe: FetchRequest): Promise
   const config = fixture.write(
     'nginx.conf',
     `daemon off; master_process off; pid nginx.pid;
-    events { worker_connections 4096; }
+    events { worker_connections 8192; }
     http {
       access_log off;
       ${temporary.map((name) => `${name}_temp_path ${name};`).join(' ')}
       server {
-        listen 127.0.0.1:${port} ssl backlog=4096;
+        listen 127.0.0.1:${port} ssl backlog=8192;
         ssl_protocols TLSv1.3;
         ssl_certificate ${fixture.certFile};
         ssl_certificate_key ${fixture.keyFile};

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, createSecureContext, type SecureContext } from 'node:tls';
+import type { Range } from '../src/ignition/overlay/payload-index.ts';
 import { IGNITION_HEADERS } from '../test/support/server-process.ts';
 import { requestText } from '../test/support/wire.ts';
 
@@ -13,9 +14,13 @@ const CIPHERS = 'TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY
 export interface FetchRequest {
   token: string;
   path?: string;
+  /** 0 waits for the response without end. */
+  timeoutMs?: number;
+  /** A POST is a check-in, which has succeeded with a 204. */
+  method?: 'GET' | 'POST';
   body: Buffer;
-  /** If the rest differs for each fetch, only this many bytes and the length are compared. */
-  comparedBytes?: number;
+  /** The ranges of `body` that differ for each fetch, and the check of their texts. */
+  varying?: { ranges: Range[]; accepts: (texts: string[]) => boolean };
 }
 
 /** `retry` is a 5xx or no response. `refused`, `cut` and `wrong` each fail a boot. */
@@ -36,26 +41,25 @@ export class Target {
    * Compares the body as it arrives, without storing it. After a 503 it retries on the same
    * connection, as Ignition does, if `mayRetry` resolves to true.
    */
-  fetch(
-    { token, path = '/ignition', body, comparedBytes = body.length }: FetchRequest,
-    mayRetry = async () => false,
-  ): Promise<Result> {
+  fetch(request: FetchRequest, mayRetry = async () => false): Promise<Result> {
+    const { token, path = '/ignition', method = 'GET', timeoutMs = TIMEOUT_MS, body } = request;
     return new Promise((resolve) => {
       const socket = connect({ host: '127.0.0.1', port: this.#port, secureContext: this.#context });
       let result: Result = 'retry';
       let head = '';
-      let received: number | undefined;
+      let check: BodyCheck | undefined;
       const end = (as: Result) => {
         result = as;
         socket.destroy();
       };
 
-      socket.setTimeout(TIMEOUT_MS, () => received === undefined && socket.destroy());
+      socket.setTimeout(timeoutMs, () => !check && socket.destroy());
       socket.on('error', () => {}).on('close', () => resolve(result));
-      const text = requestText(path, { ...IGNITION_HEADERS, authorization: `Bearer ${token}` });
+      const headers = { ...IGNITION_HEADERS, authorization: `Bearer ${token}` };
+      const text = requestText(path, headers).replace(/^GET/, method);
       socket.write(text);
       socket.on('data', (chunk: Buffer) => {
-        if (received === undefined) {
+        if (!check) {
           const before = head.length;
           head += chunk.toString('latin1');
           const length = head.indexOf('\r\n\r\n') + 4;
@@ -64,18 +68,15 @@ export class Target {
             head = '';
             return void mayRetry().then((may) => (may ? socket.write(text) : end('retry')));
           }
+          if (method === 'POST' && head.startsWith('HTTP/1.1 204')) return end('served');
           if (!head.startsWith('HTTP/1.1 200')) return end(head[9] === '5' ? 'retry' : 'refused');
           const promised = /^content-length: (\d+)/im.exec(head)?.[1];
           if (Number(promised) !== body.length) return end('wrong');
-          [result, received, head, chunk] = ['cut', 0, '', chunk.subarray(length - before)];
+          [result, head, chunk] = ['cut', '', chunk.subarray(length - before)];
+          check = new BodyCheck(request);
         }
-        const expected = body.subarray(
-          received,
-          Math.min((received += chunk.length), comparedBytes),
-        );
-        if (!chunk.subarray(0, expected.length).equals(expected) || received > body.length)
-          end('wrong');
-        else if (received === body.length) end('served');
+        if (!check.take(chunk)) end('wrong');
+        else if (check.isComplete) end('served');
       });
     });
   }
@@ -99,6 +100,37 @@ export class Target {
       const result = await this.fetch(requestOf(index));
       if (result !== 'served') throw new Error(`a fetch ended as "${result}"`);
     });
+  }
+}
+
+/** Compares a body with the expected one as it arrives, and keeps only the ranges that vary. */
+class BodyCheck {
+  readonly #request: FetchRequest;
+  readonly #texts: string[] = [];
+  #received = 0;
+
+  constructor(request: FetchRequest) {
+    this.#request = request;
+  }
+
+  get isComplete(): boolean {
+    return this.#received === this.#request.body.length;
+  }
+
+  /** Returns false once the body is known to be wrong. It overwrites `chunk`. */
+  take(chunk: Buffer): boolean {
+    const { body, varying } = this.#request;
+    const offset = this.#received;
+    this.#received += chunk.length;
+    const expected = body.subarray(offset, this.#received);
+    for (const [index, { start, end }] of varying?.ranges.entries() ?? []) {
+      const [from, to] = [Math.max(start - offset, 0), Math.min(end - offset, chunk.length)];
+      if (from >= to) continue;
+      this.#texts[index] = (this.#texts[index] ?? '') + chunk.toString('latin1', from, to);
+      expected.copy(chunk, from, from, to);
+    }
+    if (!chunk.equals(expected)) return false;
+    return !this.isComplete || (varying?.accepts(this.#texts) ?? true);
   }
 }
 

@@ -1,7 +1,6 @@
 // `npm run bench [SCENARIO…]`: measures the built server on loopback, and marks each target.
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { Fixture, IMAGE_ENV } from './fixture.ts';
-import { checkIn } from './scenarios/check-in.ts';
 import { cpu } from './scenarios/cpu.ts';
 import { diff } from './scenarios/diff.ts';
 import { idle } from './scenarios/idle.ts';
@@ -25,7 +24,6 @@ const SCENARIOS: Record<string, (fixture: Fixture) => Promise<void>> = {
   scale,
   payloads,
   'node-bodies': nodeBodies,
-  'check-in': checkIn,
   trees,
   diff,
   inventory,
@@ -34,7 +32,7 @@ const SCENARIOS: Record<string, (fixture: Fixture) => Promise<void>> = {
   namespaces,
   rotation,
 };
-const DEADLINE_MS = 15 * 60_000;
+const DEADLINE_MS = 30 * 60_000;
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SCENARIOS);
 if (!names.every((name) => Object.hasOwn(SCENARIOS, name))) {

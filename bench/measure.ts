@@ -5,8 +5,10 @@ import { freePort } from '../test/support/ports.ts';
 import type { FetchRequest, Target } from './client.ts';
 import type { Fixture } from './fixture.ts';
 
-const ROUNDS = 9;
-const FETCHES_PER_ROUND = 1000;
+/** Rounds are short, so that a change in the host's speed reaches every server alike. */
+const FETCHES_PER_ROUND = 400;
+const WARM_UP_ROUNDS = 5;
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 15);
 const STARTS = 5;
 const START_DEADLINE_MS = 60_000;
 
@@ -19,8 +21,6 @@ export interface Candidate {
 
 export interface Cost {
   cpuMs: number;
-  /** Unlike the median, this includes work that only some rounds have. */
-  meanCpuMs: number;
   perSecond: number;
 }
 
@@ -50,24 +50,39 @@ export async function idleMiB(...children: Child[]): Promise<number[]> {
   return children.map((child) => memoryMiB(child, 'VmRSS'));
 }
 
-/** Loads the servers in alternating rounds, and returns medians. The first round is a warm-up. */
+/** Waits until a server has used next to no CPU for a while. */
+export async function untilIdle(child: Child): Promise<void> {
+  for (let before = -1; processCpuSeconds(child) - before > 0.02; await sleep(1500)) {
+    before = processCpuSeconds(child);
+  }
+}
+
+/**
+ * Loads the servers in alternating rounds, after a warm-up. All of a server's CPU time counts, also
+ * what it spends between its rounds on garbage collection and on writing the node history.
+ */
 export async function costPerFetch(candidates: Candidate[], roundCount = ROUNDS): Promise<Cost[]> {
-  const rounds = candidates.map((): Omit<Cost, 'meanCpuMs'>[] => []);
-  for (let round = 0; round <= roundCount; round++) {
+  const totals = candidates.map(() => ({ cpuSeconds: 0, wallMs: 0 }));
+  const lastRead = new Map<Child, number>();
+  for (let round = 0; round < WARM_UP_ROUNDS + roundCount; round++) {
     for (const [index, { child, target, requestOf }] of candidates.entries()) {
-      const [cpuBefore, began] = [cpuMs(child), performance.now()];
+      const began = performance.now();
       await target.fetchMany(FETCHES_PER_ROUND, (at) => requestOf(round * FETCHES_PER_ROUND + at));
-      const perSecond = (FETCHES_PER_ROUND * 1000) / (performance.now() - began);
+      const wallMs = performance.now() - began;
       // The server is still closing connections.
-      await sleep(100);
-      const cost = { cpuMs: (cpuMs(child) - cpuBefore) / FETCHES_PER_ROUND, perSecond };
-      if (round > 0) rounds[index].push(cost);
+      await sleep(30);
+      const cpuSeconds = processCpuSeconds(child);
+      if (round >= WARM_UP_ROUNDS) {
+        totals[index].cpuSeconds += cpuSeconds - (lastRead.get(child) ?? 0);
+        totals[index].wallMs += wallMs;
+      }
+      lastRead.set(child, cpuSeconds);
     }
   }
-  return rounds.map((costs) => ({
-    cpuMs: quantile(costs.map((cost) => cost.cpuMs)),
-    meanCpuMs: costs.reduce((sum, cost) => sum + cost.cpuMs, 0) / costs.length,
-    perSecond: quantile(costs.map((cost) => cost.perSecond)),
+  const fetches = roundCount * FETCHES_PER_ROUND;
+  return totals.map(({ cpuSeconds, wallMs }) => ({
+    cpuMs: (cpuSeconds * 1000) / fetches,
+    perSecond: (fetches * 1000) / wallMs,
   }));
 }
 

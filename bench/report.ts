@@ -1,8 +1,24 @@
 import type { Result } from './client.ts';
 
 export function figure(name: string, value: number, unit = '', note = ''): void {
-  const shown = value.toFixed(Number.isInteger(value) || value >= 20 ? 0 : 2);
-  console.log(`${name.padEnd(48)}${shown.padStart(7)} ${unit.padEnd(5)}${note}`.trimEnd());
+  console.log(`${name.padEnd(48)}${amount(value).padStart(7)} ${unit.padEnd(5)}${note}`.trimEnd());
+}
+
+export function amount(value: number, unit = ''): string {
+  return `${value.toFixed(Number.isInteger(value) || value >= 20 ? 0 : 2)} ${unit}`.trimEnd();
+}
+
+/** Returns a table's cell for a figure that has an upper limit. */
+export function marked(value: number, limit: number, unit = ''): string {
+  return `${amount(value, unit)}, ${value <= limit ? 'met' : '**missed**'}`;
+}
+
+/** Prints a Markdown table, as docs/performance.md has it. */
+export function table(head: string[], rows: string[][]): void {
+  const widths = head.map((_, at) => Math.max(...[head, ...rows].map((row) => row[at].length)));
+  const line = (cells: string[]) =>
+    `| ${cells.map((cell, at) => cell.padEnd(widths[at])).join(' | ')} |\n`;
+  console.log([head, widths.map((width) => '-'.repeat(width)), ...rows].map(line).join(''));
 }
 
 /** Prints a figure with its target. A miss is not an error, because it depends on the machine. */

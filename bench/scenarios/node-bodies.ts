@@ -1,32 +1,17 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import type { Overlay } from '../../src/ignition/overlay/fragment.ts';
 import { overlayPayload } from '../../src/ignition/overlay/merge.ts';
 import type { ServerProcess } from '../../test/support/server-process.ts';
-import { type FetchRequest, inParallel, type Target } from '../client.ts';
+import type { FetchRequest, Target } from '../client.ts';
 import type { Fixture } from '../fixture.ts';
-import { costPerFetch, memoryMiB, processCpuSeconds } from '../measure.ts';
+import { mintTokens, nameOf, TEMPLATE, writeFleet } from '../fleet.ts';
+import { costPerFetch, memoryMiB, processCpuSeconds, untilIdle } from '../measure.ts';
 import { workerPayload } from '../payload.ts';
 import { atMost, figure } from '../report.ts';
 
 const NODES = 1000;
 /** The client keeps each gzipped body that it expects, so fewer nodes fetch those. */
 const GZIP_NODES = 100;
-
-const TEMPLATE = `variant: fcos
-version: 1.4.0
-storage:
-  files:
-    - path: /etc/address
-      mode: 0600
-      contents:
-        source: data:,address%3D{{ .name }}.example.test
-    - path: /etc/motd
-      contents:
-        inline: This machine is in the pool {{ .pool }}.
-`;
-
-const nameOf = (node: number) => `node-${String(node).padStart(4, '0')}`;
 
 function configOf(name: string) {
   const files = ['/etc/address', '/etc/motd'].map((path) => ({
@@ -53,10 +38,7 @@ const KINDS: Record<string, (name: string) => [route: string, body: object, over
 /** Compares the CPU per fetch of nodes that have a body of their own with that of the shared one. */
 export async function nodeBodies(fixture: Fixture): Promise<void> {
   const payload = workerPayload();
-  const rows = Array.from({ length: NODES }, (_, node) => `${nameOf(node)},worker\n`);
-  fixture.write('pools/worker/a.ign', payload);
-  fixture.write('pools/worker/b.bu.tpl', TEMPLATE);
-  fixture.write('pools/machines.csv', `name,pool\n${rows.join('')}`);
+  writeFleet(fixture, 'pools', payload, NODES);
   let server = await fixture.launch('pools').listening();
   await server.until('worker');
   const token = await server.token('worker');
@@ -81,7 +63,7 @@ export async function nodeBodies(fixture: Fixture): Promise<void> {
   const target = fixture.target(server.urls.nodes);
   for (const [form, kinds] of Object.entries({ Plain: Object.values(plain), Gzipped: gzipped })) {
     const candidates = kinds.map((requestOf) => ({ child: server.child, target, requestOf }));
-    const costs = (await costPerFetch(candidates, 5)).map(({ cpuMs }) => cpuMs);
+    const costs = (await costPerFetch(candidates, 10)).map(({ cpuMs }) => cpuMs);
     report(form, Object.keys(plain), costs);
   }
   for (const [at, [kind, requestOf]] of Object.entries(plain).entries()) {
@@ -97,13 +79,7 @@ export async function nodeBodies(fixture: Fixture): Promise<void> {
 
 /** Makes a token for each node. What each must get comes from the full merge, not from the server. */
 async function enrol(server: ServerProcess, kind: string, payload: Buffer) {
-  const tokens: string[] = [];
-  await inParallel(NODES, 16, async (node) => {
-    const [route, body] = KINDS[kind](nameOf(node));
-    const { status, json, text } = await server.api(`POST ${route}`, body);
-    if (status !== 201) throw new Error(`no token: ${text}`);
-    tokens[node] = json.token;
-  });
+  const tokens = await mintTokens(server, NODES, KINDS[kind]);
   const templates = [{ name: 'b.bu.tpl', bytes: Buffer.from(TEMPLATE) }];
   const [, , overlay] = KINDS[kind](nameOf(0));
   const sample = Buffer.from(overlayPayload(payload, overlay, templates).payload ?? []);
@@ -120,17 +96,11 @@ async function firstFetchesMs(
   target: Target,
   requestOf: (index: number) => FetchRequest,
 ): Promise<number> {
-  await untilIdle(server);
+  // A server that has just started is still checking its machines.
+  await untilIdle(server.child);
   const before = processCpuSeconds(server.child);
   await target.fetchMany(NODES, requestOf);
   return ((processCpuSeconds(server.child) - before) * 1000) / NODES;
-}
-
-/** A server that has just started is still checking its machines. */
-async function untilIdle({ child }: ServerProcess): Promise<void> {
-  for (let before = -1; processCpuSeconds(child) - before > 0.02; await sleep(1500)) {
-    before = processCpuSeconds(child);
-  }
 }
 
 async function gzipRequests(server: ServerProcess, plainOf: (index: number) => FetchRequest) {
