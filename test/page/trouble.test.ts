@@ -44,6 +44,7 @@ describe.skipIf(!(await findPrograms('chromium')))('trouble on the status page',
     await shows('.nodes', /gone\s+was render-failed\s+1 node.*last seen/s);
     expect(await text('.nodes')).not.toMatch(/waiting|must start with/);
     expect(await text('.headline')).toBe('1 pool ready, no node waiting');
+    expect((await site.cli('nodes')).stdout).toMatch(/ gone +render-failed .*^gone: /ms);
 
     await server.stop();
     const next = await site.serve('--admin-addr', new URL(server.urls.admin).host);

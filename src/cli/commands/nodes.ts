@@ -52,7 +52,7 @@ function printNodes(list: NodeList, filtered: boolean): void {
     TOKEN: (node) => node.tokenId,
     CLIENT: ({ ignitionVersion, userAgent }) =>
       ignitionVersion ? `Ignition ${ignitionVersion}` : userAgent.slice(0, 24) || undefined,
-    OUTCOME: (node) => node.outcome,
+    OUTCOME: (node) => (node.trouble === 'gone' ? 'gone' : node.outcome),
     REASON: (node) => node.reason,
     ATTEMPTS: (node) => node.attempts,
     FIRST: (node) => relativeTime(node.firstSeen),
@@ -68,5 +68,8 @@ function printNodes(list: NodeList, filtered: boolean): void {
       detail ? [`  ${pool ? `${pool}: ` : ''}${detail}`] : [],
     );
     print('', `${reason}: ${alike[0]?.advice ?? ''}`, ...new Set(details));
+  }
+  if (list.nodes.some((node) => node.trouble === 'gone')) {
+    print('', 'gone: The node was told to wait, and has stopped asking.');
   }
 }
