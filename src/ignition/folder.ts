@@ -2,6 +2,8 @@ import type { LocalFiles } from './butane/local-files.ts';
 import { decodeText } from './text.ts';
 
 export const SETTINGS_FILE = 'pool.yaml';
+/** Advice names both places, because a render does not know which kind of pool it is for. */
+export const IN_POOL_SETTINGS = "in pool.yaml or the IgnitionPool's spec";
 export const BOOT_TEMPLATE = 'boot.ipxe.tpl';
 
 /** The roles that every cluster has, as opposed to custom ones. */

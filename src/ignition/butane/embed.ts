@@ -1,5 +1,5 @@
 import { asBuffer } from '../../base/bytes.ts';
-import { isButaneName } from '../folder.ts';
+import { IN_POOL_SETTINGS, isButaneName } from '../folder.ts';
 import { MAX_EXPANDED_BYTES, MAX_VALUES, mebibytes } from '../limits.ts';
 import { resourcesOf } from '../rules/resources.ts';
 import type { Resource } from '../schema.ts';
@@ -49,7 +49,7 @@ export function findLocal<T extends { kind: 'file' | 'tree' }>(
   const found = path === undefined ? undefined : known?.get(path);
   if (written === '') error(at, 'required', 'is required');
   else if (path === undefined) {
-    const advice = 'set filesDir in pool.yaml to a folder that holds it';
+    const advice = 'a pool in a folder can choose another with filesDir in pool.yaml';
     error(at, 'local-outside', `leads out of the files directory; ${advice}`);
   } else if (!known) {
     error(at, 'no-files-dir', 'only a config in a folder can embed files; write the data inline');
@@ -71,7 +71,7 @@ export function fitsBudget(bytes: number, at: SourceLocation, { budget, error }:
 
 function refuseButane(reference: ButaneResource, { error }: Context): void {
   if (!isButaneName(reference.local ?? '')) return;
-  const message = 'is Butane, which cannot be merged from here; list it under include in pool.yaml';
+  const message = `is Butane, which cannot be merged from here; list it under include ${IN_POOL_SETTINGS}`;
   error(locationOf(reference, 'local'), 'butane', message);
 }
 

@@ -1,6 +1,6 @@
 import { compareText } from '../../base/compare.ts';
 import type { Report } from '../diagnostics.ts';
-import { STANDARD_ROLES } from '../folder.ts';
+import { IN_POOL_SETTINGS, STANDARD_ROLES } from '../folder.ts';
 import type { Input } from './kinds.ts';
 import { checkRendered, renderedPoolOf, sortOutRendered } from './rendered.ts';
 
@@ -74,7 +74,7 @@ function chooseRoles(
     const isControlPlane = CONTROL_PLANE_ROLES.includes(folderName);
     return new Set(isControlPlane ? [folderName] : ['worker', folderName]);
   }
-  const advice = 'set roles in pool.yaml, pass --roles, or name the folder after one';
+  const advice = `set roles ${IN_POOL_SETTINGS}, pass --roles, or name the pool after one`;
   report.error(undefined, 'several-roles', `MachineConfigs have the roles ${listed}: ${advice}`);
   return new Set(present.keys());
 }
@@ -84,7 +84,7 @@ function checkOnlyRole(role: string, shown: string, folderName: string, report: 
   if (role === folderName || !STANDARD_ROLES.includes(folderName)) return;
   const message =
     `the pool is named ${folderName}, but its MachineConfigs are for the role ${shown}; ` +
-    `if that is meant, set roles: [${shown}] in pool.yaml`;
+    `if that is meant, set roles: [${shown}] ${IN_POOL_SETTINGS}`;
   // The nodes of a custom role are workers too.
   const isCustomWorker = folderName === 'worker' && !STANDARD_ROLES.includes(role);
   report[isCustomWorker ? 'warn' : 'error'](undefined, 'wrong-role', message);

@@ -2,7 +2,12 @@ import { compareText } from '../../base/compare.ts';
 import { inputsOfFile, readInputs } from '../compose.ts';
 import { type Budget, Diagnostics } from '../diagnostics.ts';
 import type { Finding } from '../finding.ts';
-import { type ConfigFile, defaultTemplateRoles, withoutTemplateSuffix } from '../folder.ts';
+import {
+  type ConfigFile,
+  defaultTemplateRoles,
+  IN_POOL_SETTINGS,
+  withoutTemplateSuffix,
+} from '../folder.ts';
 import type { Input } from '../inputs/kinds.ts';
 import type { Config } from '../schema.ts';
 import type { SourceLocation } from '../syntax/source-location.ts';
@@ -65,7 +70,7 @@ function isForPool(input: Input, file: ConfigFile, pool: string, report: Diagnos
   const { role, location } = input;
   const roles = file.roles ?? defaultTemplateRoles(pool);
   if (role === undefined || roles.includes(role)) return true;
-  const message = `skipped: this MachineConfig is for the role ${location.quote(role)}; set roles in pool.yaml to use it`;
+  const message = `skipped: this MachineConfig is for the role ${location.quote(role)}; to use it, set roles ${IN_POOL_SETTINGS}`;
   report.warn(location, 'role-skipped', message);
   return false;
 }

@@ -130,6 +130,18 @@ describe('the source of an IgnitionPool', () => {
     }
   });
 
+  it.each([
+    ['the wrong role', { 'a.yaml': machineConfig('a', 'master') }],
+    ['several roles', { 'a.yaml': machineConfig('a', 'x'), 'b.yaml': machineConfig('b', 'y') }],
+    [
+      'merged Butane',
+      { 'a.bu': `${HEADER}ignition: {config: {merge: [{local: b.bu}]}}`, 'b.bu': HEADER },
+    ],
+  ])('names the spec in its advice on %s', async (_, keys) => {
+    const { findings } = await render([configMap('base', keys)], {}, 'worker');
+    expect(findings.join()).toContain("the IgnitionPool's spec");
+  });
+
   const WORD = 'hunter';
   const mc = (name, role, args = 'a') =>
     machineConfig(name, role).replace(/\[.*\]/, `[${args}]`) + '---\n';
