@@ -44,6 +44,19 @@ export function machineKey(name: string): string {
   return `machine ${name}`;
 }
 
+/**
+ * Describes the deletion of a machine as a fetch from no pool. It replaces the machine's last fetch
+ * on every replica as a newer fetch would, whereas a dropped entry would come back from the store.
+ */
+export function describeDeletion(machine: string): Fetch {
+  const blanks = { pool: '', poolUid: '', tokenId: '', address: '', userAgent: '', digest: '' };
+  return { ...blanks, machine, fetchedAt: Date.now() };
+}
+
+export function isDeletion({ poolUid }: Fetch): boolean {
+  return poolUid === '';
+}
+
 /** Of the fetches with one key, only one is kept. */
 export function fetchKey({ machine, isSoleNode, tokenId, id, address, userAgent }: Fetch): string {
   if (machine !== undefined) return machineKey(machine);
@@ -102,6 +115,7 @@ function firstFetches(group: Fetch[]): Fetch[] {
   return first;
 }
 
-function isByNode({ userAgent, bootedAt }: Fetch): boolean {
-  return bootedAt !== undefined || isIgnition(userAgent);
+/** A deletion ranks with a node's own fetches, so that it can replace one. */
+function isByNode(fetch: Fetch): boolean {
+  return fetch.bootedAt !== undefined || isIgnition(fetch.userAgent) || isDeletion(fetch);
 }

@@ -9,7 +9,9 @@ import { DOCTOR_USER_AGENT, type RequestEvent } from './events.ts';
 import {
   CHECK_IN_RETENTION_MS,
   DAY_MS,
+  describeDeletion,
   isCurrent,
+  isDeletion,
   machineKey,
   withoutFirstFetches,
 } from './fetches.ts';
@@ -90,7 +92,13 @@ export class NodeHistory {
   }
 
   ofMachine(name: string): Fetch | undefined {
-    return this.#entries.get(machineKey(name)) as Fetch | undefined;
+    const fetch = this.#entries.get(machineKey(name)) as Fetch | undefined;
+    return fetch && !isDeletion(fetch) ? fetch : undefined;
+  }
+
+  /** Makes a later machine of this name start as new, even if the old one still checks in. */
+  forgetMachine(name: string): void {
+    this.#note(this.asNewest(describeDeletion(name)));
   }
 
   /** Returns the latest fetch of each recent node, of one pool or of all. */

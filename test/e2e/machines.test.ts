@@ -34,6 +34,24 @@ describe("a machine's token", () => {
     expect((await site.cli('token', 'list')).stdout).toMatch(new RegExp(`${id} .* w-1 `));
     expect((await site.cli('machine', 'delete', 'w-1')).code).toBe(0);
     expect(await got(server, token)).toBe('401 token-unknown');
+
+    site.write({ 'machines.csv': 'name,pool\nw-1,worker\n' });
+    await expect.poll(() => list(server)).toMatchObject({ machines: [{ state: 'new' }] });
+  });
+
+  it("is not expected to wait in iPXE if it is a canary's, and the candidate has a script", async () => {
+    const { site, server } = await start({
+      'machines.csv': 'name,pool,mac\nw-1,worker,52:54:00:00:00:01\n',
+      'worker/pool.yaml': 'publish: manual\n',
+    });
+    site.write({ 'worker/boot.ipxe.tpl': '#!ipxe\nexit\n' });
+    await expect
+      .poll(async () => (await server.api('GET /pools/worker')).json.candidate)
+      .toBeTruthy();
+    const warnings = async () => (await site.cli('machine', 'allow', 'w-1')).stderr;
+    expect(await warnings()).toContain('no boot.ipxe.tpl in the revision that serves');
+    expect((await site.cli('pool', 'try', 'worker', 'w-1')).code).toBe(0);
+    expect(await warnings()).not.toContain('boot.ipxe.tpl');
   });
 
   it('is spent, revoked alone or revoked with the others, and each change is audited', async () => {

@@ -80,6 +80,24 @@ describe('the node history', () => {
     }
   });
 
+  it('forgets a deleted machine on every replica, until one of that name fetches', async () => {
+    const { replica } = newStore();
+    const [served, deleting] = [replica(), replica()];
+    const old = fetchAt(-2, { machine: 'm' });
+    served.history.noteCheckIn(old);
+    deleting.history.forgetMachine('m');
+    for (const { writer } of [deleting, served]) await writer.flush();
+    expect(served.history.noteCheckIn({ ...old, bootedAt: NOW })).toBe(false);
+    for (const { history } of [served, deleting, replica()]) {
+      expect(history.ofMachine('m')).toBeUndefined();
+      expect(history.nodes()).toEqual([]);
+    }
+
+    served.history.noteCheckIn(served.history.asNewest(fetchAt(1, { machine: 'm' })));
+    await served.writer.flush();
+    expect(replica().history.ofMachine('m')).toMatchObject({ id: '1' });
+  });
+
   it('stays bounded in a flood, which displaces no machine', async () => {
     const { replica, stored } = newStore();
     const { history, writer } = replica();

@@ -32,7 +32,7 @@ const revoke = defineCommand({
 
 const remove = defineCommand({
   usage: 'delete <name>',
-  summary: 'Delete the tokens of a machine that has left the inventory',
+  summary: 'Delete the tokens and the state of a machine that has left the inventory',
   examples: ['w-1'],
   flags: CLIENT_FLAGS,
   async run(settings, name) {

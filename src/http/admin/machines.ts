@@ -20,14 +20,17 @@ export interface MachineRouteOptions extends MachineViewOptions, WindowRouteOpti
 }
 
 export function machineRoutes(options: MachineRouteOptions): Route[] {
-  const { store, machines, tokens, endpoint } = options;
+  const { store, machines, tokens, history, endpoint } = options;
   const { index } = store;
 
-  /** A machine that has left the inventory is still known by its tokens, in the server's namespace. */
+  /**
+   * A machine that has left the inventory is still known by its tokens or its last fetch, in the
+   * server's namespace.
+   */
   async function requireKnown(name: string, visible: Visible): Promise<void> {
     await store.sync();
-    const hasTokens = index.machines.tokens(name).length > 0;
-    if (hasTokens && visible.hasPool(index.machines.get(name)?.pool)) return;
+    const isRecorded = index.machines.tokens(name).length > 0 || history.ofMachine(name);
+    if (isRecorded && visible.hasPool(index.machines.get(name)?.pool)) return;
     await findMachine(machines, name, visible);
   }
 
@@ -104,7 +107,7 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
     }),
     route({
       action: 'deleteMachine',
-      summary: 'Drop the tokens of a machine that has left the inventory',
+      summary: 'Drop the tokens and the state of a machine that has left the inventory',
       method: 'DELETE',
       path: '/machines/:name',
       access: 'manage',
@@ -119,6 +122,7 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
           throw new PilotlightError('Conflict', why);
         }
         await tokens.machines.deleteAll(name);
+        history.forgetMachine(name);
       },
     }),
   ];

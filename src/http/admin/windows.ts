@@ -5,8 +5,8 @@ import type { InstallWindow } from '../../machines/windows.ts';
 import type { BootClient } from '../../nodes/boot-clients.ts';
 import type { Gather } from '../../nodes/observations.ts';
 import type { Machine } from '../../pools/machine.ts';
-import { servedRender } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
+import type { RevisionService } from '../../revisions/service.ts';
 import { tokenId } from '../../tokens/token.ts';
 import type { MachineView } from './machine-schemas.ts';
 import { type Route, route, type Visible } from './route.ts';
@@ -18,6 +18,7 @@ import { allowBody, type UnknownMachine, windowSchema, type WindowView } from '.
 export interface WindowRouteOptions {
   store: Pick<Store, 'index'>;
   machines: MachineService;
+  revisions: RevisionService;
   gather: Gather;
   endpoint: () => Endpoint;
   hasBootListener: boolean;
@@ -95,7 +96,7 @@ async function obstacles(
   visible: Visible,
   options: WindowRouteOptions,
 ): Promise<string[]> {
-  const { store, machines, endpoint, hasBootListener } = options;
+  const { store, machines, revisions, endpoint, hasBootListener } = options;
   const warnings = [...endpoint().warnings];
   if (!hasBootListener) warnings.push('network boot is off; start the server with --boot-addr');
   if (!machine.mac && !machine.uuid) {
@@ -105,7 +106,7 @@ async function obstacles(
   const [error] = inventoryErrors(machines.inventory, [machine], visible);
   if (error) warnings.push(`the inventory's latest edit is not in force: ${error}`);
   const pool = store.index.pool(machine.pool);
-  const render = servedRender(pool);
+  const render = pool && revisions.selectForMachine(pool, machine.name)?.render;
   if (!pool || !render) {
     return [...warnings, `pool ${machine.pool} has no payload, so its machines will wait in iPXE`];
   }
@@ -115,7 +116,7 @@ async function obstacles(
   if (problem) return [...warnings, `the machine will wait until this is fixed: ${problem}`];
   if (!(await machines.templates.get(pool, render)).files.some(isBootTemplate)) {
     warnings.push(
-      `pool ${machine.pool} has no ${BOOT_TEMPLATE}, so its machines will wait in iPXE`,
+      `pool ${machine.pool} has no ${BOOT_TEMPLATE} in the revision that serves, so its machines will wait in iPXE`,
     );
   }
   return warnings;
