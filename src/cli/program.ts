@@ -20,8 +20,8 @@ const COMMANDS = Object.entries({
 });
 
 const EPILOGUE = `
-A pool is a group of nodes with one config. To begin, put Ignition files in
-pools/worker, and run these in two terminals:
+A pool is a group of nodes with one config. To begin, put Butane or Ignition
+files in pools/worker, and run these in two terminals:
   pilotlight serve --pools pools --welcome
   pilotlight user-data worker > worker.ign
 

@@ -71,7 +71,7 @@ export const REASON_ADVICE: Record<Reason, string> = {
     'Give the node new user data, from "pilotlight user-data" or "pilotlight token create".',
   'token-revoked': 'If the node should boot, give it new user data.',
   'token-spent':
-    'The token has reached its use limit. Create another with "pilotlight token create".',
+    'The token has reached its use limit, or its node has checked in. Create another with "pilotlight token create", or for a machine with "machine allow" or "machine user-data".',
   'use-withheld':
     'No action is needed. A proxy turned a HEAD request of "pilotlight doctor" into a GET, and no use was spent.',
   'download-broken':

@@ -84,7 +84,7 @@ function progressLine({ name, state, stage, stages, failure }: PoolView): string
 function printPools(list: PoolList): void {
   warnIfPartial(list);
   if (list.pools.length === 0) {
-    print('There are no pools.');
+    print('There are no pools. With --pools, each subfolder of that folder is one.');
     return;
   }
   printTable(list.pools, {
