@@ -13,7 +13,7 @@ replicas: 2
 # Where nodes reach the server. Empty for the Service's name in the cluster. (tpl)
 publicUrl: ''
 
-# Pools as objects of the kind IgnitionPool, whose definition is in crds/.
+# Pools as objects of the kind IgnitionPool, whose CRD you apply from crds/ with kubectl.
 ignitionPools:
   # Serves those of the release's namespace. A selector or `namespaces` implies it.
   enabled: false

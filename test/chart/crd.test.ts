@@ -103,7 +103,7 @@ describe.skipIf(!programs)('the CRD on a real API server', () => {
     expect(refusal).not.toContain('evaluating rule');
   });
 
-  it("lets a namespace's admin install the chart with --skip-crds, and upgrade it", async () => {
+  it("lets a namespace's admin install the chart, and upgrade it", async () => {
     const { admin } = api();
     const namespace = await api().createNamespace();
     // No controller runs here to gather the built-in role `admin` from its parts.
@@ -114,7 +114,7 @@ describe.skipIf(!programs)('the CRD on a real API server', () => {
     const account = await api().createAccount(namespace, rules);
     const login = [`--namespace=${namespace}`, `--kubeconfig=${await api().kubeconfig(account)}`];
     const helm = (...args: string[]) => helmAlone(...args, 'pilotlight', CHART, ...login);
-    await helm('install', '--skip-crds');
+    await helm('install');
     await helm('upgrade');
 
     const enable = () => helm('upgrade', '--set=ignitionPools.enabled=true');

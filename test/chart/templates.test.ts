@@ -62,7 +62,7 @@ describe.skipIf(!(await findPrograms('helm')))('the chart', () => {
   });
 
   it('makes by default no Secret, nothing cluster-wide and nothing that needs a CRD', async () => {
-    expect(Object.keys(await render({}, '--skip-tests')).sort()).toEqual([
+    expect(Object.keys(await render({}, '--skip-tests', '--include-crds')).sort()).toEqual([
       'Deployment/pilotlight',
       'NetworkPolicy/pilotlight',
       'PodDisruptionBudget/pilotlight',

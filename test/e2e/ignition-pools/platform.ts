@@ -52,6 +52,8 @@ export async function startPlatform(bound: string[], whenDone: WhenDone) {
   const inOwn = `--namespace=${OWN_NAMESPACE}`;
   const install = ['install', 'pilotlight', CHART, inOwn, '--create-namespace'];
   const notes = await output([programs.helm, ...install, valuesFlag(values, whenDone)]);
+  const [, applyCrd] = /^\$ kubectl (apply .*)$/m.exec(notes);
+  await kubectl(...applyCrd.replace('charts/pilotlight', CHART).split(' '));
   await kubectl('wait', '--for=condition=Established', 'crd/ignitionpools.pilotlight.dev');
 
   // These fill the role `edit`, delete what a deleted pool owned, and empty deleted namespaces.
