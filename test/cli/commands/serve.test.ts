@@ -26,6 +26,12 @@ test.each([
   expect(await refusal([flag, value])).toEqual({ code: 2, line: expect.stringContaining(flag) });
 });
 
+test("given one pool's folder for --pools, status says what makes a pool", async () => {
+  const site = newSite({ 'a.ign': saying('hello') });
+  await site.serve();
+  expect((await site.cli('status')).stdout).toContain('each subfolder');
+});
+
 test('a bad environment variable is named', async () => {
   const { code, line } = await refusal([], { PILOTLIGHT_RENDER_TIMEOUT: 'soon' });
   expect([code, line]).toEqual([2, expect.stringContaining('PILOTLIGHT_RENDER_TIMEOUT')]);
