@@ -47,6 +47,14 @@ export async function directoryTarget(context: RunContext): Promise<Target & { s
   ];
   const replica = await startReplica({ flags, credentials, wrapper: disk.wrapper }, context);
 
+  /** A restart may need the disk: to store a use that is given back, or to corrupt a payload. */
+  async function waitsForDisk(): Promise<boolean> {
+    const { server } = replica;
+    if (!replica.signalled.has(server)) return false;
+    await sleep(3000);
+    return replica.server === server;
+  }
+
   /** While the disk takes no writes, a config changes and nodes boot. */
   const diskFault =
     (inject: () => Promise<void>, restore: () => Promise<void>): Fault =>
@@ -55,9 +63,15 @@ export async function directoryTarget(context: RunContext): Promise<Target & { s
       await run.pools.settle(pool);
       await run.until('the disk to fail', () => inject().then(() => true));
       await run.pools.push(pool);
-      const status = await run.until('an answer', () => tryRotation(pool, replica));
-      await Promise.all([bootSome(run, nodeOf(pool), random), sleep(2000)]);
-      await restore();
+      let isChecked = false;
+      const check = async () => {
+        const status = await run.until('an answer', () => tryRotation(pool, replica));
+        await Promise.all([bootSome(run, nodeOf(pool), random), sleep(2000)]);
+        isChecked = true;
+        return status;
+      };
+      const mayEnd = run.until('the disk fault to end', () => isChecked || waitsForDisk());
+      const [status] = await Promise.all([check(), mayEnd.then(restore)]);
       await run.pools.settle(pool);
       return status === 503;
     };

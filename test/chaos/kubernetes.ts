@@ -165,7 +165,10 @@ export async function kubernetesTarget(
   };
 }
 
-/** Whether a replica notices that `inject` broke its watch. False if it restarted meanwhile. */
+/**
+ * Whether a replica notices that `inject` broke its watch. False if it was stopped meanwhile,
+ * since a replica that has a use to give back waits for the API server before it exits.
+ */
 async function losesWatch(run: Run, replica: Replica, inject: () => unknown): Promise<boolean> {
   const server = await run.until('a watch', async () => {
     const { server } = replica;
@@ -173,6 +176,6 @@ async function losesWatch(run: Run, replica: Replica, inject: () => unknown): Pr
   });
   await inject();
   const noticed = async () => /^ign_server_watch_connected 0/m.test(await server.metrics());
-  await run.until('a watch to be lost', () => !server.child.running || noticed());
-  return server.child.running;
+  await run.until('a watch to be lost', () => replica.signalled.has(server) || noticed());
+  return !replica.signalled.has(server);
 }

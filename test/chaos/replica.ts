@@ -56,6 +56,7 @@ export async function startReplica(
   options.env = { ...options.env, ...clock.env };
   const processes: ServerProcess[] = [];
   const killed = new Set<ServerProcess>();
+  const signalled = new Set<ServerProcess>();
   const failedStarts: string[] = [];
   const current = () => processes[processes.length - 1];
   whenDone(() => current()?.child.kill());
@@ -86,6 +87,8 @@ export async function startReplica(
     processes,
     /** The processes that got SIGKILL. */
     killed,
+    /** The processes that were told to stop, in either way. */
+    signalled,
     /** The last log line of each process that exited before it was ready. */
     failedStarts,
     get server() {
@@ -95,6 +98,7 @@ export async function startReplica(
     async stop(signal: 'SIGTERM' | 'SIGKILL') {
       const server = current();
       if (!server.child.running) throw new Error(`a replica died:\n${server.child.lastLines}`);
+      signalled.add(server);
       if (signal === 'SIGKILL') killed.add(server);
       const code = await server.stop(signal);
       if (signal === 'SIGTERM' && code !== 0) {
