@@ -88,7 +88,7 @@ async function measure(fixture: Fixture, count: number) {
 
   const requests = () => api.requests({ user: account.user });
   const before = (await requests()).length;
-  const second = await start((server) => areReady(server, pools, '?sync=true'));
+  const second = await start((server) => areReady(server, pools));
   await idleMiB(second.server.child);
   const settled = (await requests()).length;
   await sleep(IDLE_WINDOW_SECONDS * 1000);
@@ -126,8 +126,9 @@ async function addPools({ admin }: ApiServer, namespace: string): Promise<void> 
   }
 }
 
-async function areReady(server: ServerProcess, count: number, query = ''): Promise<boolean> {
-  const { pools = [] } = (await server.api(`GET /pools${query}`)).json;
+/** A pool is `ready` only once its inputs have been read, and match its payload. */
+async function areReady(server: ServerProcess, count: number): Promise<boolean> {
+  const { pools } = (await server.api('GET /pools')).json;
   return pools.filter(({ state }: { state: string }) => state === 'ready').length === count;
 }
 

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { Agent, OutgoingHttpHeaders } from 'node:http';
-import type { RequestOptions } from 'node:https';
+import type { AgentOptions, RequestOptions } from 'node:https';
+import { createSecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import type { ClusterAccess } from './kubeconfig.ts';
 
@@ -64,9 +65,11 @@ export class KubeAuth {
       this.dropIdleConnections();
       // The library's agent knows the TLS options and the proxy, but closes after each request.
       const pooling = { keepAlive: true, maxFreeSockets: MAX_IDLE_CONNECTIONS };
-      const agent = options.agent as Agent & { options?: RequestOptions };
+      const agent = options.agent as Agent & { options?: AgentOptions & RequestOptions };
       // The library sets this key to undefined, which would hide a request's timeout from the proxy.
       delete agent.options?.timeout;
+      // Each connection, and so each watch, would otherwise parse and keep its own certificates.
+      if (agent.options) agent.options.secureContext = createSecureContext(agent.options);
       this.#pool = { agent: Object.assign(agent, pooling), tls };
     }
     const headers = options.headers as OutgoingHttpHeaders;

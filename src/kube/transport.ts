@@ -1,6 +1,5 @@
 import http, { type ClientRequest, type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../base/errors.ts';
@@ -91,7 +90,7 @@ export class Transport {
       input = await this.#open(call, deadline);
       deadline.reset(streamMs);
       onOpen();
-      for await (const line of createInterface({ input })) {
+      for await (const line of linesOf(input)) {
         if (line) yield parseObject(call, line) as T;
       }
     } catch (error) {
@@ -191,6 +190,18 @@ export class Transport {
     this.#auth.dropIdleConnections();
     return new ApiError(action, { reason: 'Timeout', detail: 'the server did not answer in time' });
   }
+}
+
+/** The iterator of `node:readline` takes 32 KiB, and a server may have hundreds of watches. */
+async function* linesOf(input: IncomingMessage): AsyncGenerator<string> {
+  let rest = '';
+  for await (const chunk of input.setEncoding('utf8') as AsyncIterable<string>) {
+    const lines = chunk.split('\n');
+    lines[0] = rest + (lines[0] ?? '');
+    rest = lines.pop() ?? '';
+    yield* lines;
+  }
+  yield rest;
 }
 
 function responseTo(request: ClientRequest): Promise<IncomingMessage> {

@@ -1,4 +1,5 @@
 import { getEventListeners } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { reply, scripted } from './scripted-server.ts';
 
@@ -120,5 +121,26 @@ describe('a call', () => {
     const { client, secrets } = await scripted((_request, response) => reply(response, 200, {}));
     client.close();
     await expect(secrets.get('a')).rejects.toThrow('the client is closed');
+  });
+});
+
+describe('a watch', () => {
+  it('gives whole events, wherever the stream is cut into chunks', async () => {
+    const events = ['größe', '日本', 'last'].map((name) => ({
+      type: 'ADDED',
+      object: { metadata: { name, resourceVersion: '2' } },
+    }));
+    const bytes = Buffer.from(events.map((event) => JSON.stringify(event)).join('\n'));
+    const { secrets } = await scripted(async (_request, response) => {
+      for (const byte of bytes) {
+        response.write(Buffer.of(byte));
+        await setImmediate();
+      }
+      response.end();
+    });
+    const seen = [];
+    const options = { resourceVersion: '1', timeoutSeconds: 60, onOpen: () => undefined };
+    for await (const event of secrets.watch(options)) seen.push(event);
+    expect(seen).toEqual(events);
   });
 });

@@ -1,5 +1,6 @@
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
+import { asBuffer } from '../../base/bytes.ts';
 import { DIGEST, digestOf } from '../../base/digest.ts';
 import { PilotlightError } from '../../base/errors.ts';
 import { KeyedMutex } from '../../base/keyed-mutex.ts';
@@ -148,7 +149,9 @@ async function assemble(parts: Secret[], digest: string): Promise<Buffer | undef
     const payload = await decompress(packed, { maxOutputLength: MAX_CONFIG_BYTES }).catch(
       () => undefined,
     );
-    if (payload && digestOf(payload) === digest) return payload;
+    if (!payload || digestOf(payload) !== digest) continue;
+    // A small payload is part of a 16 KiB chunk, all of which the cache would keep.
+    return payload.length < payload.buffer.byteLength ? asBuffer(new Uint8Array(payload)) : payload;
   }
   return undefined;
 }
