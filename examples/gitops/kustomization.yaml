@@ -1,4 +1,4 @@
-# Apply this folder to a namespace that Pilotlight serves. docs/kubernetes.md has the steps.
+# Apply this folder to a namespace that Pilotlight serves. docs/kubernetes.md explains it.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [web.yaml]

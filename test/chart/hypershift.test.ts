@@ -9,7 +9,7 @@ import { findPrograms } from '../support/programs.ts';
 import { nodePoolSecret, secretPatch } from '../support/token-secret.ts';
 import { HYPERSHIFT_VALUES, render } from './helm.ts';
 
-/** The figure in docs/kubernetes.md is measured over a longer time. */
+/** The figure in docs/hypershift.md is measured over a longer time. */
 const IDLE_SECONDS = Number(process.env.IDLE_SECONDS ?? 30);
 const HYPERSHIFT = 'hypershift.openshift.io/v1beta1';
 const MONITORING = 'monitoring.coreos.com/v1';
