@@ -12,7 +12,7 @@ export function controlIgnitionPools(
   certificate?.subscribe(() => controller?.reconcileAll());
 
   async function lead(term: AbortSignal): Promise<void> {
-    if (pools.objects.names().length === 0) await firstChange(pools, term);
+    if (pools.names().length === 0) await firstChange(pools, term);
     const { IgnitionPoolController } =
       await import('../stores/kubernetes/ignition-pools/controller.ts');
     if (term.aborted) return;

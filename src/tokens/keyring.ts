@@ -75,6 +75,19 @@ export function revoke(
   };
 }
 
+/** Does what `revoke` does, but every other token that has no end yet is left without one. */
+export function revokeKeepingOpenGrace(...args: Parameters<typeof revoke>): Keyring {
+  const [before, digest] = args;
+  const open = before.previous.filter(
+    (one) => one.expiresAt === undefined && one.digest !== digest,
+  );
+  const { current, previous } = revoke(...args);
+  return {
+    current,
+    previous: previous.map((token) => open.find((one) => one.digest === token.digest) ?? token),
+  };
+}
+
 /** Marks the tokens whose grace was over at the confirmed time `now`, and forgets old ones. */
 export function prune(keyring: Keyring, now: number): Keyring {
   const kept = { expired: 0, revoked: 0 };

@@ -8,7 +8,7 @@ import type { Store } from '../pools/store.ts';
 import type { NodeToken } from '../pools/token-records.ts';
 import { checkToken, type TokenCheck } from './binding.ts';
 import { CheckedClock } from './clock.ts';
-import { endGraceAt, revoke, rotate } from './keyring.ts';
+import { endGraceAt, revoke, revokeKeepingOpenGrace, rotate } from './keyring.ts';
 import { MachineTokens } from './machine-tokens.ts';
 import { revokeNodeToken } from './node-token.ts';
 import { type MintedToken, mintToken, tokenId } from './token.ts';
@@ -112,9 +112,11 @@ export class TokenService {
       return undefined;
     }
     const replacement = mintToken();
-    const updated = await this.#store.pools.update(pool.name, ({ keyring }) => ({
-      keyring: revoke(keyring, digest, replacement.token, Date.now()),
-    }));
+    const updated = await this.#store.pools.update(pool.name, ({ keyring, userDataSecret }) => {
+      // The user-data Secret may still hold a token that a timed rotation has replaced.
+      const end = userDataSecret ? revokeKeepingOpenGrace : revoke;
+      return { keyring: end(keyring, digest, replacement.token, Date.now()) };
+    });
     return this.#reportIfRotated(updated, replacement) ? replacement.id : undefined;
   }
 

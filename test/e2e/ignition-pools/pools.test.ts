@@ -4,7 +4,7 @@ import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
 import { newCluster, SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
 import { configWith, filesIn, saying } from '../../support/configs.ts';
 import { installIgnitionPoolCrd } from '../../support/ignition-pool-crd.ts';
-import { ignoreStatus } from '../../support/kube-admin.ts';
+import { ignoreStatus, type KubeObject } from '../../support/kube-admin.ts';
 import { findPrograms } from '../../support/programs.ts';
 import { scratchDir, writeFiles } from '../../support/scratch.ts';
 import { tokenSecret } from '../../support/token-secret.ts';
@@ -163,14 +163,17 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('IgnitionPools', 
         (await server.api(`GET /pools/${pool}/tokens`)).json.tokens;
       await expect.poll(async () => (await tokens('other')).length).toBeGreaterThan(2);
       expect(await tokens(`${team.namespace}:fixed`)).toHaveLength(1);
-      const [, held, ...older] = await tokens(`${team.namespace}:web`);
+      const [next, held, ...older] = await tokens(`${team.namespace}:web`);
       expect([held.state, held.expiresAt, older]).toEqual(['live', undefined, []]);
       expect(await wordFor(server, await team.token('web'))).toBe('one');
 
-      await site.grant([{ ...rule, verbs: ['patch'] }], team.namespace);
       const endOfHeld = async () =>
         (await tokens(`${team.namespace}:web`)).find(({ id }: typeof held) => id === held.id)
           .expiresAt;
+      const revocation = await server.api(`DELETE /pools/${team.namespace}:web/tokens/${next.id}`);
+      expect([revocation.status, await endOfHeld()]).toEqual([204, undefined]);
+
+      await site.grant([{ ...rule, verbs: ['patch'] }], team.namespace);
       await expect.poll(endOfHeld).toBeDefined();
       expect(Date.parse(await endOfHeld())).toBeGreaterThan(Date.now() + 5 * 3_600_000);
     });
@@ -214,6 +217,73 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('IgnitionPools', 
       expect((await replicas[0].api(`DELETE /pools/${pool}`)).status).toBe(204);
       await allGive(401);
       expect(await tokenSecrets()).toEqual([]);
+    });
+
+    it('serve again after a short loss of the label, and say so if it went unseen', async () => {
+      const site = await newSite(api());
+      const team = await site.addTeam();
+      const args = [...site.selector, ...NO_HOLD];
+      const server = await site.serve({ args });
+      await team.configMaps.create(base('one'));
+      await team.create('web', WEB);
+      await team.until('web');
+      const token = await team.token('web');
+      await team.configMaps.delete('base');
+      await team.until('web', { reason: 'InputMissing' });
+      await expect.poll(() => server.pool(`${team.namespace}:web`)).toHaveProperty('failure.code');
+      await server.api('GET /pools?sync=true');
+
+      // The label goes and returns during a read of the inputs that finds them unchanged.
+      void server.child.kill('SIGSTOP');
+      await team.configMaps.create(base('two'));
+      await team.configMaps.delete('base');
+      for (const selected of [false, true]) await team.select(selected);
+      await team.secrets.delete('web');
+      void server.child.kill('SIGCONT');
+      await expect.poll(() => team.userData('web')).toBeDefined();
+      expect(await wordFor(server, token)).toBe('one');
+
+      await server.stop();
+      await team.select(false);
+      await site.serve({ args });
+      await team.until('web', { status: 'False', reason: 'NotSelected' });
+    });
+
+    it('get their status and Secret whatever others have done to the Secret', async () => {
+      const site = await newSite(api());
+      const verbs = ['get', 'list', 'watch', 'create', 'patch', 'delete'];
+      const team = await site.addTeam({
+        rules: [{ apiGroups: [''], resources: ['secrets'], verbs }],
+      });
+      const server = await site.serve({ args: site.selector });
+      await team.create('web', { config: saying('one'), userDataSecret: 'web' });
+      await team.until('web');
+      const adopter = { apiVersion: 'v1', kind: 'Pod', name: 'a', uid: 'a', controller: true };
+      await team.secrets.patch('web', {
+        metadata: { ownerReferences: [adopter] },
+        data: { value: null },
+      });
+      await expect.poll(async () => (await team.userData('web'))?.value).toBeDefined();
+
+      const roles = api().admin.resource('rbac.authorization.k8s.io/v1/roles', team.namespace);
+      const [{ metadata: role }] = (await roles.list()) as [KubeObject];
+      const allow = (some: string[]) =>
+        roles.patch(role.name, {
+          rules: [{ apiGroups: [''], resources: ['secrets'], verbs: some }],
+        });
+      await allow(verbs.slice(0, -1));
+      await team.pools.patch('web', { spec: { userDataSecret: 'renamed' } });
+      await team.until('web');
+      const warnings = async () => (await team.pools.get('web')).status?.warnings;
+      expect(await warnings()).toContainEqual(expect.stringMatching(/^Secret web .* not deleted/));
+      await allow(verbs);
+      await expect.poll(() => team.userData('web')).toBeUndefined();
+
+      const undoAndReadLog = async () => {
+        await team.secrets.patch('renamed', { data: { value: null } });
+        return server.logs('IgnitionPool keeps needing writes; slowing down');
+      };
+      await expect.poll(undoAndReadLog, { interval: 200 }).toHaveLength(1);
     });
 
     it('say when the server lacks rights in their namespace, and recover', async () => {

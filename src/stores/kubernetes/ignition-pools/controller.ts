@@ -1,23 +1,22 @@
-import { isDeepStrictEqual } from 'node:util';
 import { ignoreNotFound, messageOf } from '../../../base/errors.ts';
 import { WorkQueue } from '../../../base/work-queue.ts';
 import { userData } from '../../../ignition/user-data.ts';
-import { ignoreStatus } from '../../../kube/errors.ts';
-import { API_VERSION, KIND } from '../../../pools/ignition-pool/spec.ts';
+import { sharedBindings } from '../../../pools/pool-index.ts';
 import type { Pool } from '../../../pools/pool.ts';
 import type { RenderPlanner } from '../../../render/planner.ts';
 import { poolState } from '../../../render/pool-state.ts';
 import type { RevisionService } from '../../../revisions/service.ts';
 import { endGraceAt, graceAfterTimedRotation, hasOpenGrace } from '../../../tokens/keyring.ts';
 import type { TokenService } from '../../../tokens/service.ts';
-import type { IgnitionPool, PoolStatus, Problem } from './object.ts';
+import { tokenId } from '../../../tokens/token.ts';
+import type { IgnitionPool, Problem } from './object.ts';
 import { type IgnitionPools, MAX_RETRY_MS } from './pools.ts';
-import { eventsFor, type PoolFacts, statusOf, unselectedStatus } from './status.ts';
+import { RepairPace } from './repair-pace.ts';
+import { type PoolFacts, statusOf, unselectedStatus } from './status.ts';
 import { UserDataKeeper, type UserDataState } from './user-data-keeper.ts';
+import { patchStatus, writeStatus } from './write-status.ts';
 
 const CONCURRENCY = 8;
-/** The delay limits the rate of writes if another controller keeps undoing ours. */
-const REPAIR_DELAY_MS = 500;
 const NAME_TAKEN: Problem = {
   reason: 'NameTaken',
   message: 'A pool Secret in this namespace has the same name; delete it, or rename this pool',
@@ -39,25 +38,29 @@ export class IgnitionPoolController {
   readonly #term: AbortSignal;
   readonly #queue: WorkQueue;
   readonly #keeper: UserDataKeeper;
+  readonly #pace: RepairPace;
 
   constructor(options: ControllerOptions, term: AbortSignal) {
     const { pools } = options;
     this.#options = options;
     this.#term = term;
     this.#queue = new WorkQueue(term, (name) => pools.namespaceOf(name));
-    this.#keeper = new UserDataKeeper(pools, (name) => this.#queue.addAfter(name, REPAIR_DELAY_MS));
+    this.#keeper = new UserDataKeeper(pools, (name) => this.#reconcileLater(name));
+    this.#pace = new RepairPace(pools.options.log);
   }
 
   /** Resolves when the term has ended. */
   async run(): Promise<void> {
     const { pools, revisions } = this.#options;
     const { index, log } = pools.options;
-    const onChange = (name: string): void => {
-      if (pools.objects.get(name)) this.#queue.add(name);
+    const onChange = (name: string, before?: Pool): void => {
+      if (!pools.records.has(name) && !pools.objects.get(name)) return;
+      if (before !== index.pool(name)) this.#pace.reset(name);
+      this.#queue.add(name);
     };
     index.subscribe(onChange, this.#term);
-    revisions.subscribe(onChange, this.#term);
-    pools.subscribe((name) => this.#queue.addAfter(name, REPAIR_DELAY_MS), this.#term);
+    revisions.subscribe((name) => onChange(name), this.#term);
+    pools.subscribe((name) => this.#reconcileLater(name), this.#term);
     this.reconcileAll();
     const onFirstFailure = (pool: string, error: unknown): void =>
       log.warn({ pool, cause: messageOf(error) }, 'IgnitionPool not updated; retrying');
@@ -68,7 +71,11 @@ export class IgnitionPoolController {
 
   /** Call this when the endpoint has changed. */
   reconcileAll(): void {
-    for (const name of this.#options.pools.objects.names()) this.#queue.add(name);
+    for (const name of this.#options.pools.names()) this.#queue.add(name);
+  }
+
+  #reconcileLater(name: string): void {
+    this.#queue.addAfter(name, this.#pace.delayMs(name));
   }
 
   async #reconcile(name: string): Promise<void> {
@@ -76,23 +83,37 @@ export class IgnitionPoolController {
     const object = pools.objects.get(name);
     const pool = pools.records.has(name) ? pools.options.index.pool(name) : undefined;
     if (!object || !pool?.userDataSecret) this.#keeper.forget(name);
-    if (!object) return this.#markUnselected(name);
+    if (!object) this.#pace.reset(name);
+    if (!object) return pool && this.#markUnselected(pool);
     if (!pool) return this.#writeStatus(name, object, this.#whyNoRecord(name));
 
     const { problem, error } = await this.#keepUserData(pool, object);
     if (!problem) await this.#startGrace(pool);
-    let writtenSecret = object.status?.userDataSecret;
-    if (!problem) {
-      const isRenamed = writtenSecret !== pool.userDataSecret;
-      if (writtenSecret && isRenamed) await this.#keeper.remove(object, writtenSecret);
-      writtenSecret = pool.userDataSecret;
-    }
+    const leftover = problem ? undefined : await this.#removeEarlierSecret(pool, object);
     // Whatever has changed the pool meanwhile has queued it again.
     if (pool === pools.options.index.pool(name)) {
-      const facts = { ...this.#factsOf(pool), writtenSecret, userDataProblem: problem };
-      await this.#writeStatus(name, object, facts);
+      const facts = this.#factsOf(pool);
+      await this.#writeStatus(name, object, {
+        ...facts,
+        warnings: leftover ? [leftover, ...facts.warnings] : facts.warnings,
+        // The status is all that remembers the earlier Secret.
+        writtenSecret: (problem ?? leftover) ? object.status?.userDataSecret : pool.userDataSecret,
+        userDataProblem: problem,
+      });
     }
     if (error instanceof Error) throw error;
+    if (leftover) throw new Error(leftover);
+  }
+
+  /** Deletes the Secret that `spec.userDataSecret` named before, or else says why it could not. */
+  async #removeEarlierSecret(pool: Pool, object: IgnitionPool): Promise<string | undefined> {
+    const earlier = object.status?.userDataSecret;
+    if (!earlier || earlier === pool.userDataSecret) return undefined;
+    return this.#keeper.remove(object, earlier).then(
+      () => undefined,
+      (error: unknown) =>
+        `Secret ${earlier} is not kept current, and was not deleted: ${messageOf(error)}`,
+    );
   }
 
   #whyNoRecord(name: string): Problem | undefined {
@@ -107,8 +128,10 @@ export class IgnitionPoolController {
     const { id, token } = tokens.current(pool);
     const text = JSON.stringify(userData({ ...endpoint(), token }));
     const state = await this.#keeper.keep(name, object, secret, text);
-    if (state.changed)
+    if (state.changed) {
+      this.#pace.noteWrite(name);
       pools.options.log.info({ pool: name, secret, tokenId: id }, 'user data written');
+    }
     return state;
   }
 
@@ -148,50 +171,18 @@ export class IgnitionPoolController {
     const inputs = pools.inputs(name);
     if (!facts || !inputs || object !== pools.objects.get(name) || this.#term.aborted) return;
     const status = statusOf(name, object, inputs, facts);
-    if (isDeepStrictEqual(JSON.parse(JSON.stringify(status)), object.status)) return;
-
-    if (!(await this.#patchStatus(object, withNulls(status)))) return;
-    const { namespace, name: objectName, uid, resourceVersion } = object.metadata;
-    const involved = {
-      apiVersion: API_VERSION,
-      kind: KIND,
-      namespace,
-      name: objectName,
-      uid,
-      resourceVersion,
-    };
-    for (const event of eventsFor(object.status, status))
-      pools.options.events.record(involved, event);
+    if (await writeStatus(pools, object, status)) this.#pace.noteWrite(name);
   }
 
-  /**
-   * Withdraws the conditions of a pool whose namespace has just left the selection. No later change
-   * to that pool is reported, so another server that selects it has the last word.
-   */
-  async #markUnselected(name: string): Promise<void> {
-    const { objects, records } = this.#options.pools;
-    const object = objects.getUnselected(name);
-    if (!object || !records.has(name) || object.status?.state === 'missing') return;
-    await this.#patchStatus(object, unselectedStatus(object));
+  /** Withdraws the conditions of a pool whose namespace is not selected, if this server wrote them. */
+  async #markUnselected(pool: Pool): Promise<void> {
+    const { pools } = this.#options;
+    const object = pools.objects.getUnselected(pool.name);
+    if (!object || pool.source.kind !== 'missing' || object.status?.state === 'missing') return;
+    const ownTokenIds = sharedBindings(pool).map(({ digest }) => tokenId(digest));
+    if (!ownTokenIds.includes(object.status?.tokenId ?? '')) return;
+    const isWritten = await patchStatus(pools, object, unselectedStatus(object));
+    // No change of a pool that is not selected is reported.
+    if (!isWritten) throw new Error('the pool changed while its status was written');
   }
-
-  /** Gives false if the pool has changed or gone, and so nothing was written. */
-  async #patchStatus({ metadata }: IgnitionPool, status: object): Promise<boolean> {
-    const { objects, options } = this.#options.pools;
-    // The version keeps a verdict from landing on a later generation, or on a new pool of this name.
-    const patch = { metadata: { resourceVersion: metadata.resourceVersion }, status };
-    const written = await options.client
-      .resource<IgnitionPool>('ignitionpools', metadata.namespace)
-      .patch(metadata.name, patch, { subresource: 'status' })
-      .catch(ignoreStatus(404, 409));
-    if (written) objects.offer(written);
-    return written !== undefined;
-  }
-}
-
-/** A merge patch removes a field only if it is null. */
-function withNulls(status: PoolStatus): object {
-  return Object.fromEntries(
-    Object.entries(status).map(([field, value]: [string, unknown]) => [field, value ?? null]),
-  );
 }

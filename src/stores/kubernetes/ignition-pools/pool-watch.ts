@@ -8,14 +8,16 @@ import type { KubeObject } from '../../../kube/objects.ts';
 import { isRefusal } from '../../../kube/reflector.ts';
 import type { Resource } from '../../../kube/resource.ts';
 import { addressOfPool, poolNameOf } from '../../../pools/ignition-pool/name.ts';
-import type { IgnitionPool } from './object.ts';
+import { generationOf, type IgnitionPool } from './object.ts';
 
 export interface PoolWatchOptions {
   client: KubeClient;
   namespaceSelector?: string | undefined;
   log: Logger;
-  /** Called when a pool may have come, changed or gone. */
+  /** Called when a pool may have come, gone or got a new `spec`. */
   onChange: (name: string) => void;
+  /** Called when only a pool's status or metadata has changed. */
+  onStatusChange: (name: string) => void;
   /** Called when `isComplete` may have changed. */
   onListed: () => void;
 }
@@ -126,11 +128,17 @@ export class PoolWatch {
   #set(name: string, pool: IgnitionPool | undefined): void {
     const { namespace } = addressOfPool(name, this.#options.client.namespace);
     const pools = this.#pools.get(namespace) ?? new Map<string, IgnitionPool>();
+    const before = pools.get(name);
     if (pool) pools.set(name, pool);
     else pools.delete(name);
     if (pools.size > 0) this.#pools.set(namespace, pools);
     else this.#pools.delete(namespace);
-    if (this.#isSelected(namespace)) this.#options.onChange(name);
+    if (!this.#isSelected(namespace)) return;
+    if (before && pool && generationOf(before) === generationOf(pool)) {
+      this.#options.onStatusChange(name);
+    } else {
+      this.#options.onChange(name);
+    }
   }
 
   /** The CRD is optional, so a refusal is worth a warning only where pools were asked for or seen. */

@@ -58,6 +58,7 @@ export class IgnitionPools {
     this.objects = new PoolWatch({
       ...options,
       onChange: (name) => this.#observe(name),
+      onStatusChange: (name) => this.#notify(name),
       onListed: () => this.records.names().forEach((name) => this.records.updateIndex(name)),
     });
     this.watches = new ObjectWatches(client, log, closing);
@@ -76,6 +77,11 @@ export class IgnitionPools {
     const policy = { concurrency: READ_CONCURRENCY, maxDelayMs: MAX_RETRY_MS, onFirstFailure };
     void this.#queue.reconcile(policy, (name) => this.#read(name));
     await Promise.race([this.objects.start(closing), pause(FIRST_LIST_TIMEOUT_MS, closing)]);
+  }
+
+  /** Names every pool that is selected or has a record. */
+  names(): string[] {
+    return [...new Set([...this.objects.names(), ...this.records.names()])];
   }
 
   namespaceOf(name: string): string {
@@ -114,11 +120,10 @@ export class IgnitionPools {
     await inBatches([...names].filter(isWanted), (one) => this.#read(one));
   }
 
+  /** A pool whose namespace is selected again needs this too, although its inputs may be known. */
   #observe(name: string): void {
-    if (!this.inputs(name)) {
-      this.#queue.add(name);
-      this.records.updateIndex(name);
-    }
+    this.#queue.add(name);
+    this.records.updateIndex(name);
     this.#notify(name);
   }
 

@@ -51,7 +51,9 @@ export async function writeUserData(target: UserDataTarget, text: string): Promi
     ownerReferences.some((one) => one.uid === uid);
   if (isCurrent) return { resourceVersion };
   // The Secret may still name a deleted pool of this name as its owner.
-  const owners = [...ownerReferences.filter(({ kind }) => kind !== KIND), owner];
+  const others = ownerReferences.filter(({ kind }) => kind !== KIND);
+  // The API server refuses an object with two controllers.
+  const owners = [...others, { ...owner, controller: !others.some((one) => one.controller) }];
   const metadata = { resourceVersion, labels: MANAGED_BY, ownerReferences: owners };
   return written(await secrets.patch(name, { metadata, data }));
 }
