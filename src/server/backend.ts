@@ -3,6 +3,7 @@ import type { Endpoint } from '../http/admin/tokens.ts';
 import type { Replicas } from '../net/peer-client.ts';
 import type { Store } from '../pools/store.ts';
 import type { Renderers, RenderPlanner } from '../render/planner.ts';
+import type { FitCheck } from '../render/publish.ts';
 import type { RevisionService } from '../revisions/service.ts';
 import type { ServingCertificate } from '../tls/serving-certificate.ts';
 import type { TokenService } from '../tokens/service.ts';
@@ -12,6 +13,7 @@ import type { Leader } from './leader.ts';
 export interface Serving {
   leader: Leader;
   planner: RenderPlanner;
+  checkFit: FitCheck;
   revisions: RevisionService;
   tokens: TokenService;
   certificate: ServingCertificate | undefined;

@@ -14,6 +14,7 @@ import { readPayload } from '../pools/read-payload.ts';
 import type { Store } from '../pools/store.ts';
 import { lostPayloadHandler } from '../render/lost-payload.ts';
 import { RenderPlanner } from '../render/planner.ts';
+import type { FitCheck } from '../render/publish.ts';
 import { poolState } from '../render/pool-state.ts';
 import { mergeRenderer } from '../renderers/merge.ts';
 import { urlRenderer } from '../renderers/url.ts';
@@ -34,6 +35,7 @@ export interface Tenant extends Shared {
   store: Store;
   engine: ConfigEngine;
   leader: Leader;
+  checkFit: FitCheck;
   planner: RenderPlanner;
   tokens: TokenService;
   machines: MachineService;
@@ -96,6 +98,7 @@ export async function startTenant(
     onPayloadLost,
     onTooLarge,
   });
+  const checkFit = checkInFit(store, engine);
   const leader = new Leader({
     store,
     planner,
@@ -109,7 +112,7 @@ export async function startTenant(
     machines,
     leadRevisions,
     namespaceOf,
-    checkFit: checkInFit(store, engine),
+    checkFit,
   });
   const resolver = new PayloadResolver(
     {
@@ -162,6 +165,7 @@ export async function startTenant(
   return {
     ...shared,
     ...parts,
+    checkFit,
     machines,
     revisions,
     history,

@@ -90,6 +90,19 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('IgnitionPools', 
       }
     });
 
+    it('are never Ready with a check-in that does not fit what is rendered already', async () => {
+      const site = await newSite(api());
+      await site.serve();
+      const links = [{ path: '/etc/pilotlight', target: '/var/elsewhere' }];
+      await site.own.create('web', { config: configWith({}, '3.2.0', { storage: { links } }) });
+      await site.own.until('web');
+      await site.own.pools.patch('web', { spec: { checkIn: true } });
+      const seen = new Set<string | undefined>();
+      const look = async () => seen.add((await site.own.condition('web'))?.reason);
+      await expect.poll(look, { interval: 1 }).toContain('InvalidConfig');
+      expect(seen).not.toContain('Rendered');
+    });
+
     it('keep the user-data Secret current, and never touch a Secret of others', async () => {
       const site = await newSite(api());
       const team = await site.addTeam();

@@ -5,6 +5,7 @@ import { sharedBindings } from '../../../pools/pool-index.ts';
 import type { Pool } from '../../../pools/pool.ts';
 import type { RenderPlanner } from '../../../render/planner.ts';
 import { poolState } from '../../../render/pool-state.ts';
+import type { FitCheck } from '../../../render/publish.ts';
 import type { RevisionService } from '../../../revisions/service.ts';
 import { endGraceAt, graceAfterTimedRotation, hasOpenGrace } from '../../../tokens/keyring.ts';
 import type { TokenService } from '../../../tokens/service.ts';
@@ -25,6 +26,7 @@ const NAME_TAKEN: Problem = {
 export interface ControllerOptions {
   pools: IgnitionPools;
   planner: RenderPlanner;
+  checkFit: FitCheck;
   revisions: RevisionService;
   tokens: TokenService;
   /** The URL and CA for user data, and any reason why nodes may not reach them. */
@@ -90,9 +92,9 @@ export class IgnitionPoolController {
     const { problem, error } = await this.#keepUserData(pool, object);
     if (!problem) await this.#startGrace(pool);
     const leftover = problem ? undefined : await this.#removeEarlierSecret(pool, object);
+    const facts = await this.#factsOf(pool);
     // Whatever has changed the pool meanwhile has queued it again.
     if (pool === pools.options.index.pool(name)) {
-      const facts = this.#factsOf(pool);
       await this.#writeStatus(name, object, {
         ...facts,
         warnings: leftover ? [leftover, ...facts.warnings] : facts.warnings,
@@ -148,14 +150,17 @@ export class IgnitionPoolController {
     );
   }
 
-  #factsOf(pool: Pool): Omit<PoolFacts, 'writtenSecret' | 'userDataProblem'> {
-    const { planner, revisions, endpoint } = this.#options;
+  async #factsOf(pool: Pool): Promise<Omit<PoolFacts, 'writtenSecret' | 'userDataProblem'>> {
+    const { planner, checkFit, revisions, endpoint } = this.#options;
     const plan = planner.planFor(pool);
     const latest = revisions.settledRender(pool);
-    const failure = pool.failure?.key === plan?.key ? pool.failure : undefined;
+    const state = poolState(pool, plan, latest);
+    // Check-in is no input of a render, so a pool that has just turned it on still counts as ready.
+    const misfit = state === 'ready' && latest ? await checkFit(pool, latest) : undefined;
+    const failure = misfit ?? (pool.failure?.key === plan?.key ? pool.failure : undefined);
     return {
       pool,
-      state: poolState(pool, plan, latest),
+      state: misfit ? 'stale' : state,
       failure: failure && { reason: failure.code, message: failure.message },
       warnings: [...(pool.userDataSecret ? endpoint().warnings : []), ...(latest?.warnings ?? [])],
       revisions: revisions.status(pool),

@@ -1,5 +1,4 @@
 import type { KubeClient } from '../../../kube/client.ts';
-import type { ApiError } from '../../../kube/errors.ts';
 import type { ConfigMap, Secret } from '../../../kube/objects.ts';
 import { filesOfObject, type IncludedObject } from '../../../pools/ignition-pool/source.ts';
 import type { IncludeRef } from '../../../pools/ignition-pool/spec.ts';
@@ -39,12 +38,4 @@ export async function readIncludes(
   if (causes.length === 0) return { objects, versions };
   const reason = refused.length > 0 ? 'InvalidConfig' : 'InputMissing';
   return { objects, versions, problem: { reason, message: `spec.include: ${causes.join('; ')}` } };
-}
-
-/** Explains a 403 to the pool's owner, who may not be able to read the server's log. */
-export function forbidden(namespace: string, { detail }: ApiError): Problem {
-  const advice = `give the server its rights in namespace ${namespace} with a RoleBinding`;
-  // The text before the user may quote the made-up name with which a watch begins.
-  const refusal = /\bUser ".*" cannot \w+ resource\b.*/.exec(detail)?.[0];
-  return { reason: 'Forbidden', message: refusal ? `${refusal}; ${advice}` : detail };
 }

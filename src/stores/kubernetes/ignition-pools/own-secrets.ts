@@ -13,7 +13,7 @@ export interface OwnSecrets {
   files: string[];
 }
 
-export function isManaged({ metadata: { labels } }: Secret): boolean {
+function isManaged({ metadata: { labels } }: Secret): boolean {
   return Object.entries(MANAGED_BY).every(([label, value]) => labels?.[label] === value);
 }
 

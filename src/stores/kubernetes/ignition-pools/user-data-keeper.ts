@@ -2,7 +2,7 @@ import { digestOf } from '../../../base/digest.ts';
 import { messageOf } from '../../../base/errors.ts';
 import { hasStatus } from '../../../kube/errors.ts';
 import { isNewer } from '../../../kube/objects.ts';
-import { forbidden } from './includes.ts';
+import { forbidden } from './forbidden.ts';
 import type { Subscription } from './object-watches.ts';
 import type { IgnitionPool, Problem } from './object.ts';
 import { isReservedName } from './own-secrets.ts';
