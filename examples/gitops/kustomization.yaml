@@ -4,6 +4,10 @@ kind: Kustomization
 resources: [web.yaml]
 configurations: [name-references.yaml]
 
+# kubectl apply --prune finds the ConfigMaps and Secrets of earlier edits by this label.
+labels:
+  - pairs: { app.kubernetes.io/part-of: web }
+
 configMapGenerator:
   - name: base
     files: [base/10-base.bu, base/motd]
