@@ -17,6 +17,11 @@ export function valueFacts(build: Build): string[] {
   ];
 }
 
+/** The tag of the image that a build's chart runs by default. */
+export function imageTag(build: Build): string {
+  return parse(readFileSync(join(chartOf(build), 'Chart.yaml'), 'utf8')).appVersion;
+}
+
 function defaultFacts(path: string, value: unknown): string[] {
   if (value?.constructor !== Object) return [`${path} defaults to ${JSON.stringify(value)}`];
   return Object.entries(value).flatMap(([key, one]) => defaultFacts(`${path}.${key}`, one));

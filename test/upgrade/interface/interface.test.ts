@@ -6,7 +6,7 @@ import { findPrograms } from '../../support/programs.ts';
 import type { ServerProcess } from '../../support/server-process.ts';
 import { newSite } from '../../support/site.ts';
 import { type Build, buildRelease, CURRENT } from '../release.ts';
-import { objectFacts, valueFacts } from './chart.ts';
+import { imageTag, objectFacts, valueFacts } from './chart.ts';
 import { commandFacts } from './commands.ts';
 import { expectKept } from './facts.ts';
 import { PROBE_ENV } from './probe.ts';
@@ -71,6 +71,10 @@ describe('what a program may use of the release', () => {
   it("keeps its chart's values", () => {
     const known = ['values.replicas defaults to 2', 'values.image.pullPolicy may be Never'];
     expectKept(valueFacts(release), valueFacts(CURRENT), known);
+  });
+
+  it('has another image tag, without which helm upgrade would leave the old pods running', () => {
+    expect(imageTag(CURRENT)).not.toBe(imageTag(release));
   });
 
   it.skipIf(!hasHelm).each(['values.yaml', 'values-hypershift.yaml'])(
