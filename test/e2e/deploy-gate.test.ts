@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { runCli } from '../support/cli.ts';
-import { saying, wordIn } from '../support/configs.ts';
+import { configWith, saying, wordIn } from '../support/configs.ts';
 import { got, templateOf } from '../support/machines.ts';
 import { freePort } from '../support/ports.ts';
 import { newSite } from '../support/site.ts';
@@ -93,4 +93,15 @@ test('status --wait works, with a warning, on a server that refuses the query', 
     code: 0,
     stderr: expect.stringContaining('too old to read its inputs'),
   });
+});
+
+test('status --wait judges check-in, although turning it on changes no input', async () => {
+  const site = newSite({ 'worker/a.ign': configWith({ '/etc/pilotlight/check-in.curl': 'ours' }) });
+  const server = await site.serve();
+  await server.until('worker');
+
+  site.write({ 'worker/pool.yaml': 'checkIn: true' });
+  expect((await server.api('GET /pools/worker?sync=true')).json.state).not.toBe('ready');
+  const { code, stdout, stderr } = await site.cli('status', 'worker', '--wait');
+  expect([code, stdout + stderr]).toEqual([1, expect.stringContaining('check-in cannot add')]);
 });

@@ -1,12 +1,14 @@
 // Makes a status that is about the inputs as they are now, and not as they were last noticed.
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf, PilotlightError } from '../../base/errors.ts';
+import { ignoreLost, messageOf, PilotlightError } from '../../base/errors.ts';
 import { unlessAborted } from '../../base/wait.ts';
 import { summarizeProblems } from '../../machines/checks.ts';
 import { inventoryInputs, type InventoryOnDisk } from '../../machines/progress.ts';
 import type { MachineService } from '../../machines/service.ts';
 import type { Gather } from '../../nodes/observations.ts';
 import type { Store } from '../../pools/store.ts';
+import type { FitCheck } from '../../render/publish.ts';
+import type { RevisionService } from '../../revisions/service.ts';
 import type { Visible } from './route.ts';
 import type { PoolList } from './schemas.ts';
 import { inventoryErrors, rejection } from './visible-inventory.ts';
@@ -18,6 +20,8 @@ export interface GateOptions {
   store: Pick<Store, 'index' | 'readSources'>;
   gather: Gather;
   machines: MachineService;
+  revisions: RevisionService;
+  checkFit: FitCheck;
   visible: () => Promise<Visible>;
 }
 
@@ -34,6 +38,7 @@ export async function syncedStatus(
   const { inventory, report } = machines;
   await readSources(options, pool);
   const before = await describe();
+  await requireFit(options, before);
   const file = await machines.readFile();
   if (!file && inventory.digest === undefined && inventory.errors.length === 0) return before;
 
@@ -50,6 +55,19 @@ export async function syncedStatus(
   const isStable = hadErrors === inventory.errors.length > 0 && report.isCurrent;
   if (!isStable || !isDeepStrictEqual(states(before), states(after))) throw notJudgedYet();
   return { ...after, inventoryProblems: await inventoryProblems(options, pool, file) };
+}
+
+/** Check-in is no input of a render, so a pool that has just turned it on still counts as ready. */
+async function requireFit(
+  { store, revisions, checkFit }: GateOptions,
+  { pools }: PoolList,
+): Promise<void> {
+  for (const { name, state } of pools) {
+    const pool = state === 'ready' ? store.index.pool(name) : undefined;
+    const latest = pool && revisions.settledRender(pool);
+    const misfit = latest && (await checkFit(pool, latest).catch(ignoreLost));
+    if (misfit) throw new PilotlightError('Unavailable', `pool ${name}: ${misfit.message}`);
+  }
 }
 
 /** Another team's pools are not read, so they can neither hold up the caller nor be named to it. */

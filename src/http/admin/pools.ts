@@ -9,6 +9,7 @@ import { payloadsToKeep, type Pool } from '../../pools/pool.ts';
 import type { Store } from '../../pools/store.ts';
 import { dropIfUnneeded } from '../../render/payload-gc.ts';
 import type { RenderPlanner } from '../../render/planner.ts';
+import type { FitCheck } from '../../render/publish.ts';
 import type { RevisionService } from '../../revisions/service.ts';
 import { type Call, route, type Route } from './route.ts';
 import {
@@ -27,6 +28,7 @@ export interface PoolRouteOptions {
   gather: Gather;
   machines: MachineService;
   revisions: RevisionService;
+  checkFit: FitCheck;
 }
 
 type Viewer = Pick<Call<unknown, unknown>, 'visible'>;
@@ -37,6 +39,7 @@ export function poolRoutes({
   gather,
   machines,
   revisions,
+  checkFit,
 }: PoolRouteOptions): Route[] {
   const isMissing = (pool: Pool): boolean => pool.source.kind === 'missing';
 
@@ -88,7 +91,7 @@ export function poolRoutes({
     read: () => Promise<PoolList>,
   ): Promise<PoolList> {
     const { syncedStatus } = await import('./deploy-gate.ts');
-    return syncedStatus({ store, gather, machines, visible }, name, read);
+    return syncedStatus({ store, gather, machines, revisions, checkFit, visible }, name, read);
   }
 
   async function showSynced(call: Viewer, name: string): Promise<PoolView> {
