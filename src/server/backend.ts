@@ -31,8 +31,8 @@ export interface Backend {
   /** Ways to log in to the admin API, besides the admin token. */
   logins?: Login[];
   replicas?: Replicas;
-  /** Starts the platform's own controllers, which need the URL at which nodes are served. */
-  startControllers?(serving: Serving): void;
+  /** Runs the platform's own controllers, which need the nodes' URL, until `signal` aborts. */
+  runControllers?(serving: Serving, signal: AbortSignal): Promise<void>;
   /** Tells the other replicas where the admin listener is, until `signal` aborts. */
   announce?(
     adminUrl: string,

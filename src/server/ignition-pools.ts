@@ -7,7 +7,8 @@ export function controlIgnitionPools(
   pools: IgnitionPools,
   rotateEveryMs: number | undefined,
   { leader, certificate, ...parts }: Serving,
-): void {
+  stopping: AbortSignal,
+): Promise<void> {
   let controller: IgnitionPoolController | undefined;
   certificate?.subscribe(() => controller?.reconcileAll());
 
@@ -19,7 +20,11 @@ export function controlIgnitionPools(
     controller = new IgnitionPoolController({ ...parts, pools, rotateEveryMs }, term);
     await controller.run();
   }
-  leader.onTerm((term) => void lead(term));
+  return new Promise((resolve, reject) => {
+    leader.onTerm((term) => void lead(term).catch(reject));
+    if (stopping.aborted) resolve();
+    stopping.addEventListener('abort', () => resolve());
+  });
 }
 
 function firstChange(pools: IgnitionPools, signal: AbortSignal): Promise<void> {

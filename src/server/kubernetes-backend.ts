@@ -58,8 +58,8 @@ export async function kubernetesBackend(
       token: () => store.credentials.peerToken(),
       others: () => discovery.peers(),
     },
-    startControllers: (serving) =>
-      controlIgnitionPools(store.ignitionPools, settings.rotateEvery, serving),
+    runControllers: (serving, signal) =>
+      controlIgnitionPools(store.ignitionPools, settings.rotateEvery, serving, signal),
     announce(adminUrl, certificate, signal) {
       const url = peerUrl(adminUrl, settings.peerHost);
       const secure = url.startsWith('https:');

@@ -89,7 +89,8 @@ async function run(
       bootUrl = await boot.listen(settings.bootAddr, '--boot-addr');
     }
     if (backend.announce) background.push(backend.announce(adminUrl, certificate, stopping));
-    backend.startControllers?.({ ...tenant, certificate, endpoint });
+    if (backend.runControllers)
+      background.push(backend.runControllers({ ...tenant, certificate, endpoint }, stopping));
     started = true;
     background.push(collectGarbageWhenIdle(stopping));
 
