@@ -10,6 +10,8 @@ import type { Run } from './run.ts';
 /** A server that is killed cannot give a use back, so each of these tokens has one to spare. */
 const USES = 2;
 const TICK_MS = 25;
+/** The last faults end sooner on a machine that is less busy. */
+const PER_SECOND_AFTER_QUOTA = 10;
 /** A node that takes longer than this is taken to be waiting, and so to cost no CPU. */
 const BUSY_MS = 1000;
 const MAX_WAITING_PER_BUSY = 25;
@@ -85,7 +87,7 @@ export class Traffic {
   /** Resolves once `isOver` is true and the last node has ended. */
   async flow(isOver: () => boolean): Promise<void> {
     const { profile, deadline } = this.#run.context;
-    const { perSecond, maxBusy } = profile.traffic[this.#client];
+    const { minNodes, perSecond, maxBusy } = profile.traffic[this.#client];
     const random = new Random(profile.seed, `${this.#client} nodes`);
     /** When each node that has not ended was started. */
     const booting = new Map<Promise<unknown>, number>();
@@ -93,10 +95,13 @@ export class Traffic {
       booting.size < maxBusy * MAX_WAITING_PER_BUSY &&
       [...booting.values()].filter((at) => performance.now() - at < BUSY_MS).length < maxBusy;
     const errors: unknown[] = [];
-    const startedAt = performance.now();
+    let [due, tickedAt] = [0, performance.now()];
     while (!deadline.aborted && !isOver()) {
       // The nodes that an outage held up start in a burst after it.
-      const due = ((performance.now() - startedAt) / 1000) * perSecond;
+      const now = performance.now();
+      const rate = this.hasMetQuota ? Math.min(perSecond, PER_SECOND_AFTER_QUOTA) : perSecond;
+      due = Math.min(due, Math.max(minNodes, this.#started + 1)) + ((now - tickedAt) / 1000) * rate;
+      tickedAt = now;
       for (; this.#started < due && hasRoom(); this.#started++) {
         const options = { client: this.#client, gzip: random.below(3) === 0 };
         const boot: Promise<unknown> = random
