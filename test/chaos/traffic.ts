@@ -10,6 +10,11 @@ import type { Run } from './run.ts';
 /** A server that is killed cannot give a use back, so each of these tokens has one to spare. */
 const USES = 2;
 const TICK_MS = 25;
+/**
+ * No node starts after a tick that took longer. This process is the real clients' network too, and
+ * if it falls behind, they give up on payloads that a server has sent in time.
+ */
+const MAX_TICK_MS = 200;
 /** The last faults end sooner on a machine that is less busy. */
 const PER_SECOND_AFTER_QUOTA = 10;
 /** A node that takes longer than this is taken to be waiting, and so to cost no CPU. */
@@ -101,8 +106,9 @@ export class Traffic {
       const now = performance.now();
       const rate = this.hasMetQuota ? Math.min(perSecond, PER_SECOND_AFTER_QUOTA) : perSecond;
       due = Math.min(due, Math.max(minNodes, this.#started + 1)) + ((now - tickedAt) / 1000) * rate;
+      const isResponsive = now - tickedAt < MAX_TICK_MS;
       tickedAt = now;
-      for (; this.#started < due && hasRoom(); this.#started++) {
+      for (; isResponsive && this.#started < due && hasRoom(); this.#started++) {
         const options = { client: this.#client, gzip: random.below(3) === 0 };
         const boot: Promise<unknown> = random
           .pick(BOOTS)(this.#run, random, options)

@@ -5,8 +5,9 @@ export async function until<T>(
   what: string,
   check: () => T | Promise<T>,
   deadline: AbortSignal,
-  intervalMs = 250,
+  intervalMs?: number,
 ): Promise<NonNullable<T>> {
+  const startedAt = performance.now();
   let cause: unknown;
   while (!deadline.aborted) {
     try {
@@ -15,7 +16,9 @@ export async function until<T>(
     } catch (error) {
       cause = error;
     }
-    await sleep(intervalMs, undefined, { signal: deadline }).catch(() => undefined);
+    // Many lanes wait out each outage together, so a long wait polls less often.
+    const pauseMs = intervalMs ?? Math.min(250 + (performance.now() - startedAt) / 10, 1000);
+    await sleep(pauseMs, undefined, { signal: deadline }).catch(() => undefined);
   }
   throw new Error(`the run ended during the wait for ${what}`, { cause });
 }
