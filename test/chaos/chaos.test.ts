@@ -14,6 +14,7 @@ import { newContext, type RunContext, type Target } from './target.ts';
 vi.setConfig({ testTimeout: PROFILE.deadlineMs + 300_000 });
 
 const CASES_SHOWN = 10;
+const PROGRESS_EVERY_MS = 60_000;
 
 // The full run skips nothing: it fails on a machine that lacks what it needs.
 const hasApiServer = PROFILE.full || (await findPrograms('ignition', ...API_SERVER_PROGRAMS));
@@ -31,6 +32,9 @@ afterAll(() => {
 
 async function expectNoHarm(target: Target, context: RunContext, expect: ExpectStatic) {
   const run = await prepare(target, context);
+  const showProgress = () => print(`${target.store}: ${run.nodes.tally.seen.fetches} fetches`);
+  const progress = setInterval(showProgress, PROGRESS_EVERY_MS);
+  context.whenDone(() => clearInterval(progress));
   // The check is soft, because the report may explain why the faults could not continue.
   await expect.soft(injectFaults(run)).resolves.toBeUndefined();
   const report = await collectReport(run);

@@ -10,6 +10,7 @@ import { freePort } from '../support/ports.ts';
 import { nodePoolSecret, packed, secretPatch, tokenSecret } from '../support/token-secret.ts';
 import { ignitionFor, TEMPLATE_NAME } from './configs.ts';
 import { bootSome } from './faults.ts';
+import { forwardPort } from './forward.ts';
 import { clockAhead, clockBehind } from './host-faults.ts';
 import { leaksIn } from './kubernetes-leaks.ts';
 import { bootAndCopy, limitedNodeToken } from './limited-tokens.ts';
@@ -64,7 +65,7 @@ export async function kubernetesTarget(
       credentials,
       env: { KUBECONFIG: await api.kubeconfig(account, { port }) },
       wrapper: node?.command,
-      forward: node && ((own: number) => node.forward('127.0.0.1', own)),
+      forward: node && ((own: number) => forwardPort(own, node.command, context.whenDone)),
     };
     return {
       replica: await startReplica(options, context),

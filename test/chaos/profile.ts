@@ -63,12 +63,12 @@ const FULL: Profile = {
   deadlineMs: 30 * 60_000,
 };
 
-/** The two stores together get at least 100,000 fetches, in 500 s if the machine keeps up. */
+/** The two stores together get at least 100,000 fetches, as fast as two cores allow. */
 const LONG: Profile = {
   ...FULL,
   traffic: {
-    real: { minNodes: 1000, perSecond: 2, maxBusy: 2 },
-    light: { minNodes: 49_000, perSecond: 98, maxBusy: 16 },
+    real: { minNodes: 600, perSecond: 0.8, maxBusy: 2 },
+    light: { minNodes: 49_400, perSecond: 100, maxBusy: 16 },
   },
 };
 

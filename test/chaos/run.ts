@@ -15,6 +15,8 @@ import { Traffic } from './traffic.ts';
 import { until } from './until.ts';
 
 const TRIES_PER_FAULT = 10;
+/** Faults cost much CPU, so a lane that has had its rounds pauses this many times as long. */
+const LATE_PAUSE_FACTOR = 8;
 /** This is long enough for a new leader to take over and clean up, even on a busy machine. */
 const CLEAN_UP_MS = 120_000;
 
@@ -110,8 +112,12 @@ async function runLane(
   for (let round = 0; ; round++) {
     for (const [name, fault] of random.shuffled(Object.entries(lane))) {
       for (let tries = 0; tries < TRIES_PER_FAULT; tries++) {
-        if (round >= rounds && hasEnoughNodes()) return;
-        await sleep(random.below(maxPauseMs), undefined, { signal: run.context.deadline });
+        const isLate = round >= rounds;
+        const pauseMs = random.below(maxPauseMs);
+        for (let left = isLate ? LATE_PAUSE_FACTOR : 1; left > 0; left--) {
+          if (isLate && hasEnoughNodes()) return;
+          await sleep(pauseMs, undefined, { signal: run.context.deadline });
+        }
         // A fault draws as often as its timing requires, which must not shift the lane's draws.
         if (!(await fault(run, new Random(seed, `${name} ${round} ${tries}`)))) continue;
         run.injected[name]++;

@@ -1,4 +1,4 @@
-import { spawn, type ChildProcess } from 'node:child_process';
+import { spawn, type ChildProcess, type StdioOptions } from 'node:child_process';
 
 export interface ChildOptions {
   cwd?: string;
@@ -6,6 +6,8 @@ export interface ChildOptions {
   /** Kills the program. */
   signal?: AbortSignal;
   wrapper?: Wrapper;
+  /** The program inherits this file descriptor as number 3. */
+  descriptor?: number;
 }
 
 export type Command = readonly [program: string, ...args: string[]];
@@ -24,9 +26,10 @@ export class Child {
   #output = '';
   #running = true;
 
-  constructor(command: Command, { signal, wrapper, ...options }: ChildOptions = {}) {
+  constructor(command: Command, { signal, wrapper, descriptor, ...options }: ChildOptions = {}) {
     const [program, ...args] = [...DIE_WITH_PARENT, ...(wrapper?.(command) ?? command)];
-    this.#process = spawn(program, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] });
+    const stdio: StdioOptions = ['ignore', 'pipe', 'pipe', descriptor ?? 'ignore'];
+    this.#process = spawn(program, args, { ...options, stdio });
     for (const stream of [this.#process.stdout, this.#process.stderr]) {
       stream?.setEncoding('utf8').on('data', (text: string) => (this.#output += text));
     }
