@@ -70,6 +70,7 @@ const LONG: Profile = {
     real: { minNodes: 600, perSecond: 0.8, maxBusy: 2 },
     light: { minNodes: 49_400, perSecond: 100, maxBusy: 16 },
   },
+  deadlineMs: 60 * 60_000,
 };
 
 const PROFILES: Record<string, Profile | undefined> = { full: FULL, long: LONG };
