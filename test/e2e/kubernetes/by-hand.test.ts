@@ -10,8 +10,8 @@ import { bootNode, startNode } from '../../support/ignition.ts';
 import { findPrograms, programPath } from '../../support/programs.ts';
 import { scratchDir, writeFiles } from '../../support/scratch.ts';
 
-const MANUAL = readFileSync(new URL('../../../docs/token-secrets.md', import.meta.url), 'utf8');
-const EXAMPLE = parse(/```yaml(.*?)```/s.exec(MANUAL)[1]);
+const MANUAL = readFileSync(new URL('../../../docs/kubernetes.md', import.meta.url), 'utf8');
+const EXAMPLE = parse(/## Token Secrets.*?```yaml(.*?)```/s.exec(MANUAL)[1]);
 
 const programs = await findPrograms(...API_SERVER_PROGRAMS, 'kubectl', 'ignition');
 
