@@ -33,10 +33,10 @@ it.each(PAGES)('every link and anchor of %s resolves', (page) => {
 });
 
 it('tells a broken link from a sound one', () => {
-  expect(relativeLinks('README.md')).toContain('docs/tls.md');
-  expect(resolves('README.md', 'docs/tls.md#tls')).toBe(true);
-  expect(resolves('README.md', 'docs/tls.md#absent')).toBe(false);
-  expect(resolves('docs/tls.md', 'docs/tls.md')).toBe(false);
+  expect(relativeLinks('README.md')).toContain('docs/tokens.md');
+  expect(resolves('README.md', 'docs/tokens.md#tokens')).toBe(true);
+  expect(resolves('README.md', 'docs/tokens.md#absent')).toBe(false);
+  expect(resolves('docs/tokens.md', 'docs/tokens.md')).toBe(false);
 });
 
 it("lists every page once in the README's table", () => {
