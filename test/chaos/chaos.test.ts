@@ -1,4 +1,5 @@
-// `npm test` runs this briefly, and `npm run chaos` and `chaos:long` in full. See docs/resilience.md.
+// `npm test` runs this briefly, and `npm run chaos` and `chaos:long` in full. See
+// docs/contributing.md.
 import { afterAll, describe, type ExpectStatic, it, vi } from 'vitest';
 import { API_SERVER_PROGRAMS, startApiServer } from '../support/api-server.ts';
 import { startKubeNode } from '../support/node/kube-node.ts';

@@ -55,7 +55,7 @@ export function formatFaults(title: string, { injected, failedStarts }: Report):
   return [title, ...rows, ...starts, ''].join('\n');
 }
 
-/** Formats the table of docs/resilience.md, with a column for each report. */
+/** Formats the table of docs/contributing.md, with a column for each report. */
 export function formatCounts(reports: Record<string, Report>): string {
   const columns = Object.values(reports);
   const row = (name: string, countOf: (report: Report) => number) => [
