@@ -9,6 +9,7 @@ import {
 } from '../support/ignition-pool-crd.ts';
 import type { Rule } from '../support/kube-accounts.ts';
 import { findPrograms } from '../support/programs.ts';
+import { scratchDir, writeFiles } from '../support/scratch.ts';
 import { CHART, helmAlone } from './helm.ts';
 
 const programs = await findPrograms('helm', ...API_SERVER_PROGRAMS);
@@ -101,6 +102,19 @@ describe.skipIf(!programs)('the CRD on a real API server', () => {
     const refusal = await refusalOf(spec);
     expect(refusal).toMatch(new RegExp(`answered 4(00|22): .*spec(\\.|: .*)${field}`));
     expect(refusal).not.toContain('evaluating rule');
+  });
+
+  it('keeps helm --wait from passing a pool that no server has seen', async () => {
+    const namespace = await api().createNamespace();
+    const chart = writeFiles(scratchDir(), {
+      'Chart.yaml': 'apiVersion: v2\nname: team\nversion: 1.0.0',
+      'templates/pool.yaml': JSON.stringify(ignitionPool('web', {})),
+    });
+    const everything = { apiGroups: ['*'], resources: ['*'], verbs: ['*'] };
+    const account = await api().createAccount(namespace, [everything]);
+    const login = [`--namespace=${namespace}`, `--kubeconfig=${await api().kubeconfig(account)}`];
+    const install = helmAlone('install', 'team', chart, '--wait', '--timeout=1s', ...login);
+    await expect(install).rejects.toThrow(/InProgress|deadline exceeded/);
   });
 
   it("lets a namespace's admin install the chart, and upgrade it", async () => {

@@ -165,13 +165,16 @@ spec:
             status:
               type: object
               description: What the server last observed. Only the server writes it.
+              # `helm --wait` and Flux take an object that has no status at all to be ready.
+              default: { observedGeneration: 0 }
               properties:
                 observedGeneration:
                   type: integer
                   format: int64
                   description: >-
-                    The metadata.generation that this status describes. An edit of an included
-                    object does not change the generation, so see `includes` for those.
+                    The metadata.generation that this status describes, or 0 until a server has seen
+                    the pool. An edit of an included object does not change the generation, so see
+                    `includes` for those.
                 state:
                   type: string
                   description: >-

@@ -18,7 +18,7 @@ interface Condition {
   observedGeneration: number;
 }
 interface PoolObject extends KubeObject {
-  status?: { conditions: Condition[]; [field: string]: unknown };
+  status?: { conditions?: Condition[]; [field: string]: unknown };
 }
 
 export const tokenIn = (userData: string): string =>
@@ -36,7 +36,7 @@ export function objectsIn(api: ApiServer, namespace: string) {
   const secrets = api.admin.resource('secrets', namespace);
   async function condition(name: string, type = 'Ready') {
     const { metadata, status } = await pools.get(name);
-    return status?.conditions.find(
+    return status?.conditions?.find(
       (one) => one.type === type && one.observedGeneration === metadata.generation,
     );
   }
