@@ -16,6 +16,8 @@ export interface CommandGroup {
   usage: string;
   summary: string;
   subcommands: CommandSpec[];
+  /** Names a related command outside the group. It follows the help, and an unknown subcommand. */
+  hint?: string;
 }
 
 /** Infers the settings' type from the flags. That fails for an inline `oneOf`, so use a constant. */

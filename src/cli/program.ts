@@ -52,6 +52,8 @@ function addCommand(
   const command = parent.command(spec.usage).description(spec.summary);
   if ('subcommands' in spec) {
     for (const subcommand of spec.subcommands) addCommand(command, subcommand, env);
+    // This comes last, or the subcommands would inherit it.
+    if (spec.hint) command.showHelpAfterError(spec.hint).addHelpText('after', `\n${spec.hint}`);
     return;
   }
   const examples = spec.examples.map((args) => `  pilotlight ${fullName(command)} ${args}`);

@@ -61,6 +61,12 @@ test('a failure is one line that says what is wrong', async () => {
   await expectFailure(['status', '--server', server.urls.metrics], 'check --server');
 });
 
+test('a near miss names the right command', async () => {
+  await expectFailure(['user-data', 'w-1'], '"pilotlight machine user-data NAME"');
+  expect((await site.cli('machine', 'list')).stderr).toContain('"pilotlight machines"');
+  expect((await site.cli('pool', 'list')).stderr).toContain('"pilotlight status"');
+});
+
 test('a --server that is down is named', async () => {
   const other = await startUpstream(() => {});
   await other.close();

@@ -45,4 +45,5 @@ export const command: CommandGroup = {
   usage: 'machine',
   summary: 'Let a machine install, and give out or revoke its credentials',
   subcommands: [allow, userData, revoke, remove],
+  hint: '"pilotlight machines" lists the machines.',
 };

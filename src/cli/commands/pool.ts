@@ -30,4 +30,5 @@ export const command: CommandGroup = {
   usage: 'pool',
   summary: 'Render, try, promote, roll back or delete a pool',
   subcommands: [render, ...REVISION_COMMANDS, remove],
+  hint: '"pilotlight status" lists the pools.',
 };

@@ -1,10 +1,13 @@
 import { asKernelArgument, sizeWarnings } from '../../ignition/user-data.ts';
 import { grouped, type Values } from '../../settings/flags.ts';
 import { oneOf, text, toggle } from '../../settings/values.ts';
-import { type ApiCall, callApi } from '../api/client.ts';
+import { type ApiCall, ApiError, callApi } from '../api/client.ts';
 import { CLIENT_FLAGS } from '../api/connection.ts';
 import { type CommandSpec, defineCommand } from '../command.ts';
 import { JSON_FLAG, print, printJson, warn } from '../output.ts';
+
+const NO_POOL_HINT =
+  '"pilotlight status" lists the pools, and "pilotlight machine user-data NAME" is for a machine';
 
 const CONTENT_FLAGS = grouped('User data', {
   format: {
@@ -30,7 +33,11 @@ export const command: CommandSpec = defineCommand({
   flags: USER_DATA_FLAGS,
   async run(settings, pool) {
     const call = userDataCall(settings, { path: ['pools', pool, 'user-data'] });
-    const output = userDataText(await callApi<object>(settings, call), settings);
+    const pointer = await callApi<object>(settings, call).catch((error: unknown) => {
+      if (error instanceof ApiError && error.status === 404) error.message += `; ${NO_POOL_HINT}`;
+      throw error;
+    });
+    const output = userDataText(pointer, settings);
     if (settings.json && settings.format === 'karg') printJson({ kernelArgument: output });
     else print(output);
   },
