@@ -170,7 +170,13 @@ export async function composeFiles(
     failures.push(unreadable(undefined, messageOf(error)));
     return [];
   });
-  return composePayload(complete, { roles: settings.roles, findings: failures });
+  const composed = composePayload(complete, { roles: settings.roles, findings: failures });
+  // Whoever gives Kubernetes manifests has most likely expected a pool to be among them.
+  const noConfig = composed.findings.find(({ code }) => code === 'no-config');
+  if (noConfig && composed.findings.some(({ code }) => code === 'kind-ignored')) {
+    noConfig.message += ', and no IgnitionPool';
+  }
+  return composed;
 }
 
 /** Whoever names a file may read its folder, so each files directory is within the limits. */

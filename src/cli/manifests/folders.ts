@@ -69,15 +69,15 @@ async function scanFolder(folder: string, depth: number): Promise<Scan> {
     if (stats?.isDirectory()) subfolders.push(path);
     else if (stats?.isFile() && isConfigOrManifest(name)) own.push(path);
   }
-  const paths = own.filter(
-    (path) => MANIFEST_NAME.test(path) || isKustomizationName(basename(path)),
-  );
+  const paths = own.filter((path) => MANIFEST_NAME.test(path) || isKustomization(path));
   const { files } = await readConfigFiles(paths);
   const settings = files.find(({ name }) => basename(name) === SETTINGS_FILE);
+  // The configs beside a kustomization and an IgnitionPool are what its ConfigMaps are made from.
+  const isKustomized = paths.some(isKustomization) && files.some(mentionsIgnitionPool);
   // `pool.yaml` is a natural name for the manifest too, and then the folder is no valid pool.
   const isPool = settings
     ? !HAS_KIND.test(decodeText(settings.bytes) ?? '')
-    : paths.length < own.length || files.some(holdsNodeConfig);
+    : !isKustomized && (paths.length < own.length || files.some(holdsNodeConfig));
   if (isPool) {
     const wrapping = files.filter(({ bytes }) => WRAPPING_KIND.test(decodeText(bytes) ?? ''));
     return {
@@ -105,14 +105,18 @@ async function readRegular(paths: string[]): Promise<ConfigFile[]> {
   return (await readConfigFiles(paths.filter((_, at) => stats[at]?.isFile()))).files;
 }
 
+function isKustomization(path: string): boolean {
+  return isKustomizationName(basename(path));
+}
+
 function isConfigOrManifest(name: string): boolean {
   return name === SETTINGS_FILE || (belongsToPool(name) && !isInventoryName(name));
 }
 
 function holdsNodeConfig(file: ConfigFile): boolean {
   const text = decodeText(file.bytes) ?? '';
-  // A file that can wrap no config needs no parsing, and counts even with a syntax error.
-  if (!WRAPPING_KIND.test(text)) return NODE_CONFIG.test(text);
+  // An object of any kind may have a field such as `ignition`, so only parsing tells it from a config.
+  if (!HAS_KIND.test(text)) return NODE_CONFIG.test(text);
   return readManifest(file).objects.some(({ kind, location }) =>
     kind ? kind === 'MachineConfig' : (location.at('variant').tree ?? location.at('ignition').tree),
   );
@@ -120,7 +124,7 @@ function holdsNodeConfig(file: ConfigFile): boolean {
 
 /** Its generators and patches decide what the cluster gets, so the files alone would mislead. */
 function refuseKustomization(paths: string[]): void {
-  const path = paths.find((one) => isKustomizationName(basename(one)));
+  const path = paths.find(isKustomization);
   if (path === undefined) return;
   const advice = `give this command the output of \`kubectl kustomize ${dirname(path)}\`, as a file or as -`;
   throw new PilotlightError('BadSetting', `${path}: only kustomize can build this; ${advice}`);

@@ -3,7 +3,7 @@ import type { Finding } from '../../ignition/finding.ts';
 import type { SourceLocation } from '../../ignition/syntax/source-location.ts';
 import { textOf } from '../../ignition/syntax/tree.ts';
 import type { IncludeRef } from '../../pools/ignition-pool/spec.ts';
-import { errorAt, inObject, type ManifestObject, warningAt } from './objects.ts';
+import { errorAt, inObject, isEncrypted, type ManifestObject, warningAt } from './objects.ts';
 import { isPoolSecret } from './pool-secrets.ts';
 
 /** The object is not among the manifests, and nothing there would make it. */
@@ -37,7 +37,7 @@ export function resolveInclude(
     const message = `Secret ${name} is a pool with a token, which cannot be included`;
     return { finding: inObject(pool, errorAt(at, 'include-refused', message)) };
   }
-  if (object?.location.at('sops').tree) return warn(SEALED, 'is encrypted, so it is not read');
+  if (object && isEncrypted(object)) return warn(SEALED, 'is encrypted, so it is not read');
   if (object) return { object };
 
   const makers = objects.filter((one) => kind === 'Secret' && secretMadeBy(one) === name);

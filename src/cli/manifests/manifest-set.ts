@@ -1,6 +1,7 @@
 import { PilotlightError } from '../../base/errors.ts';
 import type { Finding } from '../../ignition/finding.ts';
 import type { ConfigFile } from '../../ignition/folder.ts';
+import { textOf } from '../../ignition/syntax/tree.ts';
 import type { Inventory } from '../../machines/inventory/inventory.ts';
 import { KIND } from '../../pools/ignition-pool/spec.ts';
 import type { Machine } from '../../pools/machine.ts';
@@ -23,7 +24,7 @@ const READ_KINDS = [KIND, 'ConfigMap', 'Secret'];
 export class ManifestSet {
   readonly manifests: Manifest[];
   readonly pools: ManifestPool[];
-  /** A warning for each object that a later one replaces. */
+  /** Warns of each object that a later one replaces, and of a user-data Secret of two pools. */
   readonly repeats: Finding[] = [];
 
   /** Gives undefined if the files hold no IgnitionPool. */
@@ -44,6 +45,7 @@ export class ManifestSet {
     }
     const objects = [...byIdentity.values()];
     this.pools = objects.filter(isIgnitionPool).map((object) => new ManifestPool(object, objects));
+    this.repeats.push(...sharedUserDataWarnings(this.pools));
   }
 
   /** The findings for a command that reads the IgnitionPools alone. */
@@ -55,7 +57,9 @@ export class ManifestSet {
     return [
       ...this.manifests.flatMap(({ errors }) => errors),
       ...this.repeats,
-      ...others.map(({ location }) => warningAt(location, 'not-merged', message)),
+      ...others.map((object) =>
+        inObject(object, warningAt(object.location, 'not-merged', message)),
+      ),
     ];
   }
 
@@ -94,4 +98,19 @@ function replacedWarning(earlier: ManifestObject, later: ManifestObject): Findin
   const { file = '', line = 1 } = later.location.locate();
   const message = `is left out, because the one at ${file}:${line} replaces it`;
   return inObject(earlier, warningAt(earlier.location, 'repeated-object', message));
+}
+
+/** This is no error, since pools without a namespace may each be applied in another. */
+function sharedUserDataWarnings(pools: ManifestPool[]): Finding[] {
+  const owners = new Map<string, string>();
+  return pools.flatMap(({ object }) => {
+    const at = object.location.at('spec', 'userDataSecret');
+    if (!at.tree) return [];
+    const secret = JSON.stringify([object.namespace, textOf(at.tree)]);
+    const owner = owners.get(secret);
+    owners.set(secret, object.name);
+    if (owner === undefined) return [];
+    const message = `pool ${owner} names this Secret too, so only one of them can become Ready`;
+    return inObject(object, warningAt(at, 'user-data-conflict', message));
+  });
 }

@@ -10,6 +10,7 @@ import { API_VERSION, KIND } from '../../pools/ignition-pool/spec.ts';
 
 const POOL_KIND = /\bkind["']?\s*:\s*["']?IgnitionPool(List)?\b/;
 const OWN_GROUP = /\bapiVersion["']?\s*:\s*["']?pilotlight\.dev\//;
+const LIST_ITEM = /^items\[\d+\]\.?/;
 
 export interface ManifestObject {
   kind: string | undefined;
@@ -52,8 +53,15 @@ export function isBareConfig({ kind }: ManifestObject): boolean {
   return kind === undefined || kind === 'MachineConfig';
 }
 
+/** Whether SOPS has encrypted the values of an object. */
+export function isEncrypted({ location }: ManifestObject): boolean {
+  return location.at('sops').tree !== undefined;
+}
+
+/** The path starts at the object, also if that is an item of a List. */
 export function errorAt(location: SourceLocation, code: string, message: string): Finding {
-  return { severity: 'error', code, message, ...location.locate() };
+  const { path, ...position } = location.locate();
+  return { severity: 'error', code, message, ...position, path: path?.replace(LIST_ITEM, '') };
 }
 
 export function warningAt(location: SourceLocation, code: string, message: string): Finding {

@@ -4,8 +4,16 @@ import type { Inventory } from '../../machines/inventory/inventory.ts';
 import { isTokenSecret, readTokenSecret } from '../../stores/kubernetes/token-secret.ts';
 import { composeSource } from '../config-paths.ts';
 import { machinesOfPool } from '../inventory.ts';
-import { errorAt, type ManifestObject, placeFinding, textsAt } from './objects.ts';
-import { NOT_BASE64 } from './values.ts';
+import {
+  errorAt,
+  inObject,
+  isEncrypted,
+  type ManifestObject,
+  placeFinding,
+  textsAt,
+  warningAt,
+} from './objects.ts';
+import { readKeys, valueOf } from './values.ts';
 
 /** Whether an object is a pool's Secret, or is evidently meant to be one. */
 export function isPoolSecret(object: ManifestObject): boolean {
@@ -21,29 +29,24 @@ export function checkPoolSecret(object: ManifestObject, inventory?: Inventory): 
   const metadata = metadataOf(object);
   if (!isTokenSecret(metadata)) {
     const message = 'a server ignores this Secret, since what marks a pool must be an annotation';
-    return [errorAt(document.at('metadata', 'labels'), 'marker-as-label', message)];
+    return [
+      inObject(object, errorAt(document.at('metadata', 'labels'), 'marker-as-label', message)),
+    ];
   }
-  const data = textsAt(document.at('data'));
-  const malformed = Object.keys(data).filter(
-    (key) => !/^[A-Za-z\d+/=\r\n]*$/.test(data[key] ?? ''),
-  );
-  if (malformed.length > 0) {
-    const message = `${NOT_BASE64} stringData`;
-    return malformed.map((key) => errorAt(document.at('data', key), 'not-base64', message));
+  if (isEncrypted(object)) {
+    const message = 'is encrypted, so it is not read';
+    return [inObject(object, warningAt(document, 'not-merged', message))];
   }
-  for (const [key, text] of Object.entries(textsAt(document.at('stringData')))) {
-    data[key] = Buffer.from(text).toString('base64');
-  }
-  const secret: Secret = { metadata, data, immutable: textsAt(document).immutable === 'true' };
+  const { keys, errors } = readKeys(object);
+  if (errors.length > 0) return errors;
+  const encoded = [...keys].map(([key, { bytes }]) => [key, bytes.toString('base64')] as const);
+  const immutable = valueOf(document.at('immutable').tree) === true;
 
-  const { source } = readTokenSecret(secret).pool;
+  const { pool } = readTokenSecret({ metadata, data: Object.fromEntries(encoded), immutable });
   const machines = machinesOfPool(inventory, metadata.name);
-  return composeSource(source, undefined, machines).findings.map((finding) => {
+  return composeSource(pool.source, undefined, machines).findings.map((finding) => {
     const key = finding.file ?? 'config';
-    const value = ['stringData', 'data']
-      .map((field) => ({ location: document.at(field, key), isBase64: field === 'data' }))
-      .find(({ location }) => location.tree);
-    return placeFinding(finding, object, key, value);
+    return placeFinding(finding, object, key, keys.get(key));
   });
 }
 

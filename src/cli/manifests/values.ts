@@ -13,8 +13,6 @@ const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)$/;
 const KEY = /^(?!\.$|\.\.)[\w.-]{1,253}$/;
 const BASE64 = /^[A-Za-z\d+/]*={0,2}$/;
 
-export const NOT_BASE64 = 'is not base64; plain text goes under';
-
 export interface KeyValue {
   bytes: Buffer;
   location: SourceLocation;
@@ -74,15 +72,13 @@ export function readKeys(object: ManifestObject): {
       } else if (typeof text !== 'string') {
         refuse(location, 'wrong-type', 'must be text; quote it, or write | after the colon');
       } else if (isBase64 && !isValidBase64(text)) {
-        refuse(location, 'not-base64', `${NOT_BASE64} ${textField}`);
+        refuse(location, 'not-base64', `is not base64; plain text goes under ${textField}`);
       } else if (keys.has(key) && !isSecret) {
         refuse(location, 'repeated-key', `is under ${encodedField} too`);
-      } else
-        keys.set(key, {
-          bytes: Buffer.from(text, isBase64 ? 'base64' : 'utf8'),
-          location,
-          isBase64,
-        });
+      } else {
+        const bytes = Buffer.from(text, isBase64 ? 'base64' : 'utf8');
+        keys.set(key, { bytes, location, isBase64 });
+      }
     }
   }
   const size = [...keys.values()].reduce((sum, { bytes }) => sum + bytes.length, 0);

@@ -130,16 +130,20 @@ it('checks each pool Secret by itself, and points into the manifest', async () =
     secret('empty', 'data: {}'),
     'kind: Deployment',
     secret('labelled', 'data: {}').replace('annotations', 'labels'),
+    secret('nested', `stringData:\n  config: ${GOOD}`),
+    secret('sops', 'data:\n  config: ENC[AES256_GCM,data:YQ==]\nsops: { version: 3.9.0 }'),
   ];
   const { stdout } = await validate({ 'a.yaml': manifests.join('\n---\n') }, 'a.yaml');
   expect(stdout.trimEnd().split('\n')).toEqual([
     'a.yaml:8:34: error: Secret typed > storage.files[0].path: must start with /',
     expect.stringMatching(/^a.yaml:15:11: error: Secret packed > .* \(line 1 of config\)$/),
     expect.stringMatching(/^a.yaml:23:9: warning: Secret extra: is left out/),
-    expect.stringMatching(/^a.yaml:30:11: error: data.config: is not base64/),
+    expect.stringMatching(/^a.yaml:30:11: error: Secret plain > data.config: is not base64/),
     expect.stringMatching(/^a.yaml:32:1: error: Secret empty: the Secret has no `config`/),
-    expect.stringMatching(/error: metadata.labels: .* must be an annotation$/),
-    'Not valid: 5 errors, 1 warning',
+    expect.stringMatching(/error: Secret labelled > metadata.labels: .* must be an annotation$/),
+    expect.stringMatching(/error: Secret nested > stringData.config: must be text/),
+    expect.stringMatching(/warning: Secret sops: is encrypted/),
+    'Not valid: 6 errors, 2 warnings',
   ]);
 });
 

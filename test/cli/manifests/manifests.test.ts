@@ -167,6 +167,36 @@ describe('validate', () => {
     expect(checked.lines[0]).toContain('IgnitionPool adds nothing');
     expect(wordIn(rendered.stdout)).toBe('own');
   });
+
+  it('does not take a field of another kind, or the input of a kustomization, for such a config', async () => {
+    const web = stream(pool('web', { config: saying('web') }));
+    const run = among({
+      'capi/web.yaml': web,
+      'capi/aws.yaml': stream(object('AWSMachineTemplate', 'web', { spec: { ignition: {} } })),
+      'flat/web.yaml': web,
+      'flat/a.ign': saying('a'),
+      'flat/kustomization.yaml':
+        'resources: [web.yaml]\nconfigMapGenerator: [{name: a, files: [a.ign]}]',
+    });
+    const [capi, flat, poolless] = await Promise.all([
+      run('render', 'capi'),
+      run('validate', 'flat'),
+      run('validate', 'capi/aws.yaml'),
+    ]);
+    expect(wordIn(capi.stdout)).toBe('web');
+    expect(flat.stderr).toContain('`kubectl kustomize flat`');
+    expect(poolless.lines[0]).toMatch(/^error: .*, and no IgnitionPool$/);
+  });
+
+  it('warns of two pools of a namespace with one user-data Secret', async () => {
+    const spec = { config: saying('a'), userDataSecret: 'user-data' };
+    const items = ['a:web', 'b:web', 'a:db'].map((name) => pool(name, spec));
+    const run = among({ 'list.yaml': stream({ kind: 'List', items }) });
+    expect((await run('validate', 'list.yaml')).lines).toEqual([
+      expect.stringContaining('warning: IgnitionPool db > spec.userDataSecret: pool web names'),
+      'Valid: 0 errors, 1 warning',
+    ]);
+  });
 });
 
 describe('render', () => {
