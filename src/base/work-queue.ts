@@ -1,4 +1,5 @@
 import { backoffMs } from './retry.ts';
+import { mayTakeSlot, RoundRobin } from './round-robin.ts';
 
 /** A timer cannot span more than 24 days, so a longer delay is waited out in steps. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -16,8 +17,8 @@ export interface ReconcileOptions {
 export class WorkQueue {
   /** The keys that are due, each with its group. */
   readonly #ready = new Map<string, string>();
-  /** The same keys by group. The group whose turn is next comes first. */
-  readonly #turns = new Map<string, Set<string>>();
+  /** The same keys, in the order in which they come out. */
+  readonly #turns = new RoundRobin<string>();
   /** The keys that consumers are busy with, each with its group. */
   readonly #busy = new Map<string, string>();
   readonly #delayed = new Map<string, { dueAt: number; timer: NodeJS.Timeout }>();
@@ -61,11 +62,8 @@ export class WorkQueue {
     clearTimeout(this.#delayed.get(key)?.timer);
     this.#delayed.delete(key);
     const group = this.#ready.get(key);
-    if (group === undefined) return;
+    if (group !== undefined) this.#turns.delete(group, key);
     this.#ready.delete(key);
-    const keys = this.#turns.get(group);
-    keys?.delete(key);
-    if (keys?.size === 0) this.#turns.delete(group);
   }
 
   /** Runs `handle`, which must not reject, on at most `concurrency` keys at a time. */
@@ -109,7 +107,7 @@ export class WorkQueue {
     if (delayMs <= 0) {
       const group = this.#groupOf?.(key) ?? '';
       this.#ready.set(key, group);
-      this.#turns.set(group, (this.#turns.get(group) ?? new Set<string>()).add(key));
+      this.#turns.add(group, key);
       this.#wake();
       return;
     }
@@ -121,25 +119,15 @@ export class WorkQueue {
     this.#delayed.set(key, { dueAt, timer });
   }
 
-  /** Passes over one group and one key for each busy consumer at most, however many keys wait. */
   #take(): string | undefined {
-    for (const [group, keys] of this.#turns) {
-      if (this.#hasItsShare(group)) continue;
-      for (const key of keys) {
-        if (this.#busy.has(key)) continue;
-        this.remove(key);
-        this.#busy.set(key, group);
-        if (this.#turns.delete(group)) this.#turns.set(group, keys);
-        return key;
-      }
-    }
-    return undefined;
-  }
-
-  #hasItsShare(group: string): boolean {
-    if (!this.#groupOf || this.#consumers === 1) return false;
-    const busy = [...this.#busy.values()].filter((other) => other === group);
-    return busy.length >= this.#consumers - 1;
+    const next = this.#turns.take(
+      (group) => !this.#groupOf || mayTakeSlot(group, [...this.#busy.values()], this.#consumers),
+      (key) => !this.#busy.has(key),
+    );
+    if (!next) return undefined;
+    this.#ready.delete(next.item);
+    this.#busy.set(next.item, next.group);
+    return next.item;
   }
 
   #release(key: string): void {

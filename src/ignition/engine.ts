@@ -9,6 +9,7 @@ import type { indexPayload } from './overlay/payload-index.ts';
 /** Says which pool a deferred call works for, so that it waits among those of that namespace. */
 export class TaskContext {
   readonly pool: string | undefined;
+  /** Cancels the call. */
   readonly signal: AbortSignal | undefined;
 
   constructor(pool: string | undefined, signal?: AbortSignal) {
@@ -17,13 +18,10 @@ export class TaskContext {
   }
 }
 
-/**
- * Makes each function of `T` asynchronous. It takes one extra argument: a `TaskContext`, or just
- * the `AbortSignal` that cancels the call.
- */
+/** Makes each function of `T` asynchronous. It takes a `TaskContext` as an extra argument. */
 export type Deferred<T> = {
   [Name in keyof T]: T[Name] extends (...args: infer Args) => infer Result
-    ? (...args: Args | [...Required<Args>, TaskContext | AbortSignal]) => Promise<Awaited<Result>>
+    ? (...args: Args | [...Required<Args>, TaskContext]) => Promise<Awaited<Result>>
     : never;
 };
 

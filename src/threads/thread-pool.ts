@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
+import { mayTakeSlot, RoundRobin } from '../base/round-robin.ts';
 import { formatSize } from '../base/size.ts';
 import { hasErrno } from '../base/system-errors.ts';
 import { unlessAborted } from '../base/wait.ts';
@@ -8,7 +9,6 @@ import type { NamespaceOf } from '../pools/namespace-of.ts';
 import { RenderError } from '../render/renderer.ts';
 import { heapLimitsWithin } from './heap-limits.ts';
 import { type TaskReply, type TaskRequest, TASKS, type Tasks } from './tasks.ts';
-import { Turns } from './turns.ts';
 
 /** An idle thread is ended, which gives back the memory of the parsers that it loaded. */
 const IDLE_MS = 2000;
@@ -38,7 +38,6 @@ interface Slot {
 
 interface Waiting {
   minHeapMb: number;
-  namespace: string;
   start(slot: Slot): void;
 }
 
@@ -52,18 +51,12 @@ export function backgroundTasks(options: Options = {}): BackgroundTasks {
   const entries = (Object.keys(TASKS) as TaskRequest['name'][]).map((name) => [
     name,
     (...args: unknown[]) => {
-      const { pool: poolName, signal } = popContext(args);
-      const result = pool.run({ name, args }, poolName, signal);
-      return signal ? unlessAborted(result, signal) : result;
+      const context = args.at(-1) instanceof TaskContext ? (args.pop() as TaskContext) : undefined;
+      const result = pool.run({ name, args }, context);
+      return context?.signal ? unlessAborted(result, context.signal) : result;
     },
   ]);
   return Object.fromEntries(entries) as BackgroundTasks;
-}
-
-function popContext(args: unknown[]): TaskContext {
-  if (args.at(-1) instanceof TaskContext) return args.pop() as TaskContext;
-  const signal = args.at(-1) instanceof AbortSignal ? (args.pop() as AbortSignal) : undefined;
-  return new TaskContext(undefined, signal);
 }
 
 class ThreadPool {
@@ -72,7 +65,7 @@ class ThreadPool {
   readonly #slots: Slot[];
   readonly #largestHeapMb: number;
   readonly #namespaceOf: NamespaceOf | undefined;
-  readonly #waiting = new Turns<Waiting>();
+  readonly #waiting = new RoundRobin<Waiting>();
   /** The slot of the task that started last, until that task has ended or proved slow. */
   #newest: { slot: Slot; timer: NodeJS.Timeout } | undefined;
   #idle: { slot: Slot; thread: Worker; timer: NodeJS.Timeout } | undefined;
@@ -91,23 +84,19 @@ class ThreadPool {
   }
 
   /** A task that exhausts a spare thread's heap runs again with the largest. */
-  async run(
-    request: TaskRequest,
-    poolName: string | undefined,
-    signal: AbortSignal | undefined,
-  ): Promise<unknown> {
-    const namespace = this.#namespaceOf?.(poolName) ?? '';
+  async run(request: TaskRequest, context: TaskContext | undefined): Promise<unknown> {
+    const namespace = this.#namespaceOf?.(context?.pool) ?? '';
     const bytes = inputBytes(request.args);
     if (bytes * COPIES_OF_INPUT > this.#memoryBytes) throw this.#tooLarge(bytes);
     const expectedMb = (bytes * HEAP_PER_INPUT_BYTE) / 2 ** 20;
     let minHeapMb = Math.min(expectedMb, this.#largestHeapMb);
     for (;;) {
       const slot = await new Promise<Slot>((start) => {
-        this.#waiting.add(namespace, { minHeapMb, namespace, start });
+        this.#waiting.add(namespace, { minHeapMb, start });
         this.#startNext();
       });
       try {
-        return await this.#runIn(slot, request, signal);
+        return await this.#runIn(slot, request, context?.signal);
       } catch (error) {
         if (!hasErrno(error, 'ERR_WORKER_OUT_OF_MEMORY')) throw error;
         if (slot.heapMb === this.#largestHeapMb) throw this.#outOfMemory();
@@ -123,23 +112,15 @@ class ThreadPool {
   #startNext(): void {
     const slot = this.#slots.find(({ usedBy }) => usedBy === undefined);
     if (!slot || this.#newest) return;
+    const users = this.#slots.map(({ usedBy }) => usedBy);
     const next = this.#waiting.take(
-      (namespace) => !this.#hasItsShare(namespace),
+      (namespace) => !this.#namespaceOf || mayTakeSlot(namespace, users, users.length),
       ({ minHeapMb }) => minHeapMb <= slot.heapMb,
     );
     if (!next) return;
-    const { namespace } = next;
-    slot.usedBy = namespace;
-    this.#waiting.endTurn(namespace);
-    const timer = setTimeout(() => this.#stopWaitingFor(slot), SLOW_TASK_MS);
-    this.#newest = { slot, timer };
-    next.start(slot);
-  }
-
-  #hasItsShare(namespace: string): boolean {
-    if (!this.#namespaceOf || this.#slots.length === 1) return false;
-    const used = this.#slots.filter(({ usedBy }) => usedBy === namespace);
-    return used.length >= this.#slots.length - 1;
+    slot.usedBy = next.group;
+    this.#newest = { slot, timer: setTimeout(() => this.#stopWaitingFor(slot), SLOW_TASK_MS) };
+    next.item.start(slot);
   }
 
   #stopWaitingFor(slot: Slot): void {
