@@ -6,6 +6,8 @@ import { hasStatus, ignoreStatus } from './errors.ts';
 import { MANAGED_BY } from './objects.ts';
 
 const MAX_QUEUED = 256;
+/** A namespace may queue this many although others have filled the queue. */
+const RESERVED_PER_NAMESPACE = 16;
 const MAX_MESSAGE_LENGTH = 1024;
 const MAX_NAME_PREFIX_LENGTH = 200;
 
@@ -31,7 +33,8 @@ export class EventRecorder {
   readonly #client: KubeClient;
   readonly #log: Logger;
   #sent: Promise<void> = Promise.resolve();
-  #queued = 0;
+  /** The namespace of each Event that waits or is being written, oldest first. */
+  readonly #queued: string[] = [];
   #failing = false;
 
   constructor(client: KubeClient, { log }: { log: Logger }) {
@@ -40,16 +43,23 @@ export class EventRecorder {
   }
 
   record(involvedObject: InvolvedObject, content: EventContent): void {
-    if (this.#queued >= MAX_QUEUED) return;
     const { namespace = this.#client.namespace } = involvedObject;
+    if (!this.#hasRoomFor(namespace)) return;
     const event = toEvent(namespace, involvedObject, content);
-    this.#queued++;
-    this.#sent = this.#sent.then(() => this.#send(namespace, event)).finally(() => this.#queued--);
+    this.#queued.push(namespace);
+    this.#sent = this.#sent
+      .then(() => this.#send(namespace, event))
+      .finally(() => this.#queued.shift());
   }
 
   /** Resolves once every Event recorded so far has been written or dropped. */
   settled(): Promise<void> {
     return this.#sent;
+  }
+
+  #hasRoomFor(namespace: string): boolean {
+    if (this.#queued.length < MAX_QUEUED) return true;
+    return this.#queued.filter((one) => one === namespace).length < RESERVED_PER_NAMESPACE;
   }
 
   async #send(namespace: string, event: object): Promise<void> {

@@ -210,5 +210,14 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('on a real API se
       await recorder.settled();
       expect(await api.admin.resource('events', namespace).list()).toHaveLength(256);
     });
+
+    it('records for one namespace while another has filled the queue', async () => {
+      const { api, namespace, client, log } = await setUp();
+      const recorder = new EventRecorder(client, { log });
+      for (let n = 0; n < 256; n++) recorder.record({ ...secret, namespace: 'noisy' }, report);
+      recorder.record(secret, report);
+      await recorder.settled();
+      expect(await api.admin.resource('events', namespace).list()).toHaveLength(1);
+    });
   });
 });
