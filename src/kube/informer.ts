@@ -15,6 +15,8 @@ export interface InformerOptions<T> extends ReflectorOptions {
   nameOf?: (object: T) => string;
   /** Called after each list has been applied. */
   onListed?: () => void;
+  /** Called when the watch begins to work, or stops. */
+  onConnected?: (connected: boolean) => void;
   /** Measures an object for `totalSize`. */
   sizeOf?: (object: T) => number;
   /**
@@ -105,7 +107,10 @@ export class Informer<T extends KubeObject> {
       onRestore: () => (this.#outdated = true),
       onList: (list, startedAt) => this.#applyList(list, startedAt),
       onEvent: (event) => this.#applyEvent(event),
-      onConnected: (connected) => (this.#connected = connected),
+      onConnected: (connected) => {
+        this.#connected = connected;
+        this.#options.onConnected?.(connected);
+      },
     });
   }
 

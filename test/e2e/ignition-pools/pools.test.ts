@@ -1,10 +1,13 @@
 import { join } from 'node:path';
-import { beforeAll, describe, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { connect } from '../../../src/kube/client.ts';
+import { PoolWatch } from '../../../src/stores/kubernetes/ignition-pools/pool-watch.ts';
 import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
 import { newCluster, SHIPPED_RULES, useApiServer } from '../../support/cluster.ts';
 import { configWith, filesIn, saying } from '../../support/configs.ts';
 import { installIgnitionPoolCrd } from '../../support/ignition-pool-crd.ts';
 import { ignoreStatus, type KubeObject } from '../../support/kube-admin.ts';
+import { captureLog } from '../../support/log.ts';
 import { findPrograms } from '../../support/programs.ts';
 import { scratchDir, writeFiles } from '../../support/scratch.ts';
 import { tokenSecret } from '../../support/token-secret.ts';
@@ -338,6 +341,33 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('IgnitionPools', 
       const third = await cluster.serve({ args: NO_HOLD });
       expect(await third.pool('web')).toMatchObject({ state: 'stale' });
       expect(await wordFor(third, token)).toBe('one');
+    });
+
+    it('are warned of when the right to list them is granted and then lost again', async () => {
+      const { namespace, account } = await newCluster(api());
+      const { log, lines } = captureLog();
+      const kubeconfig = await api().kubeconfig(account);
+      const client = await connect({ kubeconfig, env: {}, namespace, watchSeconds: 1, log });
+      const stop = new AbortController();
+      onTestFinished(() => {
+        stop.abort();
+        client.close();
+      });
+      const ignore = () => undefined;
+      const listeners = { onChange: ignore, onStatusChange: ignore, onListed: ignore };
+      const watch = new PoolWatch({ client, log, ...listeners });
+      await watch.start(stop.signal);
+
+      const roles = api().admin.resource('rbac.authorization.k8s.io/v1/roles', namespace);
+      await roles.patch(account.name, { rules: SHIPPED_RULES.ignitionPools });
+      await objectsIn(api(), namespace).create('web', WEB);
+      await expect.poll(() => watch.names()).toEqual(['web']);
+      // A list has shown the first pool, so only a working watch can show the second.
+      await objectsIn(api(), namespace).create('db', WEB);
+      await expect.poll(() => watch.names()).toHaveLength(2);
+      await roles.patch(account.name, { rules: SHIPPED_RULES.store });
+      const refusals = () => lines.filter(({ msg }) => msg.includes('cannot be listed'));
+      await expect.poll(refusals).toMatchObject([{ level: 30 }, { level: 40 }]);
     });
 
     it('leave a name to whichever had it first, a pool Secret or an IgnitionPool', async () => {

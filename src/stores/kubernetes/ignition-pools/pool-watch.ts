@@ -10,6 +10,8 @@ import type { Resource } from '../../../kube/resource.ts';
 import { addressOfPool, poolNameOf } from '../../../pools/ignition-pool/name.ts';
 import { generationOf, type IgnitionPool } from './object.ts';
 
+type WatchedKind = 'ignitionpools' | 'namespaces';
+
 export interface PoolWatchOptions {
   client: KubeClient;
   namespaceSelector?: string | undefined;
@@ -33,7 +35,8 @@ export class PoolWatch {
   readonly #namespaces: Informer<KubeObject> | undefined;
   /** The pools of namespaces that are not selected are here too, by namespace and pool name. */
   readonly #pools = new Map<string, Map<string, IgnitionPool>>();
-  readonly #refusals = new Map<'ignitionpools' | 'namespaces', ApiError>();
+  /** The last refusal for each kind, until its watch works again. */
+  readonly #refusals = new Map<WatchedKind, ApiError>();
 
   constructor(options: PoolWatchOptions) {
     const { client, namespaceSelector, log, onChange, onListed } = options;
@@ -41,21 +44,25 @@ export class PoolWatch {
     this.#resource = client.resource('ignitionpools', namespaceSelector && ALL_NAMESPACES);
     const retryMs = (_failures: number, error: unknown): number | undefined =>
       isRefusal(error) ? this.#resource.watchSeconds * 1000 : undefined;
-    const common = { log, retryMs, onListed };
+    const optionsFor = (kind: WatchedKind) => ({
+      log,
+      retryMs,
+      onRefused: (error: ApiError) => this.#noteRefusal(kind, error),
+      onListed,
+      onConnected: (connected: boolean) => connected && this.#refusals.delete(kind),
+    });
     this.#informer = new Informer(this.#resource, {
-      ...common,
+      ...optionsFor('ignitionpools'),
       nameOf: ({ metadata }) => poolNameOf(metadata, client.namespace),
-      keep: (pool) => !dropBulk(pool).metadata.deletionTimestamp,
+      keep: (pool) => !dropLargeFields(pool).metadata.deletionTimestamp,
       onChange: (name, pool) => this.#set(name, pool),
-      onRefused: (error) => this.#noteRefusal('ignitionpools', error),
     });
     if (namespaceSelector === undefined) return;
     this.#namespaces = new Informer(client.resource('namespaces'), {
-      ...common,
+      ...optionsFor('namespaces'),
       labelSelector: namespaceSelector,
       metadataOnly: true,
       onChange: (namespace) => this.#pools.get(namespace)?.forEach((_, name) => onChange(name)),
-      onRefused: (error) => this.#noteRefusal('namespaces', error),
     });
   }
 
@@ -142,7 +149,7 @@ export class PoolWatch {
   }
 
   /** The CRD is optional, so a refusal is worth a warning only where pools were asked for or seen. */
-  #noteRefusal(kind: 'ignitionpools' | 'namespaces', error: ApiError): void {
+  #noteRefusal(kind: WatchedKind, error: ApiError): void {
     const { log, onListed } = this.#options;
     if (this.#refusals.get(kind)?.status === error.status) return;
     this.#refusals.set(kind, error);
@@ -153,8 +160,8 @@ export class PoolWatch {
   }
 }
 
-/** `kubectl apply` repeats the whole `spec` in an annotation. */
-function dropBulk(pool: IgnitionPool): IgnitionPool {
+/** The annotations go too, because `kubectl apply` repeats the whole `spec` in one. */
+function dropLargeFields(pool: IgnitionPool): IgnitionPool {
   delete pool.metadata.annotations;
   delete pool.metadata.managedFields;
   delete pool.spec?.config;
