@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { DURATION_HINT, parseDuration } from '../base/duration.ts';
 import type { Pool } from './pool.ts';
+import { durationSchema } from './setting-schemas.ts';
 import type { CheckInSetting } from './source.ts';
 
 const DEFAULT_WITHIN_MS = 20 * 60_000;
@@ -10,12 +10,9 @@ const RANGE_HINT = 'must be between 1s and 24h';
 /** The keys with which a pool asks its nodes to check in. */
 export const checkInSchema = z.object({
   checkIn: z.boolean('must be true or false'),
-  checkInWithin: z
-    .string(`must be ${DURATION_HINT}`)
-    .transform(parseDuration)
-    .pipe(
-      z.number(`must be ${DURATION_HINT}`).min(1000, RANGE_HINT).max(MAX_WITHIN_MS, RANGE_HINT),
-    ),
+  checkInWithin: durationSchema.pipe(
+    z.number().min(1000, RANGE_HINT).max(MAX_WITHIN_MS, RANGE_HINT),
+  ),
 });
 
 /** Returns the part of a source that the parsed keys stand for. */

@@ -1,9 +1,9 @@
 // The schema in charts/pilotlight/crds states the same rules, for the API server.
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
-import { DURATION_HINT, parseDuration } from '../../base/duration.ts';
 import { checkInFrom, checkInSchema } from '../check-in.ts';
 import { publishFrom, publishSchema } from '../publish-mode.ts';
+import { durationSchema, rolesSchema } from '../setting-schemas.ts';
 import type { CheckInSetting, PublishMode } from '../source.ts';
 
 export const API_VERSION = 'pilotlight.dev/v1';
@@ -13,7 +13,6 @@ const MAX_INCLUDES = 32;
 const MIN_ROTATION_MS = 60_000;
 const NAME_HINT = "must be the name of an object in the pool's own namespace";
 const INCLUDE_HINT = 'must be a list of "configMap: NAME" or "secret: NAME"';
-const ROLES_HINT = 'must be a list of role names, such as [worker]';
 
 const objectName = z
   .string(NAME_HINT)
@@ -36,18 +35,11 @@ const specSchema = z
         .max(MAX_INCLUDES, `must have at most ${MAX_INCLUDES} entries`),
       config: z.string('must be text; write "config: |" and indent the config below it'),
       userDataSecret: objectName,
-      rotateEvery: z
-        .string(`must be ${DURATION_HINT}`)
-        .transform(parseDuration)
-        .pipe(
-          z
-            .number(`must be ${DURATION_HINT}`)
-            .refine(
-              (ms) => ms === 0 || ms >= MIN_ROTATION_MS,
-              'must be 1m or more, or 0s for never',
-            ),
-        ),
-      roles: z.array(z.string(ROLES_HINT).min(1, ROLES_HINT), ROLES_HINT).min(1, ROLES_HINT),
+      rotateEvery: durationSchema.refine(
+        (ms) => ms === 0 || ms >= MIN_ROTATION_MS,
+        'must be 1m or more, or 0s for never',
+      ),
+      roles: rolesSchema,
       ...checkInSchema.shape,
       ...publishSchema.shape,
     },

@@ -1,28 +1,24 @@
 import * as z from 'zod';
-import { DURATION_HINT, parseDuration } from '../../base/duration.ts';
 import { SETTINGS_FILE } from '../../ignition/folder.ts';
 import { checkInFrom, checkInSchema } from '../../pools/check-in.ts';
 import type { FolderSettings } from '../../pools/pool-reader.ts';
 import { publishFrom, publishSchema } from '../../pools/publish-mode.ts';
+import { durationSchema, rolesSchema } from '../../pools/setting-schemas.ts';
 import type { CheckInSetting, PublishMode, RendererName } from '../../pools/source.ts';
 
 /** The file is parsed on the main thread, in time that grows with the square of its key count. */
 const MAX_LENGTH = 16_384;
 const DEFAULT_REFRESH_MS = 300_000;
 const MIN_REFRESH_MS = 1000;
-const ROLES_HINT = 'must be a list of role names, such as [worker]';
 const INCLUDE_HINT = 'must be a list of files or folders, such as [../../shared]';
 
 // No message repeats a value: a URL may hold a password.
 const schema = z.strictObject(
   {
-    roles: z.array(z.string(ROLES_HINT).min(1, ROLES_HINT), ROLES_HINT).min(1, ROLES_HINT),
+    roles: rolesSchema,
     url: z.url({ protocol: /^https?$/, error: 'must be an http:// or https:// URL' }),
     caFile: z.string('must be a file name').min(1, 'must be a file name'),
-    refreshEvery: z
-      .string(`must be ${DURATION_HINT}`)
-      .transform(parseDuration)
-      .pipe(z.number(`must be ${DURATION_HINT}`).min(MIN_REFRESH_MS, 'must be 1s or more')),
+    refreshEvery: durationSchema.refine((ms) => ms >= MIN_REFRESH_MS, 'must be 1s or more'),
     include: z.array(z.string(INCLUDE_HINT).min(1, INCLUDE_HINT), INCLUDE_HINT),
     filesDir: z.string('must be a folder name').min(1, 'must be a folder name'),
     ...checkInSchema.shape,

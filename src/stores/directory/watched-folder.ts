@@ -2,7 +2,7 @@ import { type FSWatcher, type Stats, watch } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { isAbsent } from '../../base/system-errors.ts';
 import { checkInOf } from '../../pools/check-in.ts';
-import { publishFrom, publishModeOf } from '../../pools/publish-mode.ts';
+import { publishModeOf } from '../../pools/publish-mode.ts';
 import type { PublishMode, Source } from '../../pools/source.ts';
 import { unloadIfLarge } from '../unloaded-source.ts';
 import { type ReadOptions, readPoolFolder } from './pool-folder.ts';
@@ -69,7 +69,7 @@ export class WatchedFolder {
   #accept(source: Source | undefined): void {
     this.#unconfirmed = undefined;
     const mode = source && publishModeOf({ source });
-    if (mode) this.#lastPublish = publishFrom({ publish: mode }).publish;
+    if (mode) this.#lastPublish = mode === 'auto' ? undefined : mode;
     if (!isDeepStrictEqual(this.source, source)) this.source = source;
   }
 
