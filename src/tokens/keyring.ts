@@ -41,9 +41,13 @@ export function endGraceAt({ current, previous }: Keyring, expiresAt: number): K
  * a grace of Infinity, the replaced token works until `endGraceAt` is applied.
  */
 export function rotate(keyring: Keyring, secret: string, graceMs: number, now: number): Keyring {
+  const inheritedEnd = (keyring.current?.issuedAt ?? now) + DEFAULT_GRACE_MS;
+  return replaceCurrent(endGraceAt(keyring, inheritedEnd), secret, graceMs, now);
+}
+
+function replaceCurrent(keyring: Keyring, secret: string, graceMs: number, now: number): Keyring {
   const { current } = keyring;
-  const inheritedEnd = (current?.issuedAt ?? now) + DEFAULT_GRACE_MS;
-  let { previous } = endGraceAt(keyring, inheritedEnd);
+  let { previous } = keyring;
   const digest = current && digestOf(current.secret);
   if (digest && !isRevoked(keyring, digest)) {
     const replaced: PreviousToken = {
@@ -58,33 +62,25 @@ export function rotate(keyring: Keyring, secret: string, graceMs: number, now: n
   return prune({ current: { secret, issuedAt: now }, previous }, -Infinity);
 }
 
-/** Ends a token now. If it is the current one, `replacement` takes its place in the same step. */
+/**
+ * Ends a token now. If it is the current one, `replacement` takes its place in the same step. That
+ * gives an end to the replaced tokens that have none, as `rotate` does, unless `keepsOpenGrace`.
+ */
 export function revoke(
   keyring: Keyring,
   digest: string,
   replacement: string,
   now: number,
+  { keepsOpenGrace = false } = {},
 ): Keyring {
+  const replace = keepsOpenGrace ? replaceCurrent : rotate;
   const isCurrent = keyring.current && digestOf(keyring.current.secret) === digest;
-  const { current, previous } = isCurrent ? rotate(keyring, replacement, 0, now) : keyring;
+  const { current, previous } = isCurrent ? replace(keyring, replacement, 0, now) : keyring;
   return {
     current,
     previous: previous.map((token) =>
       token.digest === digest ? { ...token, expiresAt: now, ended: 'revoked' } : token,
     ),
-  };
-}
-
-/** Does what `revoke` does, but every other token that has no end yet is left without one. */
-export function revokeKeepingOpenGrace(...args: Parameters<typeof revoke>): Keyring {
-  const [before, digest] = args;
-  const open = before.previous.filter(
-    (one) => one.expiresAt === undefined && one.digest !== digest,
-  );
-  const { current, previous } = revoke(...args);
-  return {
-    current,
-    previous: previous.map((token) => open.find((one) => one.digest === token.digest) ?? token),
   };
 }
 

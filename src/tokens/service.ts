@@ -8,7 +8,7 @@ import type { Store } from '../pools/store.ts';
 import type { NodeToken } from '../pools/token-records.ts';
 import { checkToken, type TokenCheck } from './binding.ts';
 import { CheckedClock } from './clock.ts';
-import { endGraceAt, revoke, revokeKeepingOpenGrace, rotate } from './keyring.ts';
+import { endGraceAt, revoke, rotate } from './keyring.ts';
 import { MachineTokens } from './machine-tokens.ts';
 import { revokeNodeToken } from './node-token.ts';
 import { type MintedToken, mintToken, tokenId } from './token.ts';
@@ -98,8 +98,8 @@ export class TokenService {
       if (stored.keyring.current?.secret === minted.token || !isDue(stored)) return undefined;
       const now = Date.now();
       // A token that the user-data Secret may still hold gets this grace period too.
-      const isHeld = stored.userDataSecret && graceMs < Infinity;
-      const keyring = isHeld ? endGraceAt(stored.keyring, now + graceMs) : stored.keyring;
+      const endsOpenGrace = stored.userDataSecret && graceMs < Infinity;
+      const keyring = endsOpenGrace ? endGraceAt(stored.keyring, now + graceMs) : stored.keyring;
       return { keyring: rotate(keyring, minted.token, graceMs, now) };
     });
     return { minted, rotated: this.#reportIfRotated(pool, minted) };
@@ -114,8 +114,10 @@ export class TokenService {
     const replacement = mintToken();
     const updated = await this.#store.pools.update(pool.name, ({ keyring, userDataSecret }) => {
       // The user-data Secret may still hold a token that a timed rotation has replaced.
-      const end = userDataSecret ? revokeKeepingOpenGrace : revoke;
-      return { keyring: end(keyring, digest, replacement.token, Date.now()) };
+      const keepsOpenGrace = Boolean(userDataSecret);
+      return {
+        keyring: revoke(keyring, digest, replacement.token, Date.now(), { keepsOpenGrace }),
+      };
     });
     return this.#reportIfRotated(updated, replacement) ? replacement.id : undefined;
   }

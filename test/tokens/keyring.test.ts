@@ -32,6 +32,13 @@ it('replaces the current token in the step that revokes it', () => {
   expect(stateOf(keyring, 'a', 5)).toBe('revoked');
 });
 
+it('leaves a token without an end across a revocation, if asked to', () => {
+  const open = rotate(start, 'b', Infinity, 0);
+  const stateAfter = (keepsOpenGrace: boolean) =>
+    stateOf(revoke(open, digestOf('b'), 'c', 5, { keepsOpenGrace }), 'a', DEFAULT_GRACE_MS);
+  expect([stateAfter(true), stateAfter(false)]).toEqual(['live', 'expired']);
+});
+
 it('keeps the current token when an older one is revoked', () => {
   const keyring = revoke(rotate(start, 'b', 1000, 0), digestOf('a'), 'unused', 5);
   expect(keyring.current?.secret).toBe('b');
