@@ -37,7 +37,7 @@ export function idOf({ kind, name }: Subject): string {
   return `${kind} ${name}`;
 }
 
-/** What is secret for a reason that does not show in the two configs that are compared. */
+/** Names the parts that are secret for a reason which the two compared configs do not show. */
 export interface Privacy {
   /** The paths of files and directories that only their owner may read. */
   paths: Set<string>;

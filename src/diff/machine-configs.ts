@@ -22,7 +22,7 @@ export interface Side {
 
 const NO_FRAGMENT: Fragment = { configs: [], replacesHostname: false };
 
-/** One revision, read once for all its machines. */
+/** Reads one revision once, and builds the config of each of its machines. */
 export class MachineConfigs {
   readonly side: Side;
   readonly #base: Config;

@@ -72,7 +72,8 @@ export class Connections {
     const socket = acceptedSocket(stream);
     const connection = this.#open.get(socket);
     if (!connection || connection.pending.length >= MAX_PENDING_RESPONSES) return false;
-    // Once the peer has hung up and has its answers, a TLS alert and a half-close only cost CPU.
+    // Once the peer has hung up and the kernel has every answer, a TLS alert and a half-close only
+    // cost CPU. The kernel still delivers what it holds, since no input is left unread.
     if (!connection.stream) {
       stream.prependListener('end', () => connection.pending.length === 0 && stream.destroy());
     }

@@ -63,7 +63,7 @@ export interface PoolStore {
   delete(name: string, condition: (pool: Pool) => boolean): Promise<boolean>;
   /** Tells HyperShift in the background that a node got the payload. Every request may call it. */
   markReached?(pool: Pool): void;
-  /** Shows each pool's state beside its definition, from now on. */
+  /** Has the store label each token Secret with its pool's state, from now on. */
   showStates?(states: PoolStates): void;
 }
 

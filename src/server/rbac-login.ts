@@ -10,11 +10,11 @@ import { reviewAccess, reviewToken, type User } from '../kube/reviews.ts';
 /** This resource exists only in Roles: RBAC can authorize it without a CRD. */
 const POOLS = { group: 'pilotlight.dev', resource: 'pools' };
 const VERBS: Record<Access, string> = { read: 'get', manage: 'manage' };
-/** A list would otherwise cost a review for every other team's namespace, each time it is polled. */
+/** Denials are cached, or each poll of a list would cost a review for every other team's namespace. */
 const REMEMBER_DENIALS_MS = 30_000;
 const MAX_USERS = 200;
 
-/** By access and namespace, the reviews for one user's lists that are under way or have denied. */
+/** Holds one user's reviews that are under way or have denied, by access and namespace. */
 type Denials = Map<string, Promise<boolean>>;
 
 /** Admits any Kubernetes user whom a Role allows. No grant is cached, so a revocation applies at once. */

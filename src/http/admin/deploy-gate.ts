@@ -110,12 +110,9 @@ async function inventoryProblems(
   pool: string | undefined,
   file: InventoryOnDisk | undefined,
 ): Promise<string[] | undefined> {
-  const {
-    store,
-    machines: { inventory, report },
-  } = options;
+  const { inventory, report } = options.machines;
   const visible = await options.visible();
-  const inForce = [...store.index.machines.all()];
+  const inForce = options.store.index.machines.all();
   const inFile = inventory.rejected.size > 0 ? ((await file?.parse())?.rows ?? []) : [];
   const concerned = [...inForce, ...inFile.map(({ machine }) => machine)].filter(
     (machine) => machine.pool === (pool ?? machine.pool) && visible.hasPool(machine.pool),

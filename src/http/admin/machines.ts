@@ -24,8 +24,8 @@ export function machineRoutes(options: MachineRouteOptions): Route[] {
   const { index } = store;
 
   /**
-   * A machine that has left the inventory is still known by its tokens or its last fetch, in the
-   * server's namespace.
+   * A machine that has left the inventory is still known by its tokens or its last fetch. It then
+   * counts as being in the server's namespace.
    */
   async function requireKnown(name: string, visible: Visible): Promise<void> {
     await store.sync();

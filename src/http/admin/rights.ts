@@ -48,19 +48,19 @@ export class Rights {
   async admit(): Promise<void> {
     const { access, filtered } = this.#route;
     const namespace = this.#namespace();
-    let where = '';
-    if (namespace !== undefined && filtered && this.#pool === undefined) {
+    if (namespace === undefined) {
+      if (!(await this.may(access))) throw this.#refusal('');
+    } else if (filtered && this.#pool === undefined) {
       await this.visible();
       if ([...this.#answers.values()].includes(true)) return;
-      where = ' in any namespace that this server serves';
+      throw this.#refusal(' in any namespace that this server serves');
     } else if (await this.may(access)) {
-      if (namespace !== undefined) this.#answers.set(namespace, true);
-      return;
-    } else if (namespace !== undefined) {
-      where = namespace === ALL_NAMESPACES ? ' in all namespaces' : ` in namespace ${namespace}`;
+      this.#answers.set(namespace, true);
+    } else {
+      throw this.#refusal(
+        namespace === ALL_NAMESPACES ? ' in all namespaces' : ` in namespace ${namespace}`,
+      );
     }
-    const message = `${this.#caller.name} lacks ${access} access to pools${where}`;
-    throw new PilotlightError('Forbidden', message);
   }
 
   /** Whether the caller has `access` to the call's pool, or to all pools if it names none. */
@@ -78,13 +78,19 @@ export class Rights {
     }
     if (answers.get(ALL_NAMESPACES)) return EVERYTHING;
 
-    const open = [...this.#candidates(namespaceOf)].filter((one) => !answers.has(one));
-    const allowed = new Set(await this.#caller.allowedAmong(access, open));
-    for (const namespace of open) answers.set(namespace, allowed.has(namespace));
+    const unasked = [...this.#candidates(namespaceOf)].filter((one) => !answers.has(one));
+    const allowed = new Set(await this.#caller.allowedAmong(access, unasked));
+    for (const namespace of unasked) answers.set(namespace, allowed.has(namespace));
     const hasNamespace = (namespace = namespaceOf()): boolean => answers.get(namespace) === true;
     return { everything: false, hasNamespace, hasPool: (name) => hasNamespace(namespaceOf(name)) };
   }
 
+  #refusal(where: string): PilotlightError {
+    const message = `${this.#caller.name} lacks ${this.#route.access} access to pools${where}`;
+    return new PilotlightError('Forbidden', message);
+  }
+
+  /** The namespace in which the call needs its right, or undefined if pools have no namespaces. */
   #namespace(): string | undefined {
     const { namespaceOf } = this.#options;
     return namespaceOf && (this.#pool === undefined ? ALL_NAMESPACES : namespaceOf(this.#pool));

@@ -5,7 +5,10 @@ export const API_PREFIX = '/api/v1';
 /** `read` shows state. `manage` changes something or reveals a token, and is audited. */
 export type Access = 'read' | 'manage';
 
-/** What the caller has the route's access to. What belongs to no pool is in the server's namespace. */
+/**
+ * Says in which namespaces the caller has the route's access. Anything that belongs to no pool
+ * counts as being in the server's namespace.
+ */
 export interface Visible {
   everything: boolean;
   hasPool: (name: string | undefined) => boolean;
@@ -19,7 +22,10 @@ export interface Call<Query, Body> {
   name: string;
   query: Query;
   body: Body;
-  /** In a call that names a pool, it covers at most that pool's namespace and the server's, or all. */
+  /**
+   * If the call names a pool, and the caller lacks access to all namespaces, only that pool's
+   * namespace and the server's are checked.
+   */
   visible: () => Promise<Visible>;
   /** Whether the caller also has `manage` access. If so, the call is audited from here on. */
   useManageAccess: () => Promise<boolean>;

@@ -30,6 +30,14 @@ export function textAt(secret: Secret, key: string): string | undefined {
   return bytesAt(secret, key)?.toString().trim();
 }
 
+/** Whether labels, annotations or data hold every entry of `wanted`, among any others. */
+export function hasEntries(
+  present: Record<string, string> | undefined,
+  wanted: Record<string, string>,
+): boolean {
+  return Object.entries(wanted).every(([key, value]) => present?.[key] === value);
+}
+
 /** Builds a Secret that Pilotlight owns. */
 export function ownSecret(
   kind: RecordKind,

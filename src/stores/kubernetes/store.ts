@@ -51,8 +51,8 @@ export class KubernetesStore implements Store {
   readonly index = new PoolIndex();
   readonly ignitionPools: IgnitionPools;
   readonly pools: PoolStore = {
-    update: (name, change) => this.#keeperOf(name).update(name, change),
-    delete: (name, condition) => this.#keeperOf(name).delete(name, condition),
+    update: (name, change) => this.#storeOf(name).update(name, change),
+    delete: (name, condition) => this.#storeOf(name).delete(name, condition),
     showStates: (states) => this.#poolSecrets.showStates(states),
     markReached: (pool) => this.#poolSecrets.markReached(pool),
   };
@@ -206,7 +206,7 @@ export class KubernetesStore implements Store {
     return this.ignitionPools.objects.selectedNamespaces();
   }
 
-  #keeperOf(name: string): PoolStore {
+  #storeOf(name: string): PoolStore {
     return this.ignitionPools.records.has(name) ? this.ignitionPools.records : this.#poolSecrets;
   }
 

@@ -12,9 +12,9 @@ import type { TokenService } from '../../../tokens/service.ts';
 import { tokenId } from '../../../tokens/token.ts';
 import type { IgnitionPool, Problem } from './object.ts';
 import { type IgnitionPools, MAX_RETRY_MS } from './pools.ts';
-import { RepairPace } from './repair-pace.ts';
 import { type PoolFacts, statusOf, unselectedStatus } from './status.ts';
-import { UserDataKeeper, type UserDataState } from './user-data-keeper.ts';
+import { type UserDataState, UserDataWriter } from './user-data-writer.ts';
+import { WriteBackoff } from './write-backoff.ts';
 import { patchStatus, writeStatus } from './write-status.ts';
 
 const CONCURRENCY = 8;
@@ -39,16 +39,16 @@ export class IgnitionPoolController {
   readonly #options: ControllerOptions;
   readonly #term: AbortSignal;
   readonly #queue: WorkQueue;
-  readonly #keeper: UserDataKeeper;
-  readonly #pace: RepairPace;
+  readonly #userData: UserDataWriter;
+  readonly #backoff: WriteBackoff;
 
   constructor(options: ControllerOptions, term: AbortSignal) {
     const { pools } = options;
     this.#options = options;
     this.#term = term;
     this.#queue = new WorkQueue(term, (name) => pools.namespaceOf(name));
-    this.#keeper = new UserDataKeeper(pools, (name) => this.#reconcileLater(name));
-    this.#pace = new RepairPace(pools.options.log);
+    this.#userData = new UserDataWriter(pools, (name) => this.#reconcileLater(name));
+    this.#backoff = new WriteBackoff(pools.options.log);
   }
 
   /** Resolves when the term has ended. */
@@ -57,7 +57,7 @@ export class IgnitionPoolController {
     const { index, log } = pools.options;
     const onChange = (name: string, before?: Pool): void => {
       if (!pools.records.has(name) && !pools.objects.get(name)) return;
-      if (before !== index.pool(name)) this.#pace.reset(name);
+      if (before !== index.pool(name)) this.#backoff.reset(name);
       this.#queue.add(name);
     };
     index.subscribe(onChange, this.#term);
@@ -68,28 +68,28 @@ export class IgnitionPoolController {
       log.warn({ pool, cause: messageOf(error) }, 'IgnitionPool not updated; retrying');
     const policy = { concurrency: CONCURRENCY, maxDelayMs: MAX_RETRY_MS, onFirstFailure };
     await this.#queue.reconcile(policy, (name) => this.#reconcile(name).catch(ignoreNotFound));
-    this.#keeper.close();
+    this.#userData.close();
   }
 
-  /** Call this when the endpoint has changed. */
+  /** Queues every pool, as is needed after a change of the URL or CA. */
   reconcileAll(): void {
     for (const name of this.#options.pools.names()) this.#queue.add(name);
   }
 
   #reconcileLater(name: string): void {
-    this.#queue.addAfter(name, this.#pace.delayMs(name));
+    this.#queue.addAfter(name, this.#backoff.delayMs(name));
   }
 
   async #reconcile(name: string): Promise<void> {
     const { pools } = this.#options;
     const object = pools.objects.get(name);
     const pool = pools.records.has(name) ? pools.options.index.pool(name) : undefined;
-    if (!object || !pool?.userDataSecret) this.#keeper.forget(name);
-    if (!object) this.#pace.reset(name);
+    if (!object || !pool?.userDataSecret) this.#userData.forget(name);
+    if (!object) this.#backoff.reset(name);
     if (!object) return pool && this.#markUnselected(pool);
     if (!pool) return this.#writeStatus(name, object, this.#whyNoRecord(name));
 
-    const { problem, error } = await this.#keepUserData(pool, object);
+    const { problem, error } = await this.#writeUserData(pool, object);
     if (!problem) await this.#startGrace(pool);
     const leftover = problem ? undefined : await this.#removeEarlierSecret(pool, object);
     const facts = await this.#factsOf(pool);
@@ -98,7 +98,7 @@ export class IgnitionPoolController {
       await this.#writeStatus(name, object, {
         ...facts,
         warnings: leftover ? [leftover, ...facts.warnings] : facts.warnings,
-        // The status is all that remembers the earlier Secret.
+        // Only the status records the earlier Secret's name, so it stays until that is deleted.
         writtenSecret: (problem ?? leftover) ? object.status?.userDataSecret : pool.userDataSecret,
         userDataProblem: problem,
       });
@@ -111,7 +111,7 @@ export class IgnitionPoolController {
   async #removeEarlierSecret(pool: Pool, object: IgnitionPool): Promise<string | undefined> {
     const earlier = object.status?.userDataSecret;
     if (!earlier || earlier === pool.userDataSecret) return undefined;
-    return this.#keeper.remove(object, earlier).then(
+    return this.#userData.remove(object, earlier).then(
       () => undefined,
       (error: unknown) =>
         `Secret ${earlier} is not kept current, and was not deleted: ${messageOf(error)}`,
@@ -123,21 +123,21 @@ export class IgnitionPoolController {
     return pools.isNameTaken(name) ? NAME_TAKEN : pools.storeProblem(name);
   }
 
-  async #keepUserData(pool: Pool, object: IgnitionPool): Promise<UserDataState> {
+  async #writeUserData(pool: Pool, object: IgnitionPool): Promise<UserDataState> {
     const { pools, tokens, endpoint } = this.#options;
     const { name, userDataSecret: secret } = pool;
     if (!secret) return {};
     const { id, token } = tokens.current(pool);
     const text = JSON.stringify(userData({ ...endpoint(), token }));
-    const state = await this.#keeper.keep(name, object, secret, text);
+    const state = await this.#userData.write(name, object, secret, text);
     if (state.changed) {
-      this.#pace.noteWrite(name);
+      this.#backoff.noteWrite(name);
       pools.options.log.info({ pool: name, secret, tokenId: id }, 'user data written');
     }
     return state;
   }
 
-  /** Starts the grace period of a token that a timed rotation replaced, and no Secret holds now. */
+  /** Starts the grace period after a timed rotation, once the Secret holds the new token. */
   async #startGrace({ name, keyring, rotateEveryMs }: Pool): Promise<void> {
     if (!hasOpenGrace(keyring)) return;
     const { pools, tokens } = this.#options;
@@ -176,7 +176,7 @@ export class IgnitionPoolController {
     const inputs = pools.inputs(name);
     if (!facts || !inputs || object !== pools.objects.get(name) || this.#term.aborted) return;
     const status = statusOf(name, object, inputs, facts);
-    if (await writeStatus(pools, object, status)) this.#pace.noteWrite(name);
+    if (await writeStatus(pools, object, status)) this.#backoff.noteWrite(name);
   }
 
   /** Withdraws the conditions of a pool whose namespace is not selected, if this server wrote them. */
@@ -187,7 +187,7 @@ export class IgnitionPoolController {
     const ownTokenIds = sharedBindings(pool).map(({ digest }) => tokenId(digest));
     if (!ownTokenIds.includes(object.status?.tokenId ?? '')) return;
     const isWritten = await patchStatus(pools, object, unselectedStatus(object));
-    // No change of a pool that is not selected is reported.
+    // The watch reports no change of an unselected pool, so only an error causes another try.
     if (!isWritten) throw new Error('the pool changed while its status was written');
   }
 }

@@ -1,10 +1,8 @@
-import { messageOf } from '../../../base/errors.ts';
 import { TaskContext } from '../../../ignition/engine.ts';
 import type { ConfigFile } from '../../../ignition/folder.ts';
 import type { Inspection } from '../../../ignition/inspect.ts';
 import type { KubeClient } from '../../../kube/client.ts';
 import { hasStatus } from '../../../kube/errors.ts';
-import { poolNameOf } from '../../../pools/ignition-pool/name.ts';
 import { sourceOfSpec } from '../../../pools/ignition-pool/source.ts';
 import { parseSpec, type PoolSpec } from '../../../pools/ignition-pool/spec.ts';
 import type { Source } from '../../../pools/source.ts';
@@ -15,6 +13,8 @@ import type { ObjectWatches, Subscription } from './object-watches.ts';
 import { generationOf, type IgnitionPool, type IncludedVersion, type Problem } from './object.ts';
 import type { OwnSecrets } from './own-secrets.ts';
 import type { PoolWatch } from './pool-watch.ts';
+
+const UNREAD: Source = { kind: 'unread' };
 
 /** One generation of a pool, with the versions of its includes, and the source that they gave. */
 export interface Inputs {
@@ -68,20 +68,17 @@ export class InputReader {
       problem: includes.problem,
     };
     if (before && fingerprint(before) === fingerprint(inputs)) return before;
-    const source = await this.#sourceOf(pool, spec, includes);
-    return { ...inputs, source: unloadIfLarge(source, () => this.#readSource(name)) };
+    const source = await this.#sourceOf(name, pool, spec, includes);
+    const load = (): Promise<Source> => this.#readAgain(name).catch(() => UNREAD);
+    return { ...inputs, source: unloadIfLarge(source, load) };
   }
 
-  /** Reads the files of a large pool again, for a render. Never rejects. */
-  async #readSource(name: string): Promise<Source> {
-    try {
-      const pool = await this.#options.pools.read(name);
-      const { spec } = parseSpec(pool?.spec);
-      if (!pool || !spec) return { kind: 'unread' };
-      return await this.#sourceOf(pool, spec, await this.#readIncludes(pool, spec));
-    } catch (error) {
-      return { kind: 'invalid', renderer: 'merge', message: messageOf(error) };
-    }
+  /** Reads a large pool for a render, since its files are not kept. This changes no watch. */
+  async #readAgain(name: string): Promise<Source> {
+    const pool = await this.#options.pools.read(name);
+    const { spec } = parseSpec(pool?.spec);
+    if (!pool || !spec) return UNREAD;
+    return this.#sourceOf(name, pool, spec, await this.#readIncludes(pool, spec));
   }
 
   async #readIncludes(
@@ -100,14 +97,13 @@ export class InputReader {
   }
 
   async #sourceOf(
+    name: string,
     { metadata }: IgnitionPool,
     spec: PoolSpec | undefined,
     { objects, problem }: Includes,
   ): Promise<Source> {
-    const { client, inspect } = this.#options;
-    const context = new TaskContext(poolNameOf(metadata, client.namespace));
-    if (spec && !problem)
-      return sourceOfSpec(metadata.name, spec, objects, (file) => inspect(file, context));
+    const inspect = (file: ConfigFile) => this.#options.inspect(file, new TaskContext(name));
+    if (spec && !problem) return sourceOfSpec(metadata.name, spec, objects, inspect);
     return {
       kind: 'invalid',
       renderer: 'merge',

@@ -8,7 +8,7 @@ import type { IncludeRef } from '../../../pools/ignition-pool/spec.ts';
 export const RESOURCES = { ConfigMap: 'configmaps', Secret: 'secrets' } as const;
 
 /** However many watches there are, one of them is renewed or retried about this often. */
-const REQUEST_INTERVAL_SECONDS = 3;
+export const REQUEST_INTERVAL_SECONDS = 3;
 
 /** Gets the new version of a changed object, or undefined if changes may have been missed. */
 type Listener = (resourceVersion: string | undefined) => void;

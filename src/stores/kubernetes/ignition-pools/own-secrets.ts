@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { MANAGED_BY, type Secret } from '../../../kube/objects.ts';
-import { textAt } from '../secret.ts';
+import { hasEntries, textAt } from '../secret.ts';
 import { isTokenSecret } from '../token-secret.ts';
 
 /** Every Secret that the server makes for itself has a name that begins with this. */
@@ -13,10 +13,6 @@ export interface OwnSecrets {
   files: string[];
 }
 
-function isManaged({ metadata: { labels } }: Secret): boolean {
-  return Object.entries(MANAGED_BY).every(([label, value]) => labels?.[label] === value);
-}
-
 /** Whether a name in the server's namespace is kept for the server. */
 export function isReservedName(name: string, own: OwnSecrets): boolean {
   return name.startsWith(OWN_NAME_PREFIX) || own.names.includes(name);
@@ -27,13 +23,13 @@ export async function whyNotIncludable(
   secret: Secret,
   own: OwnSecrets | undefined,
 ): Promise<string | undefined> {
-  if (isManaged(secret) || isTokenSecret(secret.metadata)) return 'Pilotlight manages it';
+  const { metadata } = secret;
+  if (hasEntries(metadata.labels, MANAGED_BY) || isTokenSecret(metadata))
+    return 'Pilotlight manages it';
   if (!own) return undefined;
   if (secret.type !== 'Opaque') return "in the server's namespace, only an Opaque Secret can";
   const values = Object.keys(secret.data ?? {}).map((key) => textAt(secret, key));
   const contents = await Promise.all(own.files.map((file) => readFile(file, 'utf8')));
   const holdsOwnFile = contents.some((content) => values.includes(content.trim()));
-  return holdsOwnFile || own.names.includes(secret.metadata.name)
-    ? "it is the server's own"
-    : undefined;
+  return holdsOwnFile || own.names.includes(metadata.name) ? "it is the server's own" : undefined;
 }

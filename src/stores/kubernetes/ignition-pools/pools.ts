@@ -10,7 +10,7 @@ import type { EventRecorder } from '../../../kube/events.ts';
 import { addressOfPool } from '../../../pools/ignition-pool/name.ts';
 import { parseSpec } from '../../../pools/ignition-pool/spec.ts';
 import type { InputReader, InputReaderOptions, Inputs } from './inputs.ts';
-import { ObjectWatches } from './object-watches.ts';
+import { ObjectWatches, REQUEST_INTERVAL_SECONDS } from './object-watches.ts';
 import { generationOf, type Problem } from './object.ts';
 import { PoolWatch } from './pool-watch.ts';
 import { type Definition, IgnitionPoolRecords, type RecordsOptions } from './records.ts';
@@ -120,9 +120,9 @@ export class IgnitionPools {
     await inBatches([...names].filter(isWanted), (one) => this.#read(one));
   }
 
-  /** A pool whose namespace is selected again needs this too, although its inputs may be known. */
   #observe(name: string): void {
     this.#queue.add(name);
+    // The read may find the inputs unchanged, as for a namespace that is selected again.
     this.records.updateIndex(name);
     this.#notify(name);
   }
@@ -154,7 +154,7 @@ export class IgnitionPools {
 
   /** Forbidden pools are read again less often as there are more pools, to bound the requests. */
   get #pollMs(): number {
-    return Math.max(MAX_RETRY_MS, this.#inputs.size * 3000);
+    return Math.max(MAX_RETRY_MS, this.#inputs.size * REQUEST_INTERVAL_SECONDS * 1000);
   }
 
   #loadReader(): Promise<InputReader> {

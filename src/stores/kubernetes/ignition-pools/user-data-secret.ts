@@ -1,8 +1,8 @@
-import { isDeepStrictEqual } from 'node:util';
 import { ignoreStatus } from '../../../kube/errors.ts';
 import { MANAGED_BY, PREFIX, type Secret } from '../../../kube/objects.ts';
 import type { Resource } from '../../../kube/resource.ts';
 import { API_VERSION, KIND } from '../../../pools/ignition-pool/spec.ts';
+import { hasEntries } from '../secret.ts';
 import type { IgnitionPool, Problem } from './object.ts';
 
 const POOL_ANNOTATION = `${PREFIX}user-data-of`;
@@ -28,7 +28,8 @@ export interface WriteResult {
 /** Makes the Secret hold `text`, unless it is someone else's. Labels that others add are kept. */
 export async function writeUserData(target: UserDataTarget, text: string): Promise<WriteResult> {
   const { secrets, name, pool } = target;
-  const [value, format] = [text, 'ignition'].map((one) => Buffer.from(one).toString('base64'));
+  const value = Buffer.from(text).toString('base64');
+  const format = Buffer.from('ignition').toString('base64');
   // Cluster API reads the first two keys, KubeVirt the third, and OpenShift's Machine API the last.
   const data = { value, format, userdata: value, userData: value };
   const { name: poolName, uid } = pool.metadata;
@@ -46,8 +47,8 @@ export async function writeUserData(target: UserDataTarget, text: string): Promi
     return { resourceVersion, problem: { reason: 'UserDataConflict', message } };
   }
   const isCurrent =
-    isDeepStrictEqual(present.data, { ...present.data, ...data }) &&
-    isDeepStrictEqual(labels, { ...labels, ...MANAGED_BY }) &&
+    hasEntries(present.data, data) &&
+    hasEntries(labels, MANAGED_BY) &&
     ownerReferences.some((one) => one.uid === uid);
   if (isCurrent) return { resourceVersion };
   // The Secret may still name a deleted pool of this name as its owner.
@@ -72,7 +73,7 @@ function annotationsFor({ pool, serverNamespace }: UserDataTarget): Record<strin
 }
 
 function isOurs({ metadata: { annotations } }: Secret, target: UserDataTarget): boolean {
-  return isDeepStrictEqual(annotations, { ...annotations, ...annotationsFor(target) });
+  return hasEntries(annotations, annotationsFor(target));
 }
 
 function written({ metadata: { resourceVersion } }: Secret): WriteResult {

@@ -1,17 +1,17 @@
 import { pino } from 'pino';
 import { expect, it } from 'vitest';
-import { RepairPace } from '../../../../src/stores/kubernetes/ignition-pools/repair-pace.ts';
+import { WriteBackoff } from '../../../../src/stores/kubernetes/ignition-pools/write-backoff.ts';
 
 it('waits up to a minute for a pool that keeps needing writes, until that pool changes', () => {
-  const pace = new RepairPace(pino({ level: 'silent' }));
+  const backoff = new WriteBackoff(pino({ level: 'silent' }));
   const delays = Array.from({ length: 20 }, () => {
-    pace.noteWrite('web');
-    return pace.delayMs('web');
+    backoff.noteWrite('web');
+    return backoff.delayMs('web');
   });
   expect(delays.slice(0, 4)).toEqual([500, 500, 500, 500]);
   expect(delays.at(-1)).toBeGreaterThanOrEqual(45_000);
   expect(Math.max(...delays)).toBeLessThanOrEqual(60_000);
-  expect(pace.delayMs('other')).toBe(500);
-  pace.reset('web');
-  expect(pace.delayMs('web')).toBe(500);
+  expect(backoff.delayMs('other')).toBe(500);
+  backoff.reset('web');
+  expect(backoff.delayMs('web')).toBe(500);
 });

@@ -14,7 +14,7 @@ export interface UserDataState {
   problem?: Problem | undefined;
   /** Whether this call wrote the Secret. */
   changed?: boolean | undefined;
-  /** What to retry for. It is absent where a watch will report the cure. */
+  /** The failure that calls for a retry. It is absent if a watch will report the fix. */
   error?: unknown;
 }
 
@@ -29,7 +29,7 @@ interface Tracked {
 }
 
 /** Keeps user-data Secrets current for one term as leader, with no request while nothing changes. */
-export class UserDataKeeper {
+export class UserDataWriter {
   readonly #pools: IgnitionPools;
   readonly #onChange: (poolName: string) => void;
   readonly #tracked = new Map<string, Tracked>();
@@ -41,7 +41,7 @@ export class UserDataKeeper {
   }
 
   /** Makes the Secret hold `text`. Rejects only if another write came first. */
-  async keep(
+  async write(
     poolName: string,
     pool: IgnitionPool,
     secret: string,
