@@ -122,9 +122,18 @@ describe.skipIf(!hasPrograms)('a replica of the release beside one of this versi
   });
 
   it('shows the nodes of both on either', async () => {
+    const tokenIds = [];
     for (const replica of [oldReplica, newReplica]) {
-      const { nodes, partial } = await change(replica, 'GET /nodes?pool=worker');
-      expect([nodes.length > 0, partial]).toEqual([true, undefined]);
+      const { id, userData } = await change(replica, 'POST /pools/worker/tokens', {});
+      await bootFrom(replica, userData);
+      tokenIds.push(id);
+    }
+    const nodes = expect.arrayContaining(
+      tokenIds.map((tokenId) => expect.objectContaining({ tokenId, outcome: 'served' })),
+    );
+    for (const replica of [oldReplica, newReplica]) {
+      const list = await change(replica, 'GET /nodes?pool=worker');
+      expect([list.nodes, list.partial]).toEqual([nodes, undefined]);
     }
   });
 

@@ -11,14 +11,18 @@ const INPUT_RULES = /^(type|required|default|pattern|format|\$ref|(exclusiveM|m)
 export function schemaFacts(path: string, schema: Schema, io: 'input' | 'output'): string[] {
   if (typeof schema !== 'object') return [];
   const rules = Object.entries(schema).filter(([keyword]) => INPUT_RULES.test(keyword));
+  const values = schema.enum ?? ('const' in schema ? [schema.const] : []);
   const own =
     io === 'input'
-      ? [`accepts ${JSON.stringify(Object.fromEntries(rules.sort()))}`]
+      ? [
+          `accepts ${JSON.stringify(Object.fromEntries(rules.sort()))}`,
+          ...(values.length === 0 ? ['is not limited to choices'] : []),
+          ...(schema.additionalProperties === false ? [] : ['refuses no unknown field']),
+        ]
       : [
           `is ${[schema.type, schema.format, schema.$ref].filter(Boolean).join(' ')}`,
           ...(schema.required ?? []).map((field: string) => `always has ${field}`),
         ];
-  const values = schema.enum ?? ('const' in schema ? [schema.const] : []);
   const named = (prefix: string, schemas = {}) =>
     Object.entries<Schema>(schemas).map(([name, one]) => [prefix + name, one] as const);
   const children = [
