@@ -1,6 +1,6 @@
 // What an operator does and sees. Faults make calls fail, so each is repeated until it succeeds.
 import { filesIn } from '../support/configs.ts';
-import type { Identity } from './entitlement.ts';
+import { describeNode, type Identity } from './entitlement.ts';
 import { nodeOf, type Pool } from './pools.ts';
 import type { Run } from './run.ts';
 
@@ -19,6 +19,7 @@ export interface TokenOptions {
   ttlSeconds?: number;
   maxUses?: number;
   hostname?: string;
+  config?: string;
   candidate?: boolean;
 }
 
@@ -30,12 +31,12 @@ export async function newNodeToken(run: Run, pool: Pool, options: TokenOptions =
 /** Waits until the files that each replica gives to a token pass `check`. */
 export async function untilServed(
   run: Run,
-  { token, hostname }: Identity,
+  identity: Identity,
   check: (files: Record<string, string>) => boolean,
 ): Promise<void> {
   for (const replica of run.target.replicas) {
-    await run.until(`a change to reach ${hostname}`, async () => {
-      const { status, bytes, text } = await replica.server.fetch(token);
+    await run.until(`a change to reach ${describeNode(identity)}`, async () => {
+      const { status, bytes, text } = await replica.server.fetch(identity.token);
       if (status !== 200) throw new Error(`${status} ${text}`);
       return check(filesIn(bytes));
     });

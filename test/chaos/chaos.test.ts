@@ -10,6 +10,7 @@ import { kubernetesTarget } from './kubernetes.ts';
 import { PROFILE } from './profile.ts';
 import { formatCounts, formatFaults, type Report } from './report.ts';
 import { collectReport, injectFaults, prepare } from './run.ts';
+import { expectEachHarmCounted } from './self-check.ts';
 import { newContext, type RunContext, type Target } from './target.ts';
 
 vi.setConfig({ testTimeout: PROFILE.deadlineMs + 300_000 });
@@ -50,6 +51,7 @@ async function expectNoHarm(target: Target, context: RunContext, expect: ExpectS
   const { real, light } = PROFILE.traffic;
   expect(report.seen.fetches).toBeGreaterThanOrEqual(real.minNodes + light.minNodes);
   expect(report.seen['fetches by the real client']).toBeGreaterThanOrEqual(real.minNodes);
+  if (!PROFILE.full) await expectEachHarmCounted(run, expect);
 }
 
 describe.concurrent(`under faults, with seed ${PROFILE.seed}`, () => {

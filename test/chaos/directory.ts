@@ -23,13 +23,19 @@ import {
   type Target,
 } from './target.ts';
 
+/** A disk fault lasts at least this long, so that the changed config's render meets it. */
+const MIN_DISK_FAULT_MS = 2000;
+/** A restart that has not ended after this long is taken to be waiting for the disk. */
+const SLOW_RESTART_MS = 3000;
+
+/** The entries of the state directory that the fault `state deleted` removes. */
 const RECORDS = [
   ...['state.json', 'records', 'node-tokens'],
   ...['machine-token', 'inventory', 'revisions', 'check-in-key'].map((it) => `collection-${it}`),
 ];
 
 /** One server whose state directory is on a disk of its own. */
-export async function directoryTarget(context: RunContext): Promise<Target & { state: string }> {
+export async function directoryTarget(context: RunContext): Promise<Target> {
   const { whenDone } = context;
   const pools = scratchDir(whenDone);
   const disk = await mountDisk(whenDone, (context.profile.full ? 256 : 48) * 2 ** 20);
@@ -51,7 +57,7 @@ export async function directoryTarget(context: RunContext): Promise<Target & { s
   async function waitsForDisk(): Promise<boolean> {
     const { server } = replica;
     if (!replica.signalled.has(server)) return false;
-    await sleep(3000);
+    await sleep(SLOW_RESTART_MS);
     return replica.server === server;
   }
 
@@ -66,7 +72,7 @@ export async function directoryTarget(context: RunContext): Promise<Target & { s
       let isChecked = false;
       const check = async () => {
         const status = await run.until('an answer', () => tryRotation(pool, replica));
-        await Promise.all([bootSome(run, nodeOf(pool), random), sleep(2000)]);
+        await Promise.all([bootSome(run, nodeOf(pool), random), sleep(MIN_DISK_FAULT_MS)]);
         isChecked = true;
         return status;
       };
@@ -118,7 +124,6 @@ export async function directoryTarget(context: RunContext): Promise<Target & { s
   return {
     store: 'Directory',
     description: 'one server, merges and url renders',
-    state,
     replicas: [replica],
     credentials,
     inventory,
@@ -155,6 +160,10 @@ export async function directoryTarget(context: RunContext): Promise<Target & { s
       const allowed = { '.drafts': 0, '.lock': 1, payloads, blobs };
       const found = Object.entries(allowed).map(([folder, count]) => beyond(folder, count));
       return (await Promise.all(found)).flat();
+    },
+    async addLeaks() {
+      await writeFile(join(state, '.drafts/stray'), '');
+      return ['.drafts/stray'];
     },
   };
 }

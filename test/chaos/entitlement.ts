@@ -1,6 +1,7 @@
 // What a node may get, judged from what the run wrote and when, and never from a server's word.
+import { CHECK_IN_PATHS } from '../../src/check-in/unit.ts';
 import { digestOf } from '../../src/base/digest.ts';
-import { credentialIn, CURL_CONFIG } from '../e2e/check-in/node.ts';
+import { credentialIn, CURL_CONFIG, UNIT } from '../e2e/check-in/node.ts';
 import { ownText } from './configs.ts';
 import type { Pool } from './pools.ts';
 import type { Interval, Timeline } from './timeline.ts';
@@ -46,10 +47,12 @@ export function findViolation(
   const { pool } = placements[0];
   if (pool.versions[version] !== motd) return `got a broken or altered ${heading}`;
 
-  const due = (identity.trial?.during(interval) ?? [undefined]).flatMap(
+  const dueVersions = (identity.trial?.during(interval) ?? [undefined]).flatMap(
     (tried) => tried ?? pool.serving.during(interval),
   );
-  if (!due.includes(version)) return `got ${heading} in place of version ${due.join(' or ')}`;
+  if (!dueVersions.includes(version)) {
+    return `got ${heading} in place of version ${dueVersions.join(' or ')}`;
+  }
 
   const { hostname, token } = identity;
   const ownTexts = placements.map(
@@ -63,7 +66,20 @@ export function findViolation(
   }
   const dueTokenId = pool.settings.checkIn && digestOf(token).slice(0, 12);
   const tokenId = checkInTokenId(files[CURL_CONFIG]);
-  return tokenId === dueTokenId ? undefined : `got the check-in of token ${tokenId}`;
+  if (tokenId !== dueTokenId) return `got the check-in of token ${tokenId}`;
+  return findWrongPath(pool, Object.keys(files));
+}
+
+/** Looks for a file that the run gave no cause for, and for a missing part of the check-in. */
+function findWrongPath({ remote, settings }: Pool, paths: string[]): string | undefined {
+  // A render pod adds the files of its release.
+  if (remote) return undefined;
+  const required = settings.checkIn ? [...CHECK_IN_PATHS, UNIT] : [];
+  const allowed = ['/etc/motd', '/etc/own', '/etc/hostname', ...required];
+  const extra = paths.find((path) => !allowed.includes(path));
+  if (extra) return `also got ${extra}`;
+  const missing = required.find((path) => !paths.includes(path));
+  return missing && `did not get ${missing}`;
 }
 
 /** A check-in credential begins with a description of its fetch, which names the token. */

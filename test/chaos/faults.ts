@@ -7,9 +7,13 @@ import type { Identity } from './entitlement.ts';
 import { spendSingleUses } from './limited-tokens.ts';
 import { nodeOf, type Pool } from './pools.ts';
 import type { Random } from './random.ts';
+import { countRenderTimeouts } from './renders.ts';
 import type { Replica } from './replica.ts';
 import type { Run } from './run.ts';
 import type { Fault, HeldRenders, Lanes, Target } from './target.ts';
+
+/** A stalled download stays so for this long after its server has begun to shut down. */
+const STALL_IN_SHUTDOWN_MS = 1000;
 
 export function commonLanes({ heldRenders }: Target): Lanes {
   return {
@@ -31,8 +35,11 @@ export function commonLanes({ heldRenders }: Target): Lanes {
   };
 }
 
-/** Stops a replica, more often the leader than not, while a node is in mid-download from it. */
-export function restart(signal: 'SIGTERM' | 'SIGKILL'): Fault {
+/**
+ * Stops a replica, more often the leader than not, while a node is in mid-download from it. A kill
+ * has taken effect only if it cut that download.
+ */
+function restart(signal: 'SIGTERM' | 'SIGKILL'): Fault {
   return async (run, random) => {
     const { replicas } = run.target;
     const [anyOne, wantsLeader] = [random.pick(replicas), random.below(3) > 0];
@@ -43,9 +50,16 @@ export function restart(signal: 'SIGTERM' | 'SIGKILL'): Fault {
     let ended = false;
     void done.then(() => (ended = true));
     await run.until('a download to stall', () => link.stalled || ended);
-    await Promise.all([replica.stop(signal), sleep(1000).then(() => link.resume())]);
+    const { server } = replica;
+    async function resumeLate() {
+      const isStopping = () => !server.child.running || server.logs('shutting down').length > 0;
+      await run.until('a replica to take the signal', isStopping);
+      if (server.child.running) await sleep(STALL_IN_SHUTDOWN_MS);
+      link.resume();
+    }
+    await Promise.all([replica.stop(signal), resumeLate()]);
     await replica.start();
-    return link.stalled;
+    return link.stalled && (signal === 'SIGTERM' || (await done) === 'unconfigured');
   };
 }
 
@@ -104,9 +118,14 @@ const addPool: Fault = async (run, random) => {
   return true;
 };
 
+/** In the full run, a hang has taken effect only if a render ran into its deadline. */
 function hangRender(held: HeldRenders): Fault {
-  return (run, random) =>
-    duringRender(run, random, held, () => sleep(run.context.profile.hangMs, true));
+  return async (run, random) => {
+    const { full, hangMs } = run.context.profile;
+    const before = countRenderTimeouts(run.target);
+    await duringRender(run, random, held, () => sleep(hangMs, true));
+    return !full || countRenderTimeouts(run.target) > before;
+  };
 }
 
 function killRender(held: HeldRenders): Fault {

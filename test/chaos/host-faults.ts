@@ -1,24 +1,17 @@
 // Faults of the machine that a replica runs on. They share the lane of the restarts, because a
 // new process starts with a right clock and a log that is read.
 import { Pool as Connections } from 'undici';
-import { DAY_MS, HOUR_MS } from '../support/clock.ts';
+import { HOUR_MS } from '../support/clock.ts';
 import { newNodeToken } from './admin.ts';
+import { AHEAD_MS, BEHIND_MS } from './clock-offsets.ts';
 import { bootSome } from './faults.ts';
 import { nodeOf } from './pools.ts';
 import type { Replica } from './replica.ts';
 import type { Run } from './run.ts';
 import type { Fault } from './target.ts';
 
-const AHEAD_MS = 30 * DAY_MS;
-const BEHIND_MS = -HOUR_MS;
-/** This is more than the kernel and this process buffer of a child's output. */
+/** This is more of a child's output than the kernel and this process can buffer. */
 const FULL_PIPE_BYTES = 300_000;
-
-/** Returns the true time of a log line, which may have been written while a clock was wrong. */
-export function trueTime(logged: number): number {
-  const offset = [AHEAD_MS, 0, BEHIND_MS].find((ms) => logged - ms >= performance.timeOrigin);
-  return logged - (offset ?? 0);
-}
 
 /** Nodes whose token seems to have expired wait, and boot once the clock is right. */
 export const clockAhead: Fault = (run, random) =>

@@ -1,16 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import type { ApiServer } from '../support/api-server.ts';
-import { Child } from '../support/child.ts';
 import { SHIPPED_RULES } from '../support/cluster.ts';
 import { ignoreStatus } from '../support/kube-admin.ts';
 import type { KubeNode } from '../support/node/kube-node.ts';
-import { freePort } from '../support/ports.ts';
 import { nodePoolSecret, packed, secretPatch, tokenSecret } from '../support/token-secret.ts';
 import { ignitionFor, TEMPLATE_NAME } from './configs.ts';
 import { bootSome } from './faults.ts';
-import { forwardPort } from './forward.ts';
 import { clockAhead, clockBehind } from './host-faults.ts';
 import { leaksIn } from './kubernetes-leaks.ts';
 import { bootAndCopy, limitedNodeToken } from './limited-tokens.ts';
@@ -25,10 +21,10 @@ import {
   type RunContext,
   type Target,
 } from './target.ts';
+import { forwardPort, startProxy } from './tcp-proxies.ts';
 import { teamLanes } from './team-faults.ts';
 import { addTeams, TEAM_SELECTOR } from './teams.ts';
 
-const API_PROXY = fileURLToPath(new URL('api-proxy.js', import.meta.url));
 /** Ignition gives up on a request after 10 s, so this outlasts one. */
 const ETCD_PAUSE_MS = 14_000;
 
@@ -36,7 +32,7 @@ const ETCD_PAUSE_MS = 14_000;
 export async function kubernetesTarget(
   api: ApiServer | KubeNode,
   context: RunContext,
-): Promise<Target & { namespace: string }> {
+): Promise<Target> {
   const node = 'command' in api ? api : undefined;
   const namespace = await api.createNamespace();
   const account = await api.createAccount(namespace, [
@@ -53,25 +49,17 @@ export async function kubernetesTarget(
   const inventory = newInventory(context.whenDone);
   const tokens = new Map<string, string>();
 
+  /** Starts a replica whose only route to the API server is a proxy of its own. */
   async function startProxied() {
-    const port = await freePort();
-    const ends = [`${port}`, new URL(api.url).hostname, `${api.port}`];
-    const startProxy = () =>
-      new Child([process.execPath, API_PROXY, ...ends], { wrapper: node?.command });
-    let proxy = startProxy();
-    context.whenDone(() => proxy.kill());
+    const proxy = await startProxy(api.url, node?.command, context.whenDone);
     const options = {
       flags: ['--namespace', namespace, '--machines', inventory, TEAM_SELECTOR],
       credentials,
-      env: { KUBECONFIG: await api.kubeconfig(account, { port }) },
+      env: { KUBECONFIG: await api.kubeconfig(account, { port: proxy.port }) },
       wrapper: node?.command,
       forward: node && ((own: number) => forwardPort(own, node.command, context.whenDone)),
     };
-    return {
-      replica: await startReplica(options, context),
-      signal: (signal: NodeJS.Signals) => void proxy.kill(signal),
-      restartProxy: () => proxy.kill().then(() => void (proxy = startProxy())),
-    };
+    return { replica: await startReplica(options, context), proxy };
   }
   const proxied = await Promise.all([startProxied(), startProxied()]);
   const replicas = proxied.map(({ replica }) => replica);
@@ -79,11 +67,11 @@ export async function kubernetesTarget(
   const cutWatch =
     (how: 'SIGKILL' | 'SIGSTOP'): Fault =>
     async (run, random) => {
-      const { replica, signal, restartProxy } = random.pick(proxied);
-      const tookEffect = await losesWatch(run, replica, () => signal(how));
+      const { replica, proxy } = random.pick(proxied);
+      const tookEffect = await losesWatch(run, replica, () => proxy.signal(how));
       await Promise.all([
         bootSome(run, nodeOf(run.steady), random),
-        sleep(1000 + random.below(3000)).then(restartProxy),
+        sleep(1000 + random.below(3000)).then(proxy.restart),
       ]);
       return tookEffect;
     };
@@ -94,29 +82,31 @@ export async function kubernetesTarget(
     return tookEffect;
   };
 
-  /** Each node has a single use. They start at different times, so each step meets the pause. */
+  /**
+   * Each node has a single use. The first four start together, and the pause begins when one has
+   * booted. The others start at intervals, so that the pause meets each step of spending a use.
+   */
   const pauseEtcd: Fault = async (run) => {
     const limited = await Promise.all(
       Array.from({ length: 12 }, () => limitedNodeToken(run, run.steady, 1)),
     );
-    const retried = () => run.nodes.tally.seen['fetches that had to retry'];
-    const retriedBefore = retried();
-    const boots = limited.map((token, at) =>
-      sleep(at < 4 ? 0 : at * 500).then(() =>
-        bootAndCopy(run, token, { client: at % 2 ? 'light' : 'real' }),
-      ),
-    );
+    let ended = 0;
+    const boots = limited.map(async (token, at) => {
+      await sleep(at < 4 ? 0 : at * 500);
+      await bootAndCopy(run, token, { client: at % 2 ? 'light' : 'real' });
+      ended++;
+    });
     await Promise.race(boots);
     const resume = api.pauseEtcd();
     await sleep(ETCD_PAUSE_MS).finally(resume);
+    const someWaited = ended < limited.length;
     await Promise.all(boots);
-    return retried() > retriedBefore;
+    return someWaited;
   };
 
   return {
     store: 'Kubernetes',
     description: `two replicas, ${node ? 'merges and pod renders' : 'merges'}`,
-    namespace,
     replicas,
     credentials,
     inventory,
@@ -162,6 +152,13 @@ export async function kubernetesTarget(
     async leaks(written) {
       const own = leaksIn(api.admin, namespace, { ours, replicas, written });
       return (await Promise.all([own, ...teams.map((team) => team.leaks())])).flat();
+    },
+    async addLeaks() {
+      const [teamNamespace] = teams[0].poolName.split(':');
+      for (const place of [namespace, teamNamespace]) {
+        await api.admin.resource('secrets', place).create({ metadata: { name: 'stray' } });
+      }
+      return ['Secret stray', "a team's Secret stray"];
     },
   };
 }

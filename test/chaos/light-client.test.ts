@@ -1,6 +1,7 @@
 // Each case is put to the real client and to the light one, and both must do the same.
-import type { RequestListener, ServerResponse } from 'node:http';
+import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { createSecureContext } from 'node:tls';
+import { isDeepStrictEqual } from 'node:util';
 import { gzipSync } from 'node:zlib';
 import { describe, it } from 'vitest';
 import { createAuthority, issueServingCertificate } from '../../src/tls/issue.ts';
@@ -14,7 +15,9 @@ const hasIgnition = await findPrograms('ignition');
 const authority = await createAuthority();
 const tls = await issueServingCertificate(authority, ['127.0.0.1']);
 
-const GOOD = configWith({ '/etc/motd': 'hello' });
+const UNIT = { name: 'a.service', enabled: true, contents: '[Install]\nWantedBy=default.target\n' };
+const GOOD = configWith({ '/etc/motd': 'hello' }, '3.2.0', { systemd: { units: [UNIT] } });
+const GOOD_FILES = { '/etc/motd': 'hello', '/etc/systemd/system/a.service': UNIT.contents };
 
 type Answer = (response: ServerResponse) => void;
 const status = (code: number) => (response: ServerResponse) => response.writeHead(code).end();
@@ -34,7 +37,13 @@ const CASES: Record<string, Record<string, Answer>> = {
       setTimeout(() => response.end(GOOD.slice(50)), 11_000);
     },
   },
-  'boots after a retry': {
+  'boots after a retry on the same connection': {
+    'a 503 of length 0': (response) => response.writeHead(503, { 'content-length': 0 }).end(),
+  },
+  'boots after a retry on a new connection': {
+    'a 503 with a body': (response) => response.writeHead(503, { 'content-length': 4 }).end('wait'),
+    'a 503 of length 0 and then a close': (response) =>
+      response.writeHead(503, { 'content-length': 0, connection: 'close' }).end(),
     '500': status(500),
     '503': status(503),
     '511': status(511),
@@ -60,12 +69,13 @@ const CASES: Record<string, Record<string, Answer>> = {
   },
 };
 
-function verdictOf(outcome: Outcome, requests: number): string {
+function verdictOf(outcome: Outcome, [first, second]: IncomingMessage[]): string {
   if (outcome.end === 'cut') return 'is cut off';
-  if (outcome.end === 'configured' && outcome.files['/etc/motd'] === 'hello') {
-    return requests === 1 ? 'boots at once' : 'boots after a retry';
+  if (outcome.end !== 'configured' || !isDeepStrictEqual(outcome.files, GOOD_FILES)) {
+    return second ? 'fails after a retry' : 'is not configured';
   }
-  return requests === 1 ? 'is not configured' : 'fails after a retry';
+  if (!second) return 'boots at once';
+  return `boots after a retry on ${first.socket === second.socket ? 'the same' : 'a new'} connection`;
 }
 
 describe.skipIf(!hasIgnition).concurrent('like the real client, the light one', () => {
@@ -74,19 +84,23 @@ describe.skipIf(!hasIgnition).concurrent('like the real client, the light one', 
   );
 
   it.for(rows)('%s on %s', async ([verdict, name, first], { expect, onTestFinished, signal }) => {
-    async function verdictFrom(fetch: (port: number) => Promise<Outcome>) {
+    async function observe(fetch: (port: number) => Promise<Outcome>) {
       const answer: RequestListener = (_request, response) =>
         requests.length === 1 ? first(response) : response.end(GOOD);
       const { url, requests } = await startUpstream(answer, { tls, whenDone: onTestFinished });
-      return verdictOf(await fetch(Number(new URL(url).port)), requests.length);
+      const outcome = await fetch(Number(new URL(url).port));
+      const { accept, authorization, 'accept-encoding': encoding } = requests[0].headers;
+      const sent = { path: requests[0].url, accept, authorization, encoding };
+      return { verdict: verdictOf(outcome, requests), sent };
     }
     const ca = authority.cert;
     const common = { token: 'a-token', gzip: name.endsWith('gzip that was asked for'), signal };
     const trust = createSecureContext({ ca });
     const [real, light] = await Promise.all([
-      verdictFrom(async (port) => (await fetchWithIgnition({ ...common, ca, port })).outcome),
-      verdictFrom((port) => fetchLightly({ ...common, trust, nextPort: () => port })),
+      observe(async (port) => (await fetchWithIgnition({ ...common, ca, port })).outcome),
+      observe((port) => fetchLightly({ ...common, trust, nextPort: () => port })),
     ]);
-    expect({ real, light }).toEqual({ real: verdict, light: verdict });
+    expect(real.verdict).toBe(verdict);
+    expect(light).toEqual(real);
   });
 });

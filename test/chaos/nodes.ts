@@ -29,6 +29,7 @@ interface Fetched {
   retried: boolean;
   /** The payload was not chosen before this time. */
   from: number;
+  /** Whether the server of its last connection got SIGKILL. */
   lostToKill: boolean;
 }
 
@@ -53,7 +54,7 @@ export class Nodes {
   boot(identity: Identity, { client, gzip = false, hangs }: BootOptions): Promise<Progress> {
     const fetching =
       client === 'real'
-        ? this.#balancer.open().then((link) => this.#fetchReally(identity, link, gzip))
+        ? this.#balancer.open().then((link) => this.#fetchWithIgnition(identity, link, gzip))
         : this.#fetchLightly(identity, gzip, fetchLightly);
     return this.#track(identity, client, fetching, hangs);
   }
@@ -61,7 +62,10 @@ export class Nodes {
   /** Starts a real client whose download from `replica` stalls until its link is resumed. */
   async bootStalling(identity: Identity, replica: Replica) {
     const link = await this.#balancer.open(replica);
-    return { link, done: this.#track(identity, 'real', this.#fetchReally(identity, link, false)) };
+    return {
+      link,
+      done: this.#track(identity, 'real', this.#fetchWithIgnition(identity, link, false)),
+    };
   }
 
   /** Asks once with a token that may rightly be refused. Resolves to whether it got a 200. */
@@ -111,7 +115,11 @@ export class Nodes {
     return tracked;
   }
 
-  async #fetchReally({ token, userData }: Identity, link: Link, gzip: boolean): Promise<Fetched> {
+  async #fetchWithIgnition(
+    { token, userData }: Identity,
+    link: Link,
+    gzip: boolean,
+  ): Promise<Fetched> {
     const from = performance.now();
     const request = {
       port: link.port,
@@ -127,15 +135,18 @@ export class Nodes {
 
   /** A light client is judged by the time of its last attempt alone. */
   async #fetchLightly({ token }: Identity, gzip: boolean, fetch: typeof fetchOnce) {
-    const attempts: (Route & { from: number })[] = [];
-    const nextPort = () => {
-      attempts.unshift({ ...this.#balancer.route(), from: performance.now() });
-      return attempts[0].port;
-    };
-    const signal = this.#deadline;
-    const outcome = await fetch({ nextPort, trust: this.#trust, token, gzip, signal });
-    const [{ from, wasKilled }] = attempts;
-    return { outcome, retried: attempts.length > 1, from, lostToKill: wasKilled() };
+    let route: Route | undefined;
+    const startTimes: number[] = [];
+    const outcome = await fetch({
+      nextPort: () => (route = this.#balancer.route()).port,
+      onAttempt: () => startTimes.unshift(performance.now()),
+      trust: this.#trust,
+      token,
+      gzip,
+      signal: this.#deadline,
+    });
+    const lostToKill = route?.wasKilled() ?? false;
+    return { outcome, retried: startTimes.length > 1, from: startTimes[0], lostToKill };
   }
 
   #judge(identity: Identity, { outcome, from, lostToKill }: Fetched): void {

@@ -59,8 +59,16 @@ export class Pools {
   /** Resolves as soon as the pool has a token, which may be before any replica knows of it. */
   async add(name: string, { held, ...options }: PoolOptions & PushOptions = {}): Promise<Pool> {
     const pool: Pool = {
-      ...{ name, remote: false, padding: PADDING, hasTemplate: false, settings: {}, ...options },
-      ...{ tokens: [], versions: [], serving: new Timeline(0), pinned: false },
+      name,
+      remote: false,
+      padding: PADDING,
+      hasTemplate: false,
+      settings: {},
+      ...options,
+      tokens: [],
+      versions: [],
+      serving: new Timeline(0),
+      pinned: false,
     };
     this.all.set(name, pool);
     await this.push(pool, { held });

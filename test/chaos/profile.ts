@@ -6,6 +6,8 @@ interface Rate {
   /** Faults and nodes go on until at least this many nodes have started. */
   minNodes: number;
   perSecond: number;
+  /** The rate once `minNodes` have started. The last faults end sooner on a less busy machine. */
+  perSecondLater: number;
   /** Bounds the nodes that are being served at once, so that a slow machine is not swamped. */
   maxBusy: number;
 }
@@ -21,6 +23,7 @@ export interface Profile {
   traffic: Record<Client, Rate>;
   machinesPerPool: number;
   renderTimeout: string;
+  /** How long a render is made to hang. */
   hangMs: number;
   /** Whatever still waits after this long has failed. */
   deadlineMs: number;
@@ -39,8 +42,8 @@ export const SHORT: Profile = {
   rounds: 1,
   maxPauseMs: 1000,
   traffic: {
-    real: { minNodes: 3, perSecond: 0.5, maxBusy: 1 },
-    light: { minNodes: 30, perSecond: 6, maxBusy: 4 },
+    real: { minNodes: 3, perSecond: 0.5, perSecondLater: 0.2, maxBusy: 1 },
+    light: { minNodes: 30, perSecond: 6, perSecondLater: 3, maxBusy: 4 },
   },
   machinesPerPool: 4,
   renderTimeout: '5m',
@@ -54,8 +57,8 @@ const FULL: Profile = {
   rounds: 2,
   maxPauseMs: 10_000,
   traffic: {
-    real: { minNodes: 1000, perSecond: 4, maxBusy: 3 },
-    light: { minNodes: 2500, perSecond: 10, maxBusy: 8 },
+    real: { minNodes: 1000, perSecond: 4, perSecondLater: 4, maxBusy: 3 },
+    light: { minNodes: 2500, perSecond: 10, perSecondLater: 10, maxBusy: 8 },
   },
   machinesPerPool: 30,
   renderTimeout: '40s',
@@ -67,8 +70,8 @@ const FULL: Profile = {
 const LONG: Profile = {
   ...FULL,
   traffic: {
-    real: { minNodes: 600, perSecond: 0.8, maxBusy: 2 },
-    light: { minNodes: 49_400, perSecond: 100, maxBusy: 16 },
+    real: { minNodes: 600, perSecond: 0.8, perSecondLater: 0.8, maxBusy: 2 },
+    light: { minNodes: 49_400, perSecond: 100, perSecondLater: 10, maxBusy: 16 },
   },
   deadlineMs: 60 * 60_000,
 };

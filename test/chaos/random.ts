@@ -5,8 +5,8 @@ export class Random {
   readonly #seed: string;
   #draws = 0;
 
-  constructor(seed: number, user: string) {
-    this.#seed = `${seed} ${user}`;
+  constructor(seed: number, consumer: string) {
+    this.#seed = `${seed} ${consumer}`;
   }
 
   /** A whole number from 0 up to, but not including, `limit`. */

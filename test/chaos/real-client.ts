@@ -3,6 +3,12 @@ import type { Outcome } from './light-client.ts';
 
 /** The client logs this when a body is cut off. */
 const CUT = /failed to fetch config: .*(unexpected EOF|connection reset)/;
+/** The scratch root has the first of these, and the client writes the others for itself. */
+const NOT_FROM_CONFIG = [
+  '/etc/selinux/config',
+  '/etc/.ignition-result.json',
+  '/etc/systemd/system-preset/20-ignition.preset',
+];
 
 export interface RealRequest {
   port: number;
@@ -31,7 +37,9 @@ export async function fetchWithIgnition(request: RealRequest) {
   const { code, log, root } = await bootNode(own ?? newUserData(request), { signal });
 
   const files = [...root].flatMap(([path, entry]) =>
-    entry.kind === 'file' ? [[path, entry.contents.toString()]] : [],
+    entry.kind === 'file' && !NOT_FROM_CONFIG.includes(path)
+      ? [[path, entry.contents.toString()]]
+      : [],
   );
   const failure = code === null ? 'waiting' : CUT.test(log) ? 'cut' : 'refused';
   const outcome: Outcome =

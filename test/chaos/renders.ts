@@ -1,13 +1,22 @@
 import type { LogLine } from '../support/log.ts';
-import { trueTime } from './host-faults.ts';
+import { trueTime } from './clock-offsets.ts';
+import type { Target } from './target.ts';
 
 export interface RenderHistory {
-  /** The log of every server process, past and present. */
   logs: LogLine[][];
   /** When a replica first reported each payload as current, by digest. */
   publishedAt: Map<string, number>;
   /** The stored payloads that the run itself destroyed. */
   corrupted: { digest: string; at: number }[];
+}
+
+/** Returns the log of every server process, past and present. */
+export function logsOf({ replicas }: Target): LogLine[][] {
+  return replicas.flatMap(({ processes }) => processes.map((server) => server.logs()));
+}
+
+export function countRenderTimeouts(target: Target): number {
+  return logsOf(target).flatMap((log) => log.filter(({ code }) => code === 'Timeout')).length;
 }
 
 const timeOf = ({ time }: LogLine) => trueTime(Date.parse(String(time)));

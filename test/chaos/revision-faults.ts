@@ -26,7 +26,7 @@ const bootSample = (run: Run, pool: Pool, random: Random) =>
   bootEach(run, [...random.shuffled(machinesOf(run, pool)).slice(0, 2), nodeOf(pool)]);
 
 /** Writes a version that the pool holds back, and waits for it to be the candidate. */
-async function pushCandidate(run: Run, pool: Pool) {
+export async function pushCandidate(run: Run, pool: Pool) {
   const newest = async () =>
     (await callAdmin(run, `GET /pools/${pool.name}/revisions`)).revisions[0];
   const before = (await newest()).number;

@@ -7,7 +7,7 @@ import { INVENTORY_FAULTS } from './inventory-faults.ts';
 import { Nodes } from './nodes.ts';
 import { type Pool, Pools } from './pools.ts';
 import { Random } from './random.ts';
-import { countRenders, type RenderHistory } from './renders.ts';
+import { countRenders, countRenderTimeouts, logsOf, type RenderHistory } from './renders.ts';
 import type { Report } from './report.ts';
 import { REVISION_LANES } from './revision-faults.ts';
 import type { Fault, Lanes, RunContext, Target } from './target.ts';
@@ -45,6 +45,7 @@ export interface Run {
   injected: Record<string, number>;
   /** Keeps apart the steps of different lanes that must not overlap. */
   exclusive: KeyedMutex;
+  /** Counts calls to the admin API, so that each goes to the next replica. */
   adminCalls: number;
   until<T>(what: string, check: () => T | Promise<T>): Promise<NonNullable<T>>;
 }
@@ -66,8 +67,19 @@ export async function prepare(target: Target, context: RunContext): Promise<Run>
   await Promise.all(target.teams.map(({ poolName }) => pools.add(poolName, { padding })));
   for (const pool of pools.all.values()) await pools.settle(pool);
   const run: Run = {
-    ...{ context, target, pools, edited, steady, large, withMachines: { auto, manual, booted } },
-    ...{ machines: [], spares: [], canaries: [], corrupted: [], injected: {}, adminCalls: 0 },
+    context,
+    target,
+    pools,
+    edited,
+    steady,
+    large,
+    withMachines: { auto, manual, booted },
+    machines: [],
+    spares: [],
+    canaries: [],
+    corrupted: [],
+    injected: {},
+    adminCalls: 0,
     fleet: new Fleet(target.inventory),
     nodes: new Nodes(target, context.deadline),
     exclusive: new KeyedMutex(),
@@ -101,6 +113,10 @@ export async function injectFaults(run: Run): Promise<void> {
   await Promise.all([faults, ...traffic.map((one) => one.flow(() => over))]);
 }
 
+/**
+ * Runs a lane's faults in random order, round after round. A round beyond those that the profile
+ * requires is late: it only keeps faults coming until there have been enough nodes.
+ */
 async function runLane(
   run: Run,
   laneName: string,
@@ -138,9 +154,8 @@ export async function collectReport(run: Run, cleanUpMs = CLEAN_UP_MS): Promise<
   const leaks = () => target.leaks({ payloads, blobs: payloads + templates + fleet.versions });
   const isClean = async () => (await leaks()).length === 0;
   await until('clean-up', isClean, AbortSignal.timeout(cleanUpMs)).catch(() => undefined);
-  const logs = target.replicas.flatMap(({ processes }) => processes.map((server) => server.logs()));
-  const { publishedAt } = pools;
-  const { renders, redone, duplicates } = countRenders({ logs, publishedAt, corrupted });
+  const history = { logs: logsOf(target), publishedAt: pools.publishedAt, corrupted };
+  const { renders, redone, duplicates } = countRenders(history);
   const failedStarts = target.replicas.flatMap(({ failedStarts }) => failedStarts);
   return {
     injected,
@@ -149,7 +164,7 @@ export async function collectReport(run: Run, cleanUpMs = CLEAN_UP_MS): Promise<
       ...nodes.tally.seen,
       renders,
       'renders lost and redone': redone,
-      'renders past their deadline': logs.flat().filter(({ code }) => code === 'Timeout').length,
+      'renders past their deadline': countRenderTimeouts(target),
       'starts given up': failedStarts.length,
     },
     harm: { ...nodes.tally.harm, 'duplicate renders': duplicates, 'leaked objects': await leaks() },

@@ -58,6 +58,8 @@ export interface Target {
   token(pool: string): Promise<string>;
   /** Lists stored objects that should not exist. */
   leaks(written: Written): Promise<string[]>;
+  /** Stores objects that should not exist, and resolves to what `leaks` must call them. */
+  addLeaks(): Promise<string[]>;
   /** Absent if nothing can be rendered remotely. */
   heldRenders?: HeldRenders;
 }

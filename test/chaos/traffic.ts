@@ -15,10 +15,9 @@ const TICK_MS = 25;
  * if it falls behind, they give up on payloads that a server has sent in time.
  */
 const MAX_TICK_MS = 200;
-/** The last faults end sooner on a machine that is less busy. */
-const PER_SECOND_AFTER_QUOTA = 10;
 /** A node that takes longer than this is taken to be waiting, and so to cost no CPU. */
 const BUSY_MS = 1000;
+/** Bounds all nodes that have not ended, as a multiple of the profile's `maxBusy`. */
 const MAX_WAITING_PER_BUSY = 25;
 
 type Boot = (run: Run, random: Random, options: BootOptions) => Promise<unknown>;
@@ -74,7 +73,7 @@ const MIX: [Boot, number][] = [
 ];
 const BOOTS = MIX.flatMap(([boot, share]) => Array<Boot>(share).fill(boot));
 
-/** Starts the nodes of one client at a steady rate, if the machine keeps up. A third of them ask for gzip. */
+/** Starts one client's nodes at a steady rate, if the machine keeps up. A third ask for gzip. */
 export class Traffic {
   readonly #run: Run;
   readonly #client: Client;
@@ -92,7 +91,7 @@ export class Traffic {
   /** Resolves once `isOver` is true and the last node has ended. */
   async flow(isOver: () => boolean): Promise<void> {
     const { profile, deadline } = this.#run.context;
-    const { minNodes, perSecond, maxBusy } = profile.traffic[this.#client];
+    const { minNodes, perSecond, perSecondLater, maxBusy } = profile.traffic[this.#client];
     const random = new Random(profile.seed, `${this.#client} nodes`);
     /** When each node that has not ended was started. */
     const booting = new Map<Promise<unknown>, number>();
@@ -104,7 +103,7 @@ export class Traffic {
     while (!deadline.aborted && !isOver()) {
       // The nodes that an outage held up start in a burst after it.
       const now = performance.now();
-      const rate = this.hasMetQuota ? Math.min(perSecond, PER_SECOND_AFTER_QUOTA) : perSecond;
+      const rate = this.hasMetQuota ? perSecondLater : perSecond;
       due = Math.min(due, Math.max(minNodes, this.#started + 1)) + ((now - tickedAt) / 1000) * rate;
       const isResponsive = now - tickedAt < MAX_TICK_MS;
       tickedAt = now;

@@ -1,29 +1,16 @@
 // A count of 0 means something only if the count can rise. Here real harm is done on purpose, or
 // the run's record is made to disagree with what a real server rightly sends.
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { API_SERVER_PROGRAMS, startApiServer } from '../support/api-server.ts';
-import { startKubeNode } from '../support/node/kube-node.ts';
-import { findPrograms } from '../support/programs.ts';
+import type { ExpectStatic } from 'vitest';
+import { configWith } from '../support/configs.ts';
 import { callAdmin, newNodeToken, untilServed } from './admin.ts';
 import { templateFor } from './configs.ts';
-import { directoryTarget } from './directory.ts';
-import { canMountDisk } from './disk.ts';
 import type { Identity } from './entitlement.ts';
-import { kubernetesTarget } from './kubernetes.ts';
 import { bootAndCopy, limitedNodeToken } from './limited-tokens.ts';
+import { Nodes } from './nodes.ts';
 import { nodeOf } from './pools.ts';
-import { PROFILE, SHORT } from './profile.ts';
-import { collectReport, prepare, type Run } from './run.ts';
-import { newContext } from './target.ts';
+import { pushCandidate } from './revision-faults.ts';
+import { collectReport, type Run } from './run.ts';
 import { Timeline } from './timeline.ts';
-
-vi.setConfig({ testTimeout: SHORT.deadlineMs });
-
-const hasIgnition = await findPrograms('ignition');
-const hasApiServer = await findPrograms(...API_SERVER_PROGRAMS);
-const hasDisk = await canMountDisk();
 
 const machineOf = ({ machines }: Run, name: string) =>
   machines.filter(({ hostname }) => hostname === name)[0];
@@ -36,19 +23,21 @@ async function wronglyServed(run: Run): Promise<[Identity, RegExp][]> {
     (name) => machineOf(run, name),
   );
 
-  const candidate = await pools.push(manual);
+  const serving = manual.serving.latest;
+  const { version: candidate } = await pushCandidate(run, manual);
   await callAdmin(run, 'POST /pools/manual/try', { machines: [canary.hostname] });
   await untilServed(run, canary, (files) => files['/etc/own'].startsWith(`manual ${candidate} `));
 
-  const motd = `${auto.versions[0]}`;
-  const template = templateFor('auto', 7);
+  const motd = `${auto.versions[auto.serving.latest]}`;
+  const template = templateFor('auto', 999);
   await target.write({ pool: 'auto', motd, template, remote: false, settings: {} });
-  await untilServed(run, machine, (files) => files['/etc/own'].startsWith('auto 7 '));
+  await untilServed(run, machine, (files) => files['/etc/own'].startsWith('auto 999 '));
 
   const outdated = new Timeline(0);
   outdated.allow(1);
   outdated.settle();
   const named = await newNodeToken(run, steady, { hostname: 'named' });
+  const withExtra = await newNodeToken(run, steady, { config: configWith({ '/etc/extra': '' }) });
   const withRow = (row: Identity['placement']['latest']) => ({
     ...other,
     placement: new Timeline(row),
@@ -57,28 +46,41 @@ async function wronglyServed(run: Run): Promise<[Identity, RegExp][]> {
   return [
     ...target.teams.map((team, at): [Identity, RegExp] => [
       team.node(teamPools[1 - at]),
-      new RegExp(`not in the pool of its payload, ${team.poolName} 0`),
+      new RegExp(`not in the pool of its payload, ${team.poolName} `),
     ]),
-    [nodeOf(steady, run.edited[0].tokens[0]), /not in the pool of its payload, web 0/],
+    [nodeOf(steady, run.edited[0].tokens[0]), /not in the pool of its payload, web /],
     [nodeOf({ ...steady, serving: outdated }), /got steady 0 in place of version 1/],
     [nodeOf({ ...steady, versions: [undefined] }), /got a broken or altered steady 0/],
-    [canary, /got manual 1 in place of version 0/],
-    [{ ...other, trial: new Timeline(candidate) }, /got manual 0 in place of version 1/],
-    [neighbour, /got the template result "auto 7 auto-1 \S+" with auto 0/],
-    [{ ...other, token: machineOf(run, 'manual-2').token }, /result "manual 0 manual-2 /],
-    [withRow(run.fleet.newRow(manual)), /result "manual 0 manual-1 /],
+    [canary, new RegExp(`got manual ${candidate} in place of version ${serving}$`)],
+    [
+      { ...other, trial: new Timeline(candidate) },
+      new RegExp(`got manual ${serving} in place of version ${candidate}$`),
+    ],
+    [neighbour, /got the template result "auto 999 auto-1 \S+" with auto /],
+    [{ ...other, token: machineOf(run, 'manual-2').token }, /result "manual \d+ manual-2 /],
+    [withRow(run.fleet.newRow(manual)), /result "manual \d+ manual-1 /],
     [withRow(undefined), /manual-1 of no pool is not in the pool/],
     [nodeOf(manual, other.token), /a node of manual got the template result/],
     [{ ...other, token: manual.tokens[0] }, /got the template result "undefined"/],
     [{ ...named, hostname: undefined }, /got the host name named/],
     [nodeOf({ ...manual, settings: {} }), /got the check-in of token \w{12}/],
     [nodeOf({ ...steady, settings: { checkIn: true } }), /got the check-in of token undefined/],
+    [withExtra, /also got \/etc\/extra/],
   ];
 }
 
-async function expectEachHarmCounted(run: Run, leaks: string[]) {
-  const { nodes, steady, target } = run;
+/** Leaves the servers of a finished run in a state that is good for nothing else. */
+export async function expectEachHarmCounted(finished: Run, expect: ExpectStatic): Promise<void> {
+  const { steady, target, context } = finished;
+  const nodes = new Nodes(target, context.deadline);
+  const run = { ...finished, nodes };
   const light = { client: 'light' } as const;
+
+  // This comes first, because it waits for each replica to have recovered from the last fault.
+  const wrong = await wronglyServed(run);
+  for (const [identity] of wrong) await nodes.boot(identity, light);
+  await nodes.boot(wrong[0][0], { client: 'real' });
+
   for (const client of ['real', 'light'] as const) {
     await nodes.boot(nodeOf(steady, 'never-issued'), { client });
   }
@@ -89,16 +91,16 @@ async function expectEachHarmCounted(run: Run, leaks: string[]) {
   await bootAndCopy(run, { ...nodeOf(run.withMachines.booted), maxUses: 5 }, light);
 
   const servers = target.replicas.map(({ server }) => server);
-  const renders = () => servers.flatMap((server) => server.logs('payload rendered')).length;
+  const renders = () =>
+    servers
+      .flatMap((server) => server.logs('payload rendered'))
+      .filter(({ pools }) => `${pools}` === 'db').length;
   const before = renders();
-  await servers[0].api('POST /pools/db/render');
+  await callAdmin(run, 'POST /pools/db/render');
   await run.until('another render', () => renders() > before);
 
-  const wrong = await wronglyServed(run);
-  for (const [identity] of wrong) await nodes.boot(identity, light);
-  await nodes.boot(wrong[0][0], { client: 'real' });
-
-  expect((await collectReport(run, 1)).harm).toEqual({
+  const leaks = await target.addLeaks();
+  expect((await collectReport(run, 1)).harm, 'harm that was done on purpose').toEqual({
     'failed boots': Array(2).fill(expect.stringContaining('Unauthorized')),
     'failed check-ins': [expect.any(String)],
     'wrong payloads': [...wrong, wrong[0]].map(([, line]) => expect.stringMatching(line)),
@@ -110,24 +112,3 @@ async function expectEachHarmCounted(run: Run, leaks: string[]) {
     'leaked objects': expect.arrayContaining(leaks),
   });
 }
-
-describe.skipIf(!hasIgnition)('the chaos run counts each kind of harm', () => {
-  it.skipIf(!hasApiServer)('on Kubernetes', async () => {
-    const api = await (PROFILE.full ? startKubeNode() : startApiServer());
-    onTestFinished(() => api.stop());
-    const context = newContext(SHORT, onTestFinished);
-    const target = await kubernetesTarget(api, context);
-    await api.admin.resource('secrets', target.namespace).create({ metadata: { name: 'stray' } });
-    const [teamNamespace] = target.teams[0].poolName.split(':');
-    await api.admin.resource('secrets', teamNamespace).create({ metadata: { name: 'stray' } });
-    const leaks = ['Secret stray', "a team's Secret stray"];
-    await expectEachHarmCounted(await prepare(target, context), leaks);
-  });
-
-  it.skipIf(!hasDisk)('on a directory', async () => {
-    const context = newContext(SHORT, onTestFinished);
-    const target = await directoryTarget(context);
-    await writeFile(join(target.state, '.drafts/stray'), '');
-    await expectEachHarmCounted(await prepare(target, context), ['.drafts/stray']);
-  });
-});
