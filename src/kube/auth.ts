@@ -3,6 +3,7 @@ import type { Agent, OutgoingHttpHeaders } from 'node:http';
 import type { AgentOptions, RequestOptions } from 'node:https';
 import { createSecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
+import { Http2Pool } from './http2-pool.ts';
 import type { ClusterAccess } from './kubeconfig.ts';
 
 /** Loading credentials reads files and may run a plugin, so they are cached for this long. */
@@ -11,6 +12,8 @@ const MAX_IDLE_CONNECTIONS = 16;
 
 export interface Credentials {
   agent: Agent;
+  /** There is none without TLS, or behind a proxy. */
+  http2: Http2Pool | undefined;
   headers: OutgoingHttpHeaders;
   auth: RequestOptions['auth'];
 }
@@ -18,14 +21,17 @@ export interface Credentials {
 /** Caches the credentials, and keeps one connection pool until the TLS files change. */
 export class KubeAuth {
   readonly #access: ClusterAccess;
+  readonly #pingMs: number;
   #latest: Credentials | undefined;
   #fileToken: string | undefined;
   #credentials: Promise<Credentials> | undefined;
   #refreshAt = 0;
-  #pool: { agent: Agent; tls: unknown } | undefined;
+  #pool: (Pick<Credentials, 'agent' | 'http2'> & { tls: unknown }) | undefined;
 
-  constructor(access: ClusterAccess) {
+  /** `pingMs` is the interval at which an HTTP/2 connection is checked. */
+  constructor(access: ClusterAccess, pingMs: number) {
     this.#access = access;
+    this.#pingMs = pingMs;
   }
 
   credentials(): Promise<Credentials> {
@@ -54,6 +60,7 @@ export class KubeAuth {
 
   close(): void {
     this.#pool?.agent.destroy();
+    this.#pool?.http2?.close();
   }
 
   async #load(): Promise<Credentials> {
@@ -63,18 +70,30 @@ export class KubeAuth {
       // Calls under way finish on the old connections, which then close.
       if (this.#pool) this.#pool.agent.maxFreeSockets = 0;
       this.dropIdleConnections();
-      // The library's agent knows the TLS options and the proxy, but closes after each request.
-      const pooling = { keepAlive: true, maxFreeSockets: MAX_IDLE_CONNECTIONS };
-      const agent = options.agent as Agent & { options?: AgentOptions & RequestOptions };
-      // The library sets this key to undefined, which would hide a request's timeout from the proxy.
-      delete agent.options?.timeout;
-      // Each connection, and so each watch, would otherwise parse and keep its own certificates.
-      if (agent.options) agent.options.secureContext = createSecureContext(agent.options);
-      this.#pool = { agent: Object.assign(agent, pooling), tls };
+      this.#pool = { ...this.#newPool(options), tls };
     }
+    const { agent, http2 } = this.#pool;
     const headers = options.headers as OutgoingHttpHeaders;
-    this.#latest = { agent: this.#pool.agent, headers, auth: options.auth };
+    this.#latest = { agent, http2, headers, auth: options.auth };
     return this.#latest;
+  }
+
+  #newPool(options: RequestOptions): Pick<Credentials, 'agent' | 'http2'> {
+    // The library's agent knows the TLS options and the proxy, but closes after each request.
+    const agent = options.agent as Agent & { options?: AgentOptions & RequestOptions };
+    Object.assign(agent, { keepAlive: true, maxFreeSockets: MAX_IDLE_CONNECTIONS });
+    if (!agent.options) return { agent, http2: undefined };
+    // The library sets this key to undefined, which would hide a request's timeout from the proxy.
+    delete agent.options.timeout;
+    // Each connection, and so each watch, would otherwise parse and keep its own certificates.
+    const secureContext = createSecureContext(agent.options);
+    agent.options.secureContext = secureContext;
+
+    const { server, config } = this.#access;
+    const isDirectTls = server.protocol === 'https:' && !config.getCurrentCluster()?.proxyUrl;
+    const { servername, rejectUnauthorized = true } = agent.options;
+    const tls = { secureContext, servername, rejectUnauthorized };
+    return { agent, http2: isDirectTls ? new Http2Pool(server, tls, this.#pingMs) : undefined };
   }
 
   async #requestOptions(): Promise<RequestOptions> {

@@ -43,7 +43,9 @@ export async function connect({
   }
   const access = await loadKubeConfig(sources);
   const { server } = access;
-  const transport = new Transport(server, new KubeAuth(access));
+  // Two pings find a dead connection as soon as an overdue watch does.
+  const pingMs = (watchSeconds * 1000) / 2;
+  const transport = new Transport(server, new KubeAuth(access, pingMs));
   log.info({ server: server.origin, namespace }, 'using the Kubernetes API');
   return {
     namespace,

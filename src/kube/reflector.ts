@@ -34,6 +34,8 @@ export interface ReflectorOptions extends Selector {
 interface Options<T> extends ReflectorOptions {
   /** Each list is empty, so that its cost does not depend on how many objects exist. */
   changesOnly?: boolean;
+  /** The watch shares an HTTP/2 connection with other watches, where that is possible. */
+  multiplexed?: boolean;
   keep?: (object: T) => boolean;
   onListStart?: () => void;
   /** Nothing that was delivered so far can be relied on, until the next list. */
@@ -138,7 +140,8 @@ export class Reflector<T extends KubeObject> {
 
   /** Resolves to the version from which the next watch continues. */
   async #watch(resourceVersion: string): Promise<string> {
-    const { labelSelector, fieldSelector, metadataOnly, onEvent, watchSeconds } = this.#options;
+    const { labelSelector, fieldSelector, metadataOnly, multiplexed } = this.#options;
+    const { onEvent, watchSeconds } = this.#options;
     const { signal } = this.#interrupt;
     const watch: { steady: boolean; timer?: NodeJS.Timeout } = { steady: false };
     const onOpen = (): void => {
@@ -151,7 +154,8 @@ export class Reflector<T extends KubeObject> {
       const seconds = typeof watchSeconds === 'function' ? watchSeconds() : watchSeconds;
       const timeoutSeconds = seconds ?? this.#resource.watchSeconds;
       const query = { labelSelector, fieldSelector, resourceVersion, timeoutSeconds };
-      for await (const event of this.#resource.watch({ ...query, metadataOnly, signal, onOpen })) {
+      const options = { ...query, metadataOnly, multiplexed, signal, onOpen };
+      for await (const event of this.#resource.watch(options)) {
         signal.throwIfAborted();
         resourceVersion = event.object.metadata.resourceVersion;
         onEvent(event);

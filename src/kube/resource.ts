@@ -43,6 +43,7 @@ export interface WatchOptions extends Selector {
   timeoutSeconds: number;
   onOpen: () => void;
   metadataOnly?: boolean;
+  multiplexed?: boolean;
   signal?: AbortSignal;
 }
 
@@ -162,11 +163,13 @@ export class Resource<T> {
     onOpen,
     signal,
     metadataOnly,
+    multiplexed,
     ...rest
   }: WatchOptions): AsyncGenerator<WatchEvent<T>> {
     const query = { ...rest, watch: true, allowWatchBookmarks: true };
     const accept = metadataOnly ? METADATA_EVENTS : undefined;
-    const call: Call = { ...this.#target('watch'), method: 'GET', query, accept, signal };
+    const target = this.#target('watch');
+    const call: Call = { ...target, method: 'GET', query, accept, signal, multiplexed };
     const streamMs = query.timeoutSeconds * 1000 * (1 + WATCH_GRACE);
     type Line = WatchEvent<T> | { type: 'ERROR'; object: unknown };
     for await (const event of this.#transport.stream<Line>(call, streamMs, onOpen)) {

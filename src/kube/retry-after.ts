@@ -1,4 +1,4 @@
-import type { IncomingMessage } from 'node:http';
+import type { StreamedResponse } from './http2-pool.ts';
 
 const MIN_WAIT_MS = 100;
 const DEFAULT_WAIT_MS = 1000;
@@ -10,7 +10,7 @@ const RECONNECT_WAIT_MS = 500;
  * A 429 or 503 comes before the request is handled. After another 5xx a write may have happened.
  */
 export function retryAfterMs(
-  { statusCode: status = 0, headers }: IncomingMessage,
+  { statusCode: status = 0, headers }: StreamedResponse,
   isRead: boolean,
 ): number | undefined {
   const header = headers['retry-after'] ?? '';

@@ -8,6 +8,7 @@ import { pause, unlessAborted } from '../base/wait.ts';
 import { Deadline } from './deadline.ts';
 import { ApiError, errorFromStatus } from './errors.ts';
 import type { Credentials, KubeAuth } from './auth.ts';
+import type { StreamedResponse } from './http2-pool.ts';
 import { RestoreDetector } from './restore-detector.ts';
 import { retryAfterMs } from './retry-after.ts';
 
@@ -47,6 +48,8 @@ export interface Call extends RequestOptions {
   action: string;
   /** Errors may quote whatever the server says. */
   quotable?: boolean;
+  /** A `GET` shares an HTTP/2 connection with other calls, where that is possible. */
+  multiplexed?: boolean;
 }
 
 /** HTTP to the API server: deadlines, the retries that are safe, and failures as `ApiError`. */
@@ -85,7 +88,7 @@ export class Transport {
   /** Yields one JSON value a line. Once the response begins, it must end within `streamMs`. */
   async *stream<T>(call: Call, streamMs: number, onOpen: () => void): AsyncGenerator<T> {
     const deadline = new Deadline(call.timeoutMs ?? DEFAULT_TIMEOUT_MS, call.signal);
-    let input: IncomingMessage | undefined;
+    let input: StreamedResponse | undefined;
     try {
       input = await this.#open(call, deadline);
       deadline.reset(streamMs);
@@ -111,7 +114,7 @@ export class Transport {
   }
 
   /** Resolves to a successful response whose body is still to be read. */
-  async #open(call: Call, deadline: Deadline): Promise<IncomingMessage> {
+  async #open(call: Call, deadline: Deadline): Promise<StreamedResponse> {
     const { signal } = deadline;
     const credentials = (): Promise<Credentials> => unlessAborted(this.#auth.credentials(), signal);
     let mayRepeat = call.repeatable ?? call.method === 'GET';
@@ -119,15 +122,21 @@ export class Transport {
     let retries = 0;
     for (;;) {
       const used = await credentials();
-      const request = this.#send(call, used, deadline);
-      // An aborted request reports nothing until it has a socket, which a proxy may never give it.
-      const response = await unlessAborted(responseTo(request), signal).catch((error: unknown) => {
-        if (!request.reusedSocket || signal.aborted) throw error;
-        this.#auth.dropIdleConnections();
-        if (!mayRepeat) throw error;
-        mayRepeat = false;
-      });
-      if (!response) continue;
+      if (this.#closed) throw new Error('the client is closed');
+      let response = call.multiplexed ? await this.#getOverHttp2(call, used, signal) : undefined;
+      if (!response) {
+        const request = this.#send(call, used, deadline);
+        try {
+          // An aborted request reports nothing until it has a socket, which a proxy may never give.
+          response = await unlessAborted(responseTo(request), signal);
+        } catch (error) {
+          if (!request.reusedSocket || signal.aborted) throw error;
+          this.#auth.dropIdleConnections();
+          if (!mayRepeat) throw error;
+          mayRepeat = false;
+          continue;
+        }
+      }
 
       const status = response.statusCode ?? 0;
       const succeeded = status >= 200 && status < 300;
@@ -157,9 +166,8 @@ export class Transport {
 
   #send(call: Call, { agent, headers, auth }: Credentials, deadline: Deadline): ClientRequest {
     const { signal } = deadline;
-    if (this.#closed) throw new Error('the client is closed');
     signal.throwIfAborted();
-    const { method, path, query = {}, accept = 'application/json' } = call;
+    const { method } = call;
     const body = call.body && Buffer.from(JSON.stringify(call.body));
     const content = body && {
       'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
@@ -168,9 +176,8 @@ export class Transport {
     return (this.#server.protocol === 'https:' ? https : http)
       .request(this.#server, {
         method,
-        // Behind a gateway, the server's URL has a path of its own.
-        path: this.#server.pathname.replace(/\/$/, '') + path + queryString(query),
-        headers: { ...headers, ...content, accept, 'user-agent': 'pilotlight' },
+        path: this.#pathOf(call),
+        headers: { ...headers, ...content, ...commonHeaders(call) },
         agent,
         auth,
         signal,
@@ -178,6 +185,22 @@ export class Transport {
       })
       .on('socket', (socket) => socket.setKeepAlive(true, KEEPALIVE_MS))
       .end(body);
+  }
+
+  async #getOverHttp2(
+    call: Call,
+    { http2, headers, auth }: Credentials,
+    signal: AbortSignal,
+  ): Promise<StreamedResponse | undefined> {
+    // Only the HTTP/1.1 client turns a user name and password into a header.
+    if (!http2 || auth) return undefined;
+    const allHeaders = { ...headers, ...commonHeaders(call) };
+    return unlessAborted(http2.get(this.#pathOf(call), allHeaders, signal), signal);
+  }
+
+  /** Behind a gateway, the server's URL has a path of its own. */
+  #pathOf({ path, query = {} }: Call): string {
+    return this.#server.pathname.replace(/\/$/, '') + path + queryString(query);
   }
 
   #toApiError(error: unknown, { action, signal }: Call, deadline: Deadline): unknown {
@@ -193,7 +216,7 @@ export class Transport {
 }
 
 /** The iterator of `node:readline` takes 32 KiB, and a server may have hundreds of watches. */
-async function* linesOf(input: IncomingMessage): AsyncGenerator<string> {
+async function* linesOf(input: StreamedResponse): AsyncGenerator<string> {
   let rest = '';
   for await (const chunk of input.setEncoding('utf8') as AsyncIterable<string>) {
     const lines = chunk.split('\n');
@@ -207,6 +230,10 @@ async function* linesOf(input: IncomingMessage): AsyncGenerator<string> {
 function responseTo(request: ClientRequest): Promise<IncomingMessage> {
   // The error listener stays, for a connection that breaks while the body is being read.
   return new Promise((resolve, reject) => request.on('response', resolve).on('error', reject));
+}
+
+function commonHeaders({ accept = 'application/json' }: Call): Record<string, string> {
+  return { accept, 'user-agent': 'pilotlight' };
 }
 
 function queryString(query: Query): string {

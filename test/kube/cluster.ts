@@ -24,11 +24,11 @@ export function useCluster() {
     const account = await api.createAccount(namespace, rules);
 
     /** A client of its own behind a relay of its own, as one more replica would have. */
-    async function join() {
+    async function join({ watchSeconds }: { watchSeconds?: number } = {}) {
       const relay = await startRelay(api.port);
       const { log, lines } = captureLog();
       const kubeconfig = await api.kubeconfig(account, { port: relay.port });
-      const client = await connect({ kubeconfig, env: {}, namespace, log });
+      const client = await connect({ kubeconfig, env: {}, namespace, log, watchSeconds });
       const stop = new AbortController();
       onTestFinished(async () => {
         stop.abort();

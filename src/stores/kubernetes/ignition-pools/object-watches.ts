@@ -36,8 +36,11 @@ export class ObjectWatches {
   readonly #watches = new Map<string, Watch>();
   readonly #failing = new Set<Watch>();
   readonly #closing: AbortSignal;
+  readonly #namespaceCount: () => number;
 
-  constructor(client: KubeClient, log: Logger, closing: AbortSignal) {
+  /** `namespaceCount` tells the first watches after a start how many more to expect. */
+  constructor(client: KubeClient, log: Logger, closing: AbortSignal, namespaceCount: () => number) {
+    this.#namespaceCount = namespaceCount;
     this.#client = client;
     this.#log = log;
     this.#closing = closing;
@@ -84,9 +87,12 @@ export class ObjectWatches {
     const reflector = new Reflector(resource, {
       changesOnly: true,
       metadataOnly: true,
+      multiplexed: true,
       // The jitter spreads the renewals of watches that began together.
       watchSeconds: () => {
-        const seconds = this.#watches.size * REQUEST_INTERVAL_SECONDS * (0.75 + Math.random() / 2);
+        const expected = this.#namespaceCount() * Object.keys(RESOURCES).length;
+        const watches = Math.max(this.#watches.size, expected);
+        const seconds = watches * REQUEST_INTERVAL_SECONDS * (0.75 + Math.random() / 2);
         return Math.max(resource.watchSeconds, Math.round(seconds));
       },
       retryMs: (failures) => {

@@ -61,7 +61,8 @@ export class IgnitionPools {
       onStatusChange: (name) => this.#notify(name),
       onListed: () => this.records.names().forEach((name) => this.records.updateIndex(name)),
     });
-    this.watches = new ObjectWatches(client, log, closing);
+    const namespaceCount = (): number => this.objects.selectedNamespaces().length;
+    this.watches = new ObjectWatches(client, log, closing, namespaceCount);
     this.#queue = new WorkQueue(closing, (name) => this.namespaceOf(name));
   }
 
