@@ -11,7 +11,7 @@ const WITH_PODS = ['test/e2e/pod/*.test.ts', 'test/chart/install.test.ts'];
 export const limits = {
   testTimeout: 120_000,
   hookTimeout: 180_000,
-  expect: { poll: { timeout: 30_000, interval: 25 } },
+  expect: { poll: { timeout: 30_000, interval: 100 } },
 };
 
 export default defineConfig({

@@ -65,6 +65,9 @@ const THIS_MACHINE: Site = {
   forward: async (_host, port) => port,
 };
 
+/** With less garbage collection, a Go program takes more memory and far less CPU. */
+export const GO_ENV = { GOGC: '400' };
+
 export const SERVICE_RANGE = '10.96.0.0/24';
 /** Where pods find the API server. */
 export const API_SERVICE_ADDRESS = '10.96.0.1';
@@ -89,9 +92,9 @@ export async function startApiServer({
   const url = `https://${site.address}:${port}`;
   const admin = new KubeAdmin(loopback(await site.forward(site.address, port)), credentials);
 
-  // An empty environment keeps out proxies, and the ETCD_ variables that clash with flags.
+  // No variable is inherited, which keeps out proxies and the ETCD_ ones that clash with flags.
   const launch = (command: Command) =>
-    new Child(command, { cwd: dir, env: {}, wrapper: site.command });
+    new Child(command, { cwd: dir, env: GO_ENV, wrapper: site.command });
   const etcd = launch(etcdCommand);
   let server = launch(serverCommand);
 

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { type IncomingHttpHeaders, type IncomingMessage, request as plain } from 'node:http';
 import { request as secure } from 'node:https';
 import { buffer } from 'node:stream/consumers';
+import { createSecureContext, type SecureContext } from 'node:tls';
 
 export interface CallOptions {
   method?: string;
@@ -23,9 +24,19 @@ export interface Answer {
   json: any;
 }
 
+/** Parsing a CA takes longer than the handshake that uses it, so each is parsed once. */
+const contexts = new Map<string, SecureContext>();
+
+function trusting(ca: string): SecureContext {
+  const context = contexts.get(ca) ?? createSecureContext({ ca });
+  contexts.set(ca, context);
+  return context;
+}
+
 /** Resolves when the headers have come, on a connection of its own. Nothing is added or decoded. */
-export async function open(url: string, { body, ...options }: CallOptions = {}) {
-  const request = (url.startsWith('https:') ? secure : plain)(url, { ...options, agent: false });
+export async function open(url: string, { body, ca, ...options }: CallOptions = {}) {
+  const all = { ...options, secureContext: ca ? trusting(ca) : undefined, agent: false };
+  const request = (url.startsWith('https:') ? secure : plain)(url, all);
   const [response] = await once(request.end(body), 'response');
   return response as IncomingMessage;
 }

@@ -1,3 +1,4 @@
+import { createSecureContext } from 'node:tls';
 import { Pool } from 'undici';
 import type { AdminCredentials } from './kube-pki.ts';
 
@@ -47,8 +48,9 @@ export class KubeAdmin {
   readonly #pool: Pool;
 
   constructor(url: string, credentials: AdminCredentials) {
+    const secureContext = createSecureContext(credentials);
     // Without keep-alive, no request can meet a connection to an API server that was killed.
-    this.#pool = new Pool(url, { connect: credentials, pipelining: 0 });
+    this.#pool = new Pool(url, { connect: { secureContext }, pipelining: 0 });
   }
 
   /** `type` is a core plural, `secrets`, or a qualified one, `coordination.k8s.io/v1/leases`. */

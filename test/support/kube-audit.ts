@@ -36,7 +36,10 @@ export async function readRequests(auditLog: string, filter: RequestFilter): Pro
   // What follows the last newline is still being written.
   const lines = (await readFile(auditLog, 'utf8')).split('\n').slice(0, -1);
   const conditions = Object.entries(filter) as [keyof ApiRequest, RequestFilter['user']][];
+  // Parsing is the slow part, so the lines that cannot be this user's are dropped before it.
+  const user = typeof filter.user === 'string' ? filter.user : '';
   return lines
+    .filter((line) => line.includes(user))
     .map((line) => toRequest(JSON.parse(line)))
     .filter((request) =>
       conditions.every(

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Child } from './child.ts';
 
 const TIMEOUT_MS = 120_000;
-const INTERVAL_MS = 50;
+const MIN_INTERVAL_MS = 50;
+const MAX_INTERVAL_MS = 500;
 
 /**
  * Polls `check`, and works outside vitest too. The wait fails if `check` throws, or if one of the
@@ -13,16 +14,18 @@ export async function waitUntil(
   check: () => Promise<boolean>,
   programs: Record<string, Child> = {},
 ): Promise<void> {
-  const deadline = performance.now() + TIMEOUT_MS;
+  const began = performance.now();
   const named = Object.entries(programs);
   while (!(await check())) {
     for (const [name, { running, lastLines }] of named) {
       if (!running) throw new Error(`${name} exited during the wait for ${what}:\n${lastLines}`);
     }
-    if (performance.now() > deadline) {
+    const waitedMs = performance.now() - began;
+    if (waitedMs > TIMEOUT_MS) {
       const output = named.map(([name, { lastLines }]) => `\n${name}:\n${lastLines}`).join('');
       throw new Error(`waited ${TIMEOUT_MS / 1000} s for ${what}${output}`);
     }
-    await sleep(INTERVAL_MS);
+    // Most checks cost a TLS handshake, so a long wait checks less often.
+    await sleep(Math.min(MIN_INTERVAL_MS + waitedMs / 10, MAX_INTERVAL_MS));
   }
 }

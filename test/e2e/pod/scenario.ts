@@ -9,7 +9,7 @@ export type Scenario = (
 ) => void;
 
 /** For waits on pods, which a busy machine makes twenty times slower. */
-export const PATIENTLY = { timeout: 400_000, interval: 250 };
+export const PATIENTLY = { timeout: 400_000, interval: 750 };
 
 export interface Seen {
   spec: string;

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import type { ApiServer } from '../api-server.ts';
+import { type ApiServer, GO_ENV } from '../api-server.ts';
 import { Child, run } from '../child.ts';
 import { programPaths } from '../programs.ts';
 import { NODE_ADDRESS, POD_RANGE, SYSTEM_PATH, type Sandbox } from './sandbox.ts';
@@ -22,7 +22,7 @@ export async function startComponents(
   const kubeletConfig = join(sandbox.dir, 'kubelet.json');
   await writeFile(kubeletConfig, JSON.stringify(await kubeletSettings(api.caFile)));
 
-  const env = { PATH: `${dirname(programs.iptables)}:${SYSTEM_PATH}` };
+  const env = { ...GO_ENV, PATH: `${dirname(programs.iptables)}:${SYSTEM_PATH}` };
   const start = (name: keyof typeof programs, ...flags: string[]) => ({
     [name]: new Child([programs[name], `--kubeconfig=${api.adminKubeconfig}`, ...flags], {
       env,

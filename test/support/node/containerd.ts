@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
+import { GO_ENV } from '../api-server.ts';
 import { Child, run } from '../child.ts';
 import { programPaths } from '../programs.ts';
 import { waitUntil } from '../wait-until.ts';
@@ -47,7 +48,7 @@ export async function startContainerd(
   await writeFile(join(dir, 'config.toml'), settings(dir, dirname(programs['host-local'])));
 
   const PATH = [dirname(programs.containerd), dirname(programs.runc), SYSTEM_PATH].join(':');
-  const inside = { env: { PATH }, wrapper: sandbox.confined };
+  const inside = { env: { ...GO_ENV, PATH }, wrapper: sandbox.confined };
   const containerd = new Child([programs.containerd, `--config=${dir}/config.toml`], inside);
   const ctr = (...args: string[]) => run([programs.ctr, '--namespace=k8s.io', ...args], inside);
   const answers = () =>
