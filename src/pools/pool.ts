@@ -75,8 +75,8 @@ export interface Pool extends PoolRecord {
   rotateEveryMs?: number | undefined;
   /** The Secret in which Pilotlight keeps the pool's user data current. */
   userDataSecret?: string | undefined;
-  /** Set if version 0.1.0 does not see the pool, and so deletes its payload as unneeded. */
-  needsPayloadCopy?: true;
+  /** Stays set while the IgnitionPool object is missing, or has not been read yet. */
+  isIgnitionPool?: true;
   /** Why the pool has no current token and none should be minted for it. */
   tokenProblem?: string | undefined;
 }

@@ -160,7 +160,7 @@ export class RevisionService {
   /** Returns the blobs of all kept revisions. Throws while a record, which may need any, is damaged. */
   blobsToKeep(): (string | undefined)[] {
     refuseIfDamaged(this.collection);
-    const pools = this.#options.store.index.pools().filter((pool) => pool.needsPayloadCopy);
+    const pools = this.#options.store.index.pools().filter((pool) => pool.isIgnitionPool);
     const ofRevisions = [...this.collection.records.values()].flatMap((record) =>
       record.revisions.flatMap(({ render }) => [
         hasCopies(record) ? render.digest : undefined,
@@ -170,9 +170,12 @@ export class RevisionService {
     return [...ofRevisions, ...pools.map(({ render }) => render?.digest)];
   }
 
-  /** Copies a new payload to a blob, if its pool needs that and the revisions keep no copy. */
+  /**
+   * Copies an IgnitionPool's new payload to a blob, unless the revisions keep a copy. Version 0.1.0
+   * does not see such a pool, and so deletes its payload as unneeded.
+   */
   async copyIfNeeded(pool: Pool, { digest }: Render): Promise<void> {
-    if (!pool.needsPayloadCopy || digest === pool.render?.digest) return;
+    if (!pool.isIgnitionPool || digest === pool.render?.digest) return;
     const record = this.stored(pool);
     if (!record || !hasCopies(record)) await this.#copy(digest);
   }

@@ -98,7 +98,7 @@ export class TokenService {
       if (stored.keyring.current?.secret === minted.token || !isDue(stored)) return undefined;
       const now = Date.now();
       // A token that the user-data Secret may still hold gets this grace period too.
-      const endsOpenGrace = stored.userDataSecret && graceMs < Infinity;
+      const endsOpenGrace = stored.isIgnitionPool && graceMs < Infinity;
       const keyring = endsOpenGrace ? endGraceAt(stored.keyring, now + graceMs) : stored.keyring;
       return { keyring: rotate(keyring, minted.token, graceMs, now) };
     });
@@ -112,9 +112,9 @@ export class TokenService {
       return undefined;
     }
     const replacement = mintToken();
-    const updated = await this.#store.pools.update(pool.name, ({ keyring, userDataSecret }) => {
+    const updated = await this.#store.pools.update(pool.name, ({ keyring, isIgnitionPool }) => {
       // The user-data Secret may still hold a token that a timed rotation has replaced.
-      const keepsOpenGrace = Boolean(userDataSecret);
+      const keepsOpenGrace = Boolean(isIgnitionPool);
       return {
         keyring: revoke(keyring, digest, replacement.token, Date.now(), { keepsOpenGrace }),
       };

@@ -189,8 +189,17 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('IgnitionPools', 
       const revocation = await server.api(`DELETE /pools/${team.namespace}:web/tokens/${next.id}`);
       expect([revocation.status, await endOfHeld()]).toEqual([204, undefined]);
 
-      await site.grant([{ ...rule, verbs: ['patch'] }], team.namespace);
-      await expect.poll(endOfHeld).toBeDefined();
+      // A pool that is pruned may come back to a Secret that still holds that token.
+      await team.pools.delete('web');
+      await server.until(`${team.namespace}:web`, 'missing');
+      const [current] = await tokens(`${team.namespace}:web`);
+      const second = await server.api(`DELETE /pools/${team.namespace}:web/tokens/${current.id}`);
+      expect([second.status, await endOfHeld()]).toEqual([204, undefined]);
+
+      await site.grant([{ ...rule, verbs: ['patch', 'delete'] }], team.namespace);
+      await team.create('web', { config: saying('one'), userDataSecret: 'web' });
+      // If the right has not taken effect at the first try, the next may be half a minute later.
+      await expect.poll(endOfHeld, { timeout: 100_000 }).toBeDefined();
       expect(Date.parse(await endOfHeld())).toBeGreaterThan(Date.now() + 5 * 3_600_000);
     });
 

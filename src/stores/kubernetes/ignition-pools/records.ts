@@ -105,6 +105,6 @@ export class IgnitionPoolRecords implements PoolStore {
 
   #poolOf(name: string, stored: StoredPool): Pool {
     const definition = this.#options.definitionOf(name);
-    return { name, uid: stored.uid, ...recordOf(stored), ...definition, needsPayloadCopy: true };
+    return { name, uid: stored.uid, ...recordOf(stored), ...definition, isIgnitionPool: true };
   }
 }
