@@ -11,6 +11,17 @@ const NAMESPACES = ['team-a', 'team-b', 'team-c'];
 const MOTD = '/etc/motd.d/pilotlight';
 const BROKEN = 'variant: fcos\nversion: 1.4.0\nstorage: { files: [{ path: not/absolute }] }\n';
 const WAIT = ['wait', 'igp/web', '--timeout=100s'];
+const ROTATING = `apiVersion: pilotlight.dev/v1
+kind: IgnitionPool
+metadata: { name: rotating }
+spec:
+  config: |
+    variant: fcos
+    version: 1.4.0
+    storage: { files: [{ path: ${MOTD}, contents: { inline: rotating } }] }
+  userDataSecret: rotating
+  rotateEvery: 1m
+`;
 
 const waitFor = (team: Team, condition: string) =>
   team.kubectl(...WAIT, `--for=condition=${condition}`);
@@ -40,11 +51,21 @@ describe.skipIf(!programs)("examples/gitops, with kubectl and the chart's own ri
   const whenDone = untilSuiteEnds();
   let platform: Platform;
   let teams: Team[];
+  let beforeRotation: string;
+  const rotatingUserData = async () =>
+    atob(await field(teams[1], 'secret/rotating', '.data.value'));
 
   beforeAll(async () => {
     platform = await startPlatform(NAMESPACES, whenDone);
     teams = await Promise.all(NAMESPACES.map(platform.addTeam));
     await Promise.all(teams.map(deploy));
+
+    // The shortest period of rotation passes while the other tests run.
+    const [, team] = teams;
+    writeFiles(team.folder, { 'rotating.yaml': ROTATING });
+    await team.kubectl('apply', '--filename', join(team.folder, 'rotating.yaml'));
+    await team.kubectl('wait', 'igp/rotating', '--for=condition=Ready', '--timeout=100s');
+    beforeRotation = await rotatingUserData();
   });
 
   /** Boots a node, checks that it is made to wait, and gives its message once `cure` has run. */
@@ -168,5 +189,13 @@ describe.skipIf(!programs)("examples/gitops, with kubectl and the chart's own ri
     const forged = ['igp/web', '--subresource=status', '--type=merge', '--patch={"status":{}}'];
     await expect(team.kubectl('patch', ...forged)).rejects.toThrow('Forbidden');
     await expect(team.kubectl('get', 'igp', '--namespace=team-b')).rejects.toThrow('Forbidden');
+  });
+
+  it('boots from the Secret after a timed rotation, and from a copy made before it', async () => {
+    await expect
+      .poll(rotatingUserData, { timeout: 100_000, interval: 1000 })
+      .not.toBe(beforeRotation);
+    expect(await motdFrom(await rotatingUserData())).toBe('rotating');
+    expect(await motdFrom(beforeRotation)).toBe('rotating');
   });
 });
