@@ -34,8 +34,8 @@ const ROWS: [name: keyof Figures, label: string, unit: string, digits: number][]
   ['restartCpuSeconds', 'CPU for that', ' s', 1],
   ['firstMiB', 'Idle RSS after the first start', ' MiB', 0],
   ['restartMiB', 'Idle RSS after a restart', ' MiB', 0],
-  ['watches', 'Open watches', '', 0],
-  ['perSecond', 'Idle API requests a second', '', 2],
+  ['watches', 'Open watches of one replica', '', 0],
+  ['perSecond', 'Idle API requests a second, of two replicas', '', 2],
 ];
 
 /** Measures a server with the IgnitionPools of some namespaces, and of ten times as many. */
@@ -89,6 +89,8 @@ async function measure(fixture: Fixture, count: number) {
   const requests = () => api.requests({ user: account.user });
   const before = (await requests()).length;
   const second = await start((server) => areReady(server, pools));
+  const beforeFollower = (await requests()).length;
+  const follower = await start((server) => areReady(server, pools));
   await idleMiB(second.server.child);
   const settled = (await requests()).length;
   await sleep(IDLE_WINDOW_SECONDS * 1000);
@@ -96,11 +98,13 @@ async function measure(fixture: Fixture, count: number) {
   const restartMiB = memoryMiB(second.server.child, 'VmRSS');
   await inParallel(count, 8, (number) => checkPayloads(api, second.server, `team-${number}`));
   const renders = await second.server.renders();
-  await second.server.stop();
+  await Promise.all([second.server.stop(), follower.server.stop()]);
   await api.stop();
 
-  const renewals = renewalRates(all.slice(before));
-  const renewalsPerSecond = renewals.reduce((sum, rate) => sum + rate, 0);
+  // The replicas share an account. The leader's renewals replace the follower's, at the same rates.
+  const renewals = renewalRates(all.slice(before, beforeFollower));
+  const ofBoth = [...renewals, ...renewalRates(all.slice(beforeFollower))];
+  const renewalsPerSecond = ofBoth.reduce((sum, rate) => sum + rate, 0);
   const others = all.slice(settled).filter(({ verb }) => verb !== 'watch');
   return {
     ...{ firstSeconds: first.seconds, firstCpuSeconds: first.cpuSeconds, firstMiB },

@@ -157,7 +157,7 @@ export class KubernetesStore implements Store {
   }
 
   /** A longer Lease is chosen to spare the API server, which polling it would defeat. */
-  get #watchesLease(): boolean {
+  get #hasLongLease(): boolean {
     return (this.#options.leaseMs ?? 0) > DEFAULT_LEASE_MS;
   }
 
@@ -168,7 +168,8 @@ export class KubernetesStore implements Store {
       identity,
       log,
       timing: timingFor(leaseMs),
-      watch: this.#watchesLease,
+      // The chart's rights for a selector allow the watch. Without that right, the Lease is polled.
+      watch: this.#hasLongLease || this.#options.namespaceSelector !== undefined,
     };
     for await (const term of elect(client, election, signal)) {
       setMaxListeners(0, term);
@@ -224,7 +225,7 @@ export class KubernetesStore implements Store {
   async #checkPermissions(): Promise<void> {
     const { client, log } = this.#options;
     const { signal } = this.#closing;
-    const needs = [...REQUIRED_PERMISSIONS, ...(this.#watchesLease ? [WATCH_LEASES] : [])];
+    const needs = [...REQUIRED_PERMISSIONS, ...(this.#hasLongLease ? [WATCH_LEASES] : [])];
     const missing = await missingPermissions(client, needs, signal).catch((error: unknown) => {
       signal.throwIfAborted();
       log.warn({ cause: messageOf(error) }, 'permissions not checked');
