@@ -24,6 +24,8 @@ export class Http2Pool {
   readonly #pingMs: number;
   /** The number of open streams on each connection. */
   readonly #streams = new Map<ClientHttp2Session, number>();
+  /** A load balancer picks a server for each connection, so these get no further requests. */
+  readonly #toBusyServer = new WeakSet<ClientHttp2Session>();
   #connecting: Promise<void> | undefined;
   #isSupported = true;
 
@@ -54,7 +56,7 @@ export class Http2Pool {
 
   /** A session is `closed` once the server has asked for new requests to go elsewhere. */
   #hasRoom(session: ClientHttp2Session): boolean {
-    if (session.closed || session.destroyed) return false;
+    if (session.closed || session.destroyed || this.#toBusyServer.has(session)) return false;
     return (this.#streams.get(session) ?? 0) < (session.remoteSettings.maxConcurrentStreams || 1);
   }
 
@@ -71,7 +73,9 @@ export class Http2Pool {
         reject(new Error('the connection closed'));
       });
       stream.on('response', (received) => {
-        resolve(Object.assign(stream, { statusCode: received[':status'], headers: received }));
+        const statusCode = received[':status'] ?? 0;
+        if (statusCode === 429 || statusCode >= 500) this.#toBusyServer.add(session);
+        resolve(Object.assign(stream, { statusCode, headers: received }));
       });
     });
   }
@@ -118,7 +122,8 @@ export class Http2Pool {
         session.destroy();
       } else if (!session.destroyed) {
         hasAnswered = false;
-        session.ping(() => (hasAnswered = true));
+        // After a GOAWAY every ping fails, so the streams that remain move to another connection.
+        session.ping((error) => (hasAnswered = !error));
       }
     }, this.#pingMs).unref();
     this.#streams.set(session, 0);

@@ -1,4 +1,7 @@
-import { describe, expect, it } from 'vitest';
+import { once } from 'node:events';
+import { createSecureServer, type ServerHttp2Stream } from 'node:http2';
+import type { AddressInfo } from 'node:net';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import type { KubeClient } from '../../src/kube/client.ts';
 import { newChain } from '../tls/pki.ts';
 import { API_SERVER_PROGRAMS } from '../support/api-server.ts';
@@ -7,6 +10,8 @@ import { findPrograms } from '../support/programs.ts';
 import { startUpstream } from '../support/upstream.ts';
 import { useCluster } from './cluster.ts';
 import { clientOf, kubeconfigText, reply } from './scripted-server.ts';
+
+const EVENT = { type: 'ADDED', object: { metadata: { name: 'new', resourceVersion: '2' } } };
 
 /** Opens a watch that lasts an hour. `next` gives the name in its next event. */
 async function openWatch(client: KubeClient, signal: AbortSignal, resourceVersion = '1') {
@@ -34,7 +39,10 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('multiplexed watc
 
   it('share connections, with no more on one than the API server allows', async () => {
     const { relay, secrets, watch } = await setUp();
-    const watches = await Promise.all(Array.from({ length: 250 }, watch));
+    const watches = [];
+    while (watches.length < 250) {
+      watches.push(...(await Promise.all(Array.from({ length: 25 }, watch))));
+    }
     await secrets.create({ metadata: { name: 'new' } });
     expect(await Promise.all(watches.map(({ next }) => next))).toEqual(Array(250).fill('new'));
     expect(relay.connections).toBe(3);
@@ -69,10 +77,40 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('multiplexed watc
   });
 });
 
+describe('a multiplexed watch on a scripted server', () => {
+  async function serve(onStream: (stream: ServerHttp2Stream) => void, watchSeconds?: number) {
+    const server = createSecureServer((await newChain()).pair).on('stream', (stream) => {
+      onStream(stream.on('error', () => undefined));
+    });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void server.close());
+    const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    return clientOf(kubeconfigText(url), { watchSeconds });
+  }
+
+  it('leaves a connection that cannot be pinged after a GOAWAY', async () => {
+    const { client, signal } = await serve((stream) => {
+      stream.respond({ ':status': 200 });
+      stream.write('\n', () => stream.session.goaway());
+    }, 4);
+    const { next } = await openWatch(client, signal);
+    await expect(next).rejects.toThrow('did not answer a ping');
+  });
+
+  it('is sent again on a new connection after a 429', async () => {
+    const sessions = new Set();
+    const { client, signal } = await serve((stream) => {
+      const isFirstConnection = sessions.add(stream.session).size === 1;
+      stream.respond({ ':status': isFirstConnection ? 429 : 200, 'retry-after': '0' });
+      stream.end(JSON.stringify(EVENT));
+    });
+    expect(await (await openWatch(client, signal)).next).toBe('new');
+  });
+});
+
 describe('a multiplexed watch through a gateway', () => {
   async function gateway(cluster = {}) {
-    const event = { type: 'ADDED', object: { metadata: { name: 'new', resourceVersion: '2' } } };
-    const { url, requests } = await startUpstream((_, response) => reply(response, 200, event), {
+    const { url, requests } = await startUpstream((_, response) => reply(response, 200, EVENT), {
       tls: (await newChain()).pair,
     });
     return { requests, ...(await clientOf(kubeconfigText(url, undefined, cluster))) };

@@ -26,10 +26,16 @@ export async function scripted(handler: RequestListener, user?: object, cluster?
 }
 
 /** `files` are written beside the kubeconfig. */
-export async function clientOf(config: string, { env = {}, files = {} } = {}) {
+export async function clientOf(config: string, { env = {}, files = {}, watchSeconds = 20 } = {}) {
   const dir = writeFiles(scratchDir(), { config, ...files });
   const { log, lines } = captureLog();
-  const client = await connect({ kubeconfig: join(dir, 'config'), env, namespace: 'ns', log });
+  const client = await connect({
+    kubeconfig: join(dir, 'config'),
+    env,
+    namespace: 'ns',
+    watchSeconds,
+    log,
+  });
   const stop = new AbortController();
   onTestFinished(() => {
     stop.abort();

@@ -38,7 +38,7 @@ export class ObjectWatches {
   readonly #closing: AbortSignal;
   readonly #namespaceCount: () => number;
 
-  /** `namespaceCount` tells the first watches after a start how many more to expect. */
+  /** `namespaceCount` gives the selected namespaces, each of which may come to need watches. */
   constructor(client: KubeClient, log: Logger, closing: AbortSignal, namespaceCount: () => number) {
     this.#namespaceCount = namespaceCount;
     this.#client = client;
