@@ -15,7 +15,8 @@ const userData = defineCommand({
     const path = ['machines', name, 'tokens'];
     const minted = await mint(settings, { path, ...limitsOf(settings) });
     printStderr(`Created token ${minted.id} for machine ${name}. It is shown only this once.`);
-    printMinted(minted, settings, (settings.ttl ?? settings.maxUses) !== undefined);
+    // A node token is no substitute, because it gets neither the templates nor the name.
+    printMinted(minted, settings, { suggestNodeToken: false });
   },
 });
 

@@ -4,7 +4,7 @@ import type { Flags, Values } from '../../settings/flags.ts';
 import { count, duration } from '../../settings/values.ts';
 import { type ApiCall, callApi } from '../api/client.ts';
 import { print, printJson } from '../output.ts';
-import { userDataCall, type UserDataSettings, userDataText } from './user-data.ts';
+import { type Advice, userDataCall, type UserDataSettings, userDataText } from './user-data.ts';
 
 export const LIMIT_FLAGS = {
   ttl: {
@@ -33,8 +33,8 @@ export function mint(settings: UserDataSettings, call: ApiCall): Promise<MintedV
   return callApi(settings, userDataCall(settings, { ...call, method: 'POST' }));
 }
 
-export function printMinted(minted: MintedView, settings: UserDataSettings, limited = false): void {
-  const output = userDataText(minted.userData, settings, limited);
+export function printMinted(minted: MintedView, settings: UserDataSettings, advice?: Advice): void {
+  const output = userDataText(minted.userData, settings, advice);
   if (!settings.json) print(output);
   else printJson({ ...minted, kernelArgument: settings.format === 'karg' ? output : undefined });
 }

@@ -86,7 +86,7 @@ const create = defineCommand({
     const names = { ...limits.names, hostname: '--hostname', config };
     const minted = await mint(settings, { path: ['pools', pool, 'tokens'], body, names });
     printStderr(`Created node token ${minted.id}. It is shown only this once.`);
-    printMinted(minted, settings, (ttl ?? maxUses) !== undefined);
+    printMinted(minted, settings, { suggestNodeToken: (ttl ?? maxUses) === undefined });
   },
 });
 

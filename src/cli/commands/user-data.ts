@@ -53,20 +53,24 @@ export function userDataCall(settings: UserDataSettings, call: ApiCall): ApiCall
   };
 }
 
-/**
- * Formats user data as --format asks, and prints its warnings. `limited` says that the token
- * already has a lifetime or a use limit, so that no such token is suggested.
- */
+export interface Advice {
+  /** Whether the warning about a kernel argument suggests a short-lived node token instead. */
+  suggestNodeToken: boolean;
+}
+
+/** Formats user data as --format asks, and prints its warnings. */
 export function userDataText(
   pointer: object,
   { format }: UserDataSettings,
-  limited = false,
+  { suggestNodeToken }: Advice = { suggestNodeToken: true },
 ): string {
   const output = format === 'karg' ? asKernelArgument(pointer) : JSON.stringify(pointer);
   if (format === 'karg') {
     const advice =
       '; prefer a short-lived node token: pilotlight token create POOL --ttl 1h --format karg';
-    warn(`anyone on the node can read this token in /proc/cmdline${limited ? '' : advice}`);
+    warn(
+      `anyone on the node can read this token in /proc/cmdline${suggestNodeToken ? advice : ''}`,
+    );
   }
   sizeWarnings(output, format).forEach(warn);
   return output;

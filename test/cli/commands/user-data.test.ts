@@ -76,3 +76,10 @@ test('it warns of a host that the certificate does not cover, and of too many by
   expect(karg.stderr).toContain('over the limit of 2048');
   expect((await site.cli('token', 'create', 'a', '--json')).stderr).toContain('16384 for AWS');
 });
+
+test("does not advise a node token in place of a machine's, which has the templates", async () => {
+  const site = newSite({ ...POOLS, 'machines.csv': 'name,pool\nw-1,a\n' });
+  await (await site.serve()).until('a');
+  const { stderr } = await site.cli('machine', 'user-data', 'w-1', '--format', 'karg');
+  expect(stderr).toContain('can read this token in /proc/cmdline\n');
+});
