@@ -43,14 +43,18 @@ export class MachineService {
   readonly #options: MachineServiceOptions;
   #controller: MachineController | undefined;
 
-  /** Resolves once the stored tokens and inventory are in the index, so that nodes may be let in. */
+  /**
+   * Resolves once the stored tokens and inventory are in the index, so that nodes may be let in.
+   * They stay current until `signal` aborts, which must be after the last request.
+   */
   static async open(options: MachineServiceOptions, signal: AbortSignal): Promise<MachineService> {
     await options.tokens.machines.follow(signal);
     const { collections } = options.store;
     const windows = await collections.open(INSTALL_WINDOWS);
     const service = new MachineService(options, await collections.open(INVENTORY), windows);
-    // After a failure here the machines wait, while `run` tries again and logs the cause.
+    // After a failure here the machines wait, while `#follow` tries again and logs the cause.
     await service.inventory.load().catch(() => undefined);
+    service.#follow(signal);
     return service;
   }
 
@@ -72,14 +76,18 @@ export class MachineService {
     ];
   }
 
-  /** Does the work of every replica, until `signal` aborts. */
-  async run(signal: AbortSignal): Promise<void> {
-    const { store, log, namespaceOf } = this.#options;
+  #follow(signal: AbortSignal): void {
+    const { store, log } = this.#options;
     store.index.subscribe((name) => {
       this.templates.observe(name, store.index.pool(name));
     }, signal);
     for (const pool of store.index.pools()) this.templates.observe(pool.name, pool);
-    await Promise.all([this.inventory.follow(log, signal), this.report.run(signal, namespaceOf)]);
+    void this.inventory.follow(log, signal);
+  }
+
+  /** Keeps `report` current, until `signal` aborts. */
+  run(signal: AbortSignal): Promise<void> {
+    return this.report.run(signal, this.#options.namespaceOf);
   }
 
   /** Starts the leader's work. Renders must pass `gate`, and `ended` resolves after the term. */

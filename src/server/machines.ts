@@ -20,7 +20,7 @@ export async function openMachines(
   settings: Settings,
   parts: { store: Store; tokens: TokenService },
   { tasks, log, namespaceOf }: Shared,
-  stopping: AbortSignal,
+  closed: AbortSignal,
 ): Promise<MachineService> {
   function onDisk(file: InventoryFile): InventoryOnDisk {
     const name = basename(file.path);
@@ -55,7 +55,7 @@ export async function openMachines(
       readFile,
       checkInConfig: sampleCheckInConfig(),
     },
-    stopping,
+    closed,
   );
   // With no inventory to fall back on, an unreadable file is most likely a mistyped flag.
   if (settings.machines !== undefined && machines.inventory.digest === undefined) {

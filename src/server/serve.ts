@@ -119,7 +119,7 @@ async function run(
   const cut = await drain(nodes, [admin, boot], background, settings.shutdownTimeout);
   // Only this process can give back the uses that it counted and did not serve.
   await Promise.race([tenant.tokens.uses.settled(), timeUp]);
-  await tenant.tracking.close();
+  await tenant.close();
   if (cut > 0) log.warn({ downloads: cut }, 'downloads cut at --shutdown-timeout');
   await monitor.close(0);
 }

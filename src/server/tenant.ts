@@ -50,6 +50,8 @@ export interface Tenant extends Shared {
   onFailedHandshake: (event: NodeEvent) => void;
   /** Resolves when the background work has stopped and cleaned up. */
   stopped: Promise<unknown>;
+  /** Stops following the store, and stores the rest of the history. Call it after the last request. */
+  close(): Promise<void>;
 }
 
 /**
@@ -68,7 +70,9 @@ export async function startTenant(
   const { index } = store;
 
   const tokens = new TokenService(store, () => metrics.noteRotation());
-  const machines = await openMachines(settings, { store, tokens }, shared, stopping);
+  // Nodes are still answered after `stopping`, so what decides an answer must outlast that signal.
+  const closed = new AbortController();
+  const machines = await openMachines(settings, { store, tokens }, shared, closed.signal);
   const tracking = await startNodeTracking(backend, { tokens, endpoint }, shared, stopping);
   const { history, beginFetch } = tracking;
   const renderers = { merge: mergeRenderer(engine), url: urlRenderer(), pod };
@@ -173,6 +177,10 @@ export async function startTenant(
     onRequest,
     onFailedHandshake,
     stopped,
+    close() {
+      closed.abort();
+      return tracking.close();
+    },
   };
 }
 

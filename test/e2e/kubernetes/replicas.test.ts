@@ -5,9 +5,11 @@ import { API_SERVER_PROGRAMS } from '../../support/api-server.ts';
 import { type Cluster, newCluster, useApiServer } from '../../support/cluster.ts';
 import { configWith, saying, wordIn } from '../../support/configs.ts';
 import { WRITE_VERBS } from '../../support/kube-audit.ts';
+import { got, templateOf } from '../../support/machines.ts';
 import { findPrograms } from '../../support/programs.ts';
+import { scratchDir, writeFiles } from '../../support/scratch.ts';
 import type { ServerProcess } from '../../support/server-process.ts';
-import { nodePoolSecret } from '../../support/token-secret.ts';
+import { nodePoolSecret, tokenSecret } from '../../support/token-secret.ts';
 import { leadWith } from './leader.ts';
 
 const times = <T>(count: number, make: (index: number) => T) =>
@@ -145,6 +147,32 @@ describe.skipIf(!(await findPrograms(...API_SERVER_PROGRAMS)))('two replicas', (
     for (let wave = 0; wave < 3; wave++) expect(await flood(strict)).toContain(401);
     const seconds = Math.ceil((performance.now() - startedAt) / 1000);
     expect((await reads()) - before).toBeLessThanOrEqual(seconds + 1);
+  });
+
+  it("follow machines' tokens and rows during --shutdown-delay", async () => {
+    const cluster = await newCluster(api());
+    const dir = writeFiles(scratchDir(), { 'machines.csv': 'name,pool,rack\nw-1,worker,a\n' });
+    const args = ['--machines', `${dir}/machines.csv`, '--shutdown-delay', '10m'];
+    const files = { config: saying('one'), 'own.bu.tpl': templateOf('{{.rack}}') };
+    await cluster.secrets.create(tokenSecret('worker', files));
+    const leader = await cluster.serve({ args });
+    await leader.until('worker');
+    const stopping = await cluster.serve({ args });
+    const mint = async () => (await leader.api('POST /machines/w-1/tokens', {})).json;
+    const earlier = await mint();
+    await expect.poll(() => got(stopping, earlier.token)).toMatchObject({ '/etc/own': 'a' });
+
+    void stopping.stop('SIGTERM');
+    await expect.poll(() => stopping.logs('shutting down')).toHaveLength(1);
+    const { token } = await mint();
+    expect(await got(stopping, token)).toMatchObject({ '/etc/own': 'a' });
+
+    await leader.api(`DELETE /tokens/${earlier.id}`);
+    await expect.poll(() => got(stopping, earlier.token)).toBe('401 token-revoked');
+
+    writeFiles(dir, { 'machines.csv': 'name,pool,rack\nw-1,worker,b\n' });
+    await expect.poll(() => got(stopping, token)).toMatchObject({ '/etc/own': 'b' });
+    await Promise.all([leader.stop('SIGKILL'), stopping.stop('SIGKILL')]);
   });
 
   it('serve a 5 MB incompressible payload that another has rendered', async () => {
