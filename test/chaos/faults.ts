@@ -12,7 +12,7 @@ import type { Replica } from './replica.ts';
 import type { Run } from './run.ts';
 import type { Fault, HeldRenders, Lanes, Target } from './target.ts';
 
-/** A stalled download stays so for this long after its server has begun to shut down. */
+/** A stalled download stays so for this long after its server has stopped taking nodes. */
 const STALL_IN_SHUTDOWN_MS = 1000;
 
 export function commonLanes({ heldRenders }: Target): Lanes {
@@ -54,7 +54,8 @@ function restart(signal: 'SIGTERM' | 'SIGKILL'): Fault {
     async function resumeLate() {
       const isStopping = () => !server.child.running || server.logs('shutting down').length > 0;
       await run.until('a replica to take the signal', isStopping);
-      if (server.child.running) await sleep(STALL_IN_SHUTDOWN_MS);
+      const { shutdownDelayMs } = run.context.profile;
+      if (server.child.running) await sleep(shutdownDelayMs + STALL_IN_SHUTDOWN_MS);
       link.resume();
     }
     await Promise.all([replica.stop(signal), resumeLate()]);

@@ -23,6 +23,8 @@ export interface Profile {
   traffic: Record<Client, Rate>;
   machinesPerPool: number;
   renderTimeout: string;
+  /** How long a server goes on taking nodes after SIGTERM. */
+  shutdownDelayMs: number;
   /** How long a render is made to hang. */
   hangMs: number;
   /** Whatever still waits after this long has failed. */
@@ -47,6 +49,7 @@ export const SHORT: Profile = {
   },
   machinesPerPool: 4,
   renderTimeout: '5m',
+  shutdownDelayMs: 0,
   hangMs: 2000,
   deadlineMs: 10 * 60_000,
 };
@@ -62,6 +65,7 @@ const FULL: Profile = {
   },
   machinesPerPool: 30,
   renderTimeout: '40s',
+  shutdownDelayMs: 5000,
   hangMs: 45_000,
   deadlineMs: 30 * 60_000,
 };

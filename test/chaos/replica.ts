@@ -49,6 +49,7 @@ export async function startReplica(
     ...credentials.flags,
     ...flags,
     `--render-timeout=${profile.renderTimeout}`,
+    `--shutdown-delay=${profile.shutdownDelayMs}ms`,
     // A slow machine must not make a shutdown cut a download.
     '--shutdown-timeout=5m',
   ];
