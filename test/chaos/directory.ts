@@ -146,7 +146,9 @@ export async function directoryTarget(context: RunContext): Promise<Target> {
       },
     },
     async write(edit) {
-      const settings = { ...edit.settings, ...(edit.remote && { url: upstream.offer(edit) }) };
+      // A refresh during the run would count as a duplicate render.
+      const remote = edit.remote && { url: upstream.offer(edit), refreshEvery: '24h' };
+      const settings = { ...edit.settings, ...remote };
       writeFiles(join(pools, edit.pool), {
         ...(Object.keys(settings).length > 0 && { 'pool.yaml': stringify(settings) }),
         ...(!edit.remote && { 'motd.ign': ignitionFor(edit) }),
